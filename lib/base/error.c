@@ -1,0 +1,43 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/text.h"
+
+static _Thread_local spli_error last;
+
+void spli_error_set(spl_status status, int cuda_result, const char *format, ...)
+{
+    char message[SPLI_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    spli_make_printable(message);
+    last.status = status;
+    last.cuda_result = cuda_result;
+    memcpy(last.message, message, strlen(message) + 1);
+}
+
+void spli_error_keep(spli_error *kept)
+{
+    *kept = last;
+}
+
+spl_status spli_error_raise(const spli_error *kept)
+{
+    if (kept->status != SPL_OK)
+        last = *kept;
+    return kept->status;
+}
+
+const char *spl_error(void)
+{
+    return last.message;
+}
+
+int spl_cuda_error(void)
+{
+    return last.cuda_result;
+}

@@ -1,0 +1,153 @@
+/* A program: everything that was declared in a graph, validated, in flat arrays.
+ * Plans and runs share it by reference. A graph that is changed while its program is shared copies it first. */
+#ifndef SPLI_GRAPH_PROGRAM_H
+#define SPLI_GRAPH_PROGRAM_H
+
+#include <stdatomic.h>
+
+#include <streamplan/streamplan.h>
+
+#include "base/array.h"
+#include "base/numbers.h"
+#include "graph/box.h"
+
+#define SPLI_MAX_TASKS (1 << 24)
+#define SPLI_MAX_BUFFERS (1 << 24)
+#define SPLI_MAX_STEPS (1 << 26)
+#define SPLI_MAX_TILES (1 << 20)
+#define SPLI_MAX_BYTES ((int64_t)1 << 48)
+#define SPLI_MAX_REGIONS 65536
+#define SPLI_MAX_NAME_BYTES 4096
+#define SPLI_MAX_COST_US 1e12
+
+typedef enum {
+    SPLI_HOST_NONE,
+    SPLI_HOST_UNKNOWN, /* prepare asks the driver; a dry run assumes pinned */
+    SPLI_HOST_PINNED,
+    SPLI_HOST_PAGEABLE,
+    SPLI_HOST_DIRECT /* never declared: memory that only the driver's own copies may move, such as managed memory */
+} spli_host_kind;
+
+typedef struct {
+    int64_t bytes;
+    void *host, *device; /* NULL in a loaded graph, and where spl_rebind is to give them */
+    uint32_t name;       /* in `text`; SPLI_NONE if it has none */
+    uint8_t host_kind;
+    bool external, fixed;
+} spli_buffer;
+
+typedef enum { SPLI_IN, SPLI_OUT, SPLI_INOUT, SPLI_ACCUM } spli_mode;
+
+/* One region of one task. Its side of the buffer follows from the task: see spli_use_on_host(). */
+typedef struct {
+    spli_box box;
+    int64_t each, halo[2]; /* each: units of `axis` an item, or 0 where every tile has the whole region */
+    uint32_t buffer;
+    uint8_t mode, axis;
+    bool packed; /* the task asks for every pitch that the box has, so the planner may change them */
+    bool depend; /* no parameter: reached through another region's pointer, or not at all */
+} spli_use;
+
+typedef enum {
+    SPLI_ARG_REGION,
+    SPLI_ARG_PITCH,
+    SPLI_ARG_PLANE_PITCH,
+    SPLI_ARG_VALUE,
+    SPLI_ARG_VALUE_AT,
+    SPLI_ARG_TILE_FIRST,
+    SPLI_ARG_TILE_ITEMS
+} spli_arg_kind;
+
+/* A parameter, or a field within the nearest earlier parameter, which is then a VALUE or VALUE_AT. */
+typedef struct {
+    const void *at;        /* VALUE_AT */
+    uint32_t index;        /* REGION and the pitches: the use, from the task's first. VALUE: the offset in `values` */
+    uint32_t size;         /* 0 for TILE_FIRST and TILE_ITEMS, which take the parameter's size */
+    uint32_t field_offset; /* SPLI_NONE for a parameter */
+    uint8_t kind;
+} spli_arg;
+
+typedef enum { SPLI_H2D, SPLI_D2H, SPLI_D2D, SPLI_FILL, SPLI_KERNEL, SPLI_CALL, SPLI_HOST } spli_task_kind;
+
+/* What a kernel, call or host task has beyond its regions. Defaults are filled in. */
+typedef struct {
+    int64_t items;           /* -1 if it is no loop */
+    int64_t grain;           /* at least 1; a multiple of items_per_block unless the kernel takes spl_tile_items */
+    int64_t items_per_block; /* kernels only */
+    int64_t blocks;          /* of the whole task, saturated; -1 if unknown, as for a call: it then fills the GPU */
+    uint64_t queue;
+    uint64_t family, identity;         /* hashes: of the code alone; and with its shape, bytes and by-value arguments */
+    double cost_us, flops, bytes, sms; /* 0 if not given, save for cost_us, which is then -1 */
+    uint32_t block[3], shared_bytes;
+    uint32_t grid[3], cluster[3]; /* in a loop, grid[axis] comes from each tile's items; cluster is 0 if not given */
+    uint32_t first_arg, arg_count;
+    uint8_t axis;
+    bool capturable;
+    spl_fn fn; /* fn.name is NULL: the task has the name */
+    int (*callback)(const spl_frame *);
+    void *user;
+} spli_work;
+
+/* A copy has two uses, `from` (in) and then `to` (out), of equal shape or with one a flat range. A fill has one. */
+typedef struct {
+    uint32_t name; /* in `text`; SPLI_NONE if it has none */
+    uint32_t first_use, use_count;
+    uint32_t work;  /* SPLI_NONE for a copy or fill */
+    double copy_us; /* a copy's or fill's "cost_us" from a file; else -1 */
+    uint8_t kind, fill_byte;
+    bool empty; /* no bytes, blocks or items: it only passes order on */
+} spli_task;
+
+typedef struct {
+    uint32_t earlier, later;
+} spli_after;
+
+typedef struct {
+    atomic_uint references;
+    uint32_t id;   /* as in the graph's handles */
+    bool runnable; /* false for a loaded graph */
+    SPLI_ARRAY(spli_buffer) buffers;
+    SPLI_ARRAY(spli_task) tasks;
+    SPLI_ARRAY(spli_work) works;
+    SPLI_ARRAY(spli_use) uses;
+    SPLI_ARRAY(spli_arg) args;
+    SPLI_ARRAY(spli_after) afters; /* in any order, and perhaps repeated */
+    SPLI_ARRAY(char) text;
+    SPLI_ARRAY(unsigned char) values; /* each starts at a multiple of 16, or of its size if that is less */
+} spli_program;
+
+/* Raises the graph's first error, checks that no written memory is shared, and gives a new reference. */
+spl_status spli_graph_program(const spl_graph *graph, const spli_program **program);
+const spli_program *spli_program_retain(const spli_program *program);
+void spli_program_release(const spli_program *program); /* takes NULL */
+
+/* For messages: "task 'blur'" or "task 3 (h2d)"; "buffer 'x'" or "buffer 2". Long names are shortened. */
+typedef struct {
+    char text[160];
+} spli_label;
+spli_label spli_task_label(const spli_program *program, uint32_t task);
+spli_label spli_buffer_label(const spli_program *program, uint32_t buffer);
+
+static inline bool spli_use_on_host(const spli_task *task, uint32_t use)
+{
+    return task->kind == SPLI_HOST || (task->kind == SPLI_H2D && use == 0) || (task->kind == SPLI_D2H && use == 1);
+}
+
+/* Where along its axis the tile that starts at item `first` starts to touch a use that has `each`. */
+static inline int64_t spli_use_tile_low(const spli_use *use, int64_t first)
+{
+    return spli_min(spli_box_extent(&use->box, (spli_axis)use->axis),
+                    spli_multiply_saturated(spli_max(0, first - use->halo[0]), use->each));
+}
+
+/* What a tile touches, its halo included. */
+static inline spli_box spli_use_tile(const spli_use *use, int64_t first, int64_t items)
+{
+    if (!use->each)
+        return use->box;
+    const int64_t end = spli_multiply_saturated(spli_add_saturated(first + items, use->halo[1]), use->each);
+    return spli_box_slice(use->box, (spli_axis)use->axis, spli_use_tile_low(use, first),
+                          spli_min(end, spli_box_extent(&use->box, (spli_axis)use->axis)));
+}
+
+#endif

@@ -1,0 +1,74 @@
+/* A machine: what things cost. Rates are in GB/s, which is also bytes a nanosecond. */
+#ifndef SPLI_MACHINE_MACHINE_H
+#define SPLI_MACHINE_MACHINE_H
+
+#include <streamplan/streamplan.h>
+
+#include "graph/program.h"
+
+enum { SPLI_MAX_COMPUTE_STREAMS = 32, SPLI_MAX_HOST_THREADS = 256, SPLI_MAX_STAGING_THREADS = 32 };
+
+typedef struct {
+    double gb_per_s, duplex_gb_per_s;
+    double latency_us; /* how long the engine is held by a copy beyond its bytes */
+} spli_link;
+
+/* "overheads": "none" makes all of them zero. */
+typedef struct {
+    double launch_us;      /* the issuing thread's time for a kernel or call */
+    double copy_issue_us;  /* ... for a copy or fill */
+    double event_us;       /* ... for recording an event and waiting for it on another stream */
+    double kernel_gap_us;  /* how long a stream is held by a kernel, call or device copy beyond its cost */
+    double wait_us;        /* from a step's end to the start of one on another stream that waits for it */
+    double handover_us;    /* the same where either step runs on a host thread */
+    double batch_copy_us;  /* for each member of a batch call */
+    double gather_copy_us; /* for each member of a gathering kernel */
+    double row_us;         /* the least time of one row of a 2-D or 3-D copy over the link */
+    double graph_node_us;  /* replaces the three issuing times when a run replays */
+} spli_overheads;
+
+typedef struct spli_learned spli_learned; /* measured costs of kernels, calls and host tasks */
+
+struct spl_machine {
+    char name[128];
+    char source[256]; /* measured, or from a data sheet */
+    int64_t sms, threads_per_sm, blocks_per_sm, shared_bytes_per_sm;
+    int64_t copy_engines, memory_bytes;
+    int64_t host_threads;                   /* for host tasks */
+    int64_t staging_threads, staging_bytes; /* the threads and the pinned pool that move pageable memory */
+    spli_link h2d, d2h;
+    double device_gb_per_s; /* bytes read plus bytes written */
+    double gflops;
+    double thread_gb_per_s;  /* one thread's memcpy to or from pinned memory */
+    double staging_gb_per_s; /* all staging threads together */
+    spli_overheads overheads;
+    spli_learned *learned; /* may be NULL */
+};
+
+typedef enum {
+    SPLI_COST_GIVEN,    /* .cost.us */
+    SPLI_COST_MEASURED, /* this very task, or one of equal identity */
+    SPLI_COST_SCALED,   /* measured at another size */
+    SPLI_COST_COUNTED,  /* from .flops and .bytes */
+    SPLI_COST_ASSUMED,  /* from the bytes that it touches */
+    SPLI_COST_SOURCES
+} spli_cost_source;
+
+/* Of a whole kernel, call or host task that runs alone, without the machine's overheads. */
+typedef struct {
+    int64_t ns;
+    /* The thread slots that all its blocks would hold at once, of sms * threads_per_sm; a tile has its fraction.
+     * At least blocks * threads, and more where registers, shared memory or measurement say so.
+     * 0: it fills the GPU however it is cut. */
+    int64_t width;
+    uint8_t source;
+} spli_cost;
+
+/* `blocks_per_sm` is the kernel's occupancy as the driver gives it, or 0 where there is no driver to ask. */
+spli_cost spli_estimate(const spl_machine *machine, const spli_program *program, uint32_t task, int blocks_per_sm);
+
+/* NULL if there is none of that name; the default one for NULL. */
+const spl_machine *spli_builtin_machine(const char *name);
+spl_status spli_machine_copy(const spl_machine *machine, spl_machine **copy);
+
+#endif

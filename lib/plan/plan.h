@@ -1,0 +1,146 @@
+/* A plan is a closed program: every step, wait and address. Reports, the verifier and the run read only this. */
+#ifndef SPLI_PLAN_PLAN_H
+#define SPLI_PLAN_PLAN_H
+
+#include "graph/program.h"
+#include "machine/machine.h"
+
+typedef enum { SPLI_IN_ARENA, SPLI_IN_STAGING, SPLI_IN_HOST, SPLI_IN_EXTERNAL } spli_space;
+
+typedef struct {
+    int64_t at, pitch, plane_pitch; /* a pitch is set wherever the region or move has that axis */
+    uint32_t buffer;                /* whose bytes these are; SPLI_NONE for an empty region, which lies nowhere */
+    uint8_t space;
+} spli_place;
+
+/* Never empty. A fill's has no `from`. The moves of one step do not depend on each other. */
+typedef struct {
+    spli_place from, to;
+    int64_t bytes, rows, planes;
+    uint32_t task;
+} spli_move;
+
+typedef enum {
+    SPLI_STEP_H2D,
+    SPLI_STEP_D2H,
+    SPLI_STEP_D2D, /* also a halo's private copy, whose task is the loop */
+    SPLI_STEP_FILL,
+    SPLI_STEP_KERNEL,
+    SPLI_STEP_CALL,
+    SPLI_STEP_HOST,
+    SPLI_STEP_STAGE /* a host thread's copy between pageable memory and the staging pool, either way */
+} spli_step_kind;
+
+/* How the moves of an h2d or d2h step are issued. Copies one by one may stand in for either of the others. */
+typedef enum { SPLI_BY_COPY, SPLI_BY_BATCH, SPLI_BY_GATHER } spli_method;
+
+typedef struct {
+    int64_t start_ns, end_ns;
+    int64_t first_item, items; /* of a loop, whole or cut; else 0 */
+    uint32_t task;             /* for a step with moves, that of the first */
+    uint32_t first, count;     /* its `places`, one for each use of the task in their order; or its `moves` */
+    uint32_t first_wait;       /* in `waits`: earlier steps of other streams, at most one for each stream */
+    uint32_t stream;
+    uint16_t wait_count;
+    uint8_t kind, method;
+} spli_step;
+
+typedef enum {
+    SPLI_STREAM_H2D,
+    SPLI_STREAM_D2H,
+    SPLI_STREAM_COPY,    /* both directions, on a machine with one copy engine */
+    SPLI_STREAM_COMPUTE, /* index 0 takes what fills the GPU; the others deserve a higher CUDA priority */
+    SPLI_STREAM_CALL_QUEUE,
+    SPLI_STREAM_HOST, /* from here on they are threads */
+    SPLI_STREAM_HOST_QUEUE,
+    SPLI_STREAM_STAGING
+} spli_stream_kind;
+
+typedef struct {
+    uint64_t index; /* among its kind, perhaps with gaps; for a queue, the queue's number */
+    uint8_t kind;
+} spli_stream;
+
+typedef enum {
+    SPLI_UPLOAD,
+    SPLI_DOWNLOAD,
+    SPLI_SMS,
+    SPLI_HOST_THREADS,
+    SPLI_STAGERS,
+    SPLI_ISSUER,
+    SPLI_ENGINES
+} spli_engine;
+
+/* Why a loop has the tiles that it has. */
+typedef enum {
+    SPLI_TILES_ASKED,   /* options.tiles */
+    SPLI_TILES_FASTEST, /* of the counts that were tried; 1 where cutting loses */
+    SPLI_TILES_BUDGET,  /* fewer do not fit the memory */
+    SPLI_TILES_GRAIN,   /* its items are too few for its grain */
+    SPLI_TILES_QUEUE,   /* a queue's tasks are never cut */
+    SPLI_TILES_NO_GAIN, /* it has no region with `each` that a transfer or a loop of another engine shares */
+    SPLI_TILES_SERIAL   /* the serial order overlaps nothing */
+} spli_tile_reason;
+
+typedef struct {
+    uint32_t task, tiles;
+    uint8_t reason;
+    bool tapered; /* its first and last tiles are smaller */
+} spli_loop_note;
+
+struct spl_plan {
+    const spli_program *program;
+    spl_machine machine; /* without its learned costs */
+    spl_options options;
+
+    SPLI_ARRAY(spli_step) steps;     /* in an order in which they can be issued. None is empty or only joins others */
+    SPLI_ARRAY(spli_stream) streams; /* each has a step */
+    SPLI_ARRAY(spli_place) places;   /* where the first byte that a step touches lies, its halo included */
+    SPLI_ARRAY(spli_move) moves;
+    spli_indices waits;
+    int64_t arena_bytes, staging_bytes;
+
+    /* The rest is only reported. */
+    int64_t makespan_ns, lower_bound_ns, serial_ns;
+    int64_t busy_ns[SPLI_ENGINES]; /* its load over its capacity. One copy engine counts as SPLI_UPLOAD */
+    int64_t budget_bytes;
+    int64_t uncut_ns;     /* predicted with every loop whole; 0 if not tried */
+    int64_t unbounded_ns; /* predicted without the budget; 0 where the budget held nothing back */
+    int64_t pinned_ns;    /* predicted with `pin_buffer` pinned; 0 unless that gains over 10% */
+    uint32_t pin_buffer;  /* SPLI_NONE: all pageable buffers together */
+    uint32_t tasks_by_cost_source[SPLI_COST_SOURCES];
+    uint32_t buffers_assumed_pinned;
+    const char *order_name; /* the priority that won; static text */
+    SPLI_ARRAY(spli_loop_note) loops;
+    SPLI_ARRAY(struct spli_lifetime) lifetimes; /* only with `explain` */
+};
+
+/* Arena bytes that are in use from the start of one step to the end of another. */
+typedef struct spli_lifetime {
+    int64_t bytes, start_ns, end_ns;
+} spli_lifetime;
+
+typedef struct {
+    const spli_program *program;
+    const spl_machine *machine;
+    spl_options options;       /* unchecked. The arena gets memory_bytes / depth */
+    const uint8_t *host_kinds; /* an spli_host_kind for each buffer; NULL: as declared */
+    const spli_cost *costs;    /* for each of program->works; NULL: spli_estimate() */
+    bool explain;              /* also work out what only a reader needs, such as the gain from pinning */
+    bool repeated;             /* it will be launched many times, so a longer search pays */
+} spli_request;
+
+/* Verifies the plan too, given SPL_VERIFY or STREAMPLAN_VERIFY=1. Free it with spl_plan_destroy(). */
+spl_status spli_plan_create(const spli_request *request, spl_plan **plan);
+
+static inline bool spli_step_has_moves(const spli_step *step)
+{
+    return step->kind <= SPLI_STEP_FILL || step->kind == SPLI_STEP_STAGE;
+}
+
+static inline bool spli_stream_is_thread(const spli_stream *stream)
+{
+    return stream->kind >= SPLI_STREAM_HOST;
+}
+
+#endif

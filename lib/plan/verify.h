@@ -1,0 +1,11 @@
+/* The verifier. It shares no code with the passes that make a plan. */
+#ifndef SPLI_PLAN_VERIFY_H
+#define SPLI_PLAN_VERIFY_H
+
+#include "plan/plan.h"
+
+/* SPL_OK if every order that the plan's streams and waits allow gives the result of the declared order.
+ * SPL_INVALID, naming the steps, if not; SPL_LIMIT if the plan is too intricate to follow; SPL_NO_MEMORY. */
+spl_status spli_verify(const spl_plan *plan);
+
+#endif

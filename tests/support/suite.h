@@ -1,0 +1,20 @@
+/* Each test file ends with SUITE(its tests); the folder's program runs all the suites that it links. */
+#ifndef TESTS_SUPPORT_SUITE_H
+#define TESTS_SUPPORT_SUITE_H
+
+#include <check.h>
+#include <string.h>
+
+void suite_register(const char *file, const TTest *const *tests, size_t count);
+
+#define SUITE(...)                                                      \
+    __attribute__((constructor)) static void register_this_suite(void)  \
+    {                                                                   \
+        const TTest *const tests[] = {__VA_ARGS__};                     \
+        suite_register(__FILE__, tests, sizeof tests / sizeof(void *)); \
+    }
+
+#define assert_contains(text, part) ck_assert_msg(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)
+#define assert_ok(call) ck_assert_msg((call) == SPL_OK, "%s: %s", #call, spl_error())
+
+#endif
