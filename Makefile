@@ -33,4 +33,4 @@ $(BUILD)/tests/%-suite: $$(call objects,tests/$$*) $(BUILD)/libtestsupport.a $(B
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $^ -lcheck_pic -l:libsubunit.a $(LIBS) -o $@
 
--include $(wildcard mk/*.mk) $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+-include $(wildcard lib/*/rules.mk tests/*/rules.mk) $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
