@@ -66,6 +66,8 @@ typedef struct {
 
 /* `blocks_per_sm` is the kernel's occupancy as the driver gives it, or 0 where there is no driver to ask. */
 spli_cost spli_estimate(const spl_machine *machine, const spli_program *program, uint32_t task, int blocks_per_sm);
+/* How much a kernel, call or host task has to do, at least 1: comparable only within its family. */
+int64_t spli_task_size(const spli_program *program, uint32_t task);
 
 /* NULL if there is none of that name; the default one for NULL. */
 const spl_machine *spli_builtin_machine(const char *name);
