@@ -1,36 +1,128 @@
+# `make help` lists the targets. Everything generated lands in $(BUILD).
+# A folder with rules of its own keeps them in its rules.mk.
+
+VERSION := 0.1.0
+ABI := 0
+
 BUILD ?= build
 CFLAGS ?= -O2 -g
-CUDA_INCLUDE ?= $(dir $(shell command -v nvcc))../include
+NVCC ?= $(or $(shell command -v nvcc),$(wildcard /usr/local/cuda/bin/nvcc))
+NVCC := $(NVCC)
+NVCCFLAGS ?= -O2 -lineinfo
+# The default embeds PTX, which any later GPU compiles when it loads the program.
+CUDA_ARCH ?= sm_75
+
+# `make deps` unpacks here what it cannot install. The compiler skips these folders when they are absent.
+DEPS := build/deps
+TOOLKIT_INCLUDE := $(if $(NVCC),$(abspath $(dir $(realpath $(shell command -v $(NVCC))))../include))
+CUDA_INCLUDE ?= $(or $(filter-out /usr/include,$(TOOLKIT_INCLUDE)),$(DEPS)/nvidia/cu13/include)
+INCLUDES = -Iinclude -Ilib -isystem $(CUDA_INCLUDE) -isystem $(DEPS)/usr/include
+DEFINES := -D_GNU_SOURCE
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow
-COMPILE = $(CC) -std=c11 -D_GNU_SOURCE -fPIC -pthread $(WARNINGS) -Iinclude -Ilib -isystem $(CUDA_INCLUDE) -MMD -MP $(CFLAGS)
-LIBS := -l:libjansson.a -ldl -lm -pthread
+COMPILE = $(CC) -std=c11 $(DEFINES) -fPIC -fno-semantic-interposition -pthread $(WARNINGS) $(INCLUDES) -MMD -MP \
+          $(CPPFLAGS) $(CFLAGS)
+COMPILE_CUDA = $(or $(NVCC),$(error $@ needs nvcc: install the CUDA toolkit, or set NVCC)) \
+               -std=c++17 -arch=$(CUDA_ARCH) -Iinclude -MMD -MP -Xcompiler -Wall,-Wextra $(NVCCFLAGS)
+
+DEPS_LIBS := -L$(DEPS)/usr/lib/$(shell uname -m)-linux-gnu
+# The programs built here link Jansson statically, so that they run on a GPU server that lacks it.
+LIBS := $(DEPS_LIBS) -l:libjansson.a -ldl -lm -pthread
+CUDA_LIBS := $(DEPS_LIBS) -l:libjansson.a -ldl -lm -lpthread
+CHECK_LIBS := -lcheck_pic -l:libsubunit.a
 
 CORE := base graph machine plan files report cuda api
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1)) $(addsuffix /*/*.c,$(1))))
+CORE_OBJECTS := $(call objects,$(addprefix lib/,$(CORE)))
+SONAME := libstreamplan.so.$(ABI)
+# In `make -j deps check`, nothing compiles before the headers are there.
+AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
 
-all: $(BUILD)/libstreamplan.a $(BUILD)/streamplan
+.PHONY: all help deps check doc lint lint-format lint-tidy lint-cppcheck lint-layers format clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
 
-$(BUILD)/obj/lib/%.o: lib/%.c
+all: $(BUILD)/libstreamplan.so $(BUILD)/libstreamplan.a $(BUILD)/streamplan ## Build the libraries and the command
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(filter-out %.d,$(MAKEFILE_LIST))
+
+deps: ## Install what is missing to build, test, lint and document (Debian, Ubuntu)
+	@.ci/install-deps $(DEPS) $(CUDA_INCLUDE)
+
+clean: ## Remove everything generated
+	$(RM) -r $(BUILD)
+
+# ---- The libraries and the command
+
+$(BUILD)/obj/lib/%.o: lib/%.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 
-$(BUILD)/obj/tests/%.o: tests/%.c
-	@mkdir -p $(@D)
-	$(COMPILE) -Itests -c $< -o $@
-
-$(BUILD)/libstreamplan.a: $(call objects,$(addprefix lib/,$(CORE)))
+$(BUILD)/libstreamplan.a: $(CORE_OBJECTS)
 	$(RM) $@ && $(AR) qcs $@ $^
 
+$(BUILD)/libstreamplan.so.$(VERSION): $(CORE_OBJECTS) lib/package/streamplan.map
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),--version-script,lib/package/streamplan.map,-z,defs \
+	    $(CORE_OBJECTS) $(DEPS_LIBS) -ljansson -ldl -lm -pthread -o $@
+
+$(BUILD)/libstreamplan.so: $(BUILD)/libstreamplan.so.$(VERSION)
+	ln -sf $(<F) $(BUILD)/$(SONAME)
+	ln -sf $(SONAME) $@
+
 $(BUILD)/streamplan: $(call objects,lib/cli) $(BUILD)/libstreamplan.a
-	$(CC) $(CFLAGS) $^ $(LIBS) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+# ---- Tests. Each folder of tests/ that has a SUITE() becomes one program.
+
+SUITES := $(patsubst tests/%/,$(BUILD)/tests/%-suite,$(sort $(dir $(shell grep -l '^SUITE\b' tests/*/*.c))))
+
+$(BUILD)/obj/tests/%.o: tests/%.c | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(COMPILE) -Itests -c $< -o $@
 
 $(BUILD)/libtestsupport.a: $(call objects,tests/support)
 	$(RM) $@ && $(AR) qcs $@ $^
 
-.SECONDARY:
-.SECONDEXPANSION:
 $(BUILD)/tests/%-suite: $$(call objects,tests/$$*) $(BUILD)/libtestsupport.a $(BUILD)/libstreamplan.a
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $^ -lcheck_pic -l:libsubunit.a $(LIBS) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CHECK_LIBS) $(LIBS) -o $@
 
--include $(wildcard lib/*/rules.mk tests/*/rules.mk) $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+# A rules.mk may add to SUITES, and to SUITE_ENV, the variables that the suites run under.
+check: $$(SUITES) $(BUILD)/streamplan ## Build and run the tests; they need no GPU
+	@$(SUITE_ENV) .ci/run-suites $(SUITES)
+
+# ---- The manual and the linters
+
+doc: | $(AFTER_DEPS) ## Build the manual in build/doc/html
+	@mkdir -p $(BUILD)/doc
+	VERSION=$(VERSION) BUILD=$(BUILD) doxygen doc/Doxyfile
+
+# `make lint ONLY='lib/plan tests/plan'` narrows the linters to some files or folders.
+ONLY ?= include lib tests samples
+sources = $(sort $(shell find $(ONLY) -type f -regextype posix-extended -regex '.*\.($(1))'))
+
+lint: lint-format lint-layers lint-cppcheck lint-tidy ## Run the linters; ONLY=PATHS narrows them
+
+format: ## Format the sources in place; ONLY=PATHS narrows it
+	clang-format -i $(call sources,c|h|cu|cuh|cpp)
+
+lint-format: | $(AFTER_DEPS)
+	@clang-format --dry-run --Werror $(call sources,c|h|cu|cuh|cpp)
+
+lint-layers: | $(AFTER_DEPS)
+	@python3 .ci/check_layers.py
+
+lint-cppcheck: | $(AFTER_DEPS)
+	$(if $(filter lib/%,$(call sources,c)),cppcheck --quiet --std=c11 --library=posix --error-exitcode=1 --inline-suppr \
+	    --enable=warning$(comma)style$(comma)performance$(comma)portability --suppressions-list=.cppcheck-suppressions \
+	    -j $$(nproc) $(DEFINES) -U__cplusplus -Iinclude -Ilib $(filter lib/%,$(call sources,c)))
+comma := ,
+
+lint-tidy: $(addprefix tidy/,$(call sources,c))
+
+tidy/%: | $(AFTER_DEPS)
+	@clang-tidy --quiet $* -- -std=c11 $(DEFINES) $(WARNINGS) $(INCLUDES) -Itests -fno-caret-diagnostics $(TIDY_FLAGS)
+
+-include $(wildcard samples/rules.mk lib/*/rules.mk tests/*/rules.mk)
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
