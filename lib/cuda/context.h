@@ -1,0 +1,90 @@
+/* A context: one GPU's streams, threads, pools and machine, shared by its runs.
+ * Locks are taken in this order: a run's `call_lock`, `machine_lock`, `issue_lock`, `lock`, `pool_lock`. */
+#ifndef SPLI_CUDA_CONTEXT_H
+#define SPLI_CUDA_CONTEXT_H
+
+#include <pthread.h>
+
+#include "cuda/driver.h"
+#include "plan/plan.h"
+
+enum { SPLI_MAX_QUEUES = 32 }; /* of calls, and again of host tasks, in one context */
+
+typedef struct spli_launch spli_launch;
+typedef struct spli_worker spli_worker;
+
+/* What a plan's stream runs on: a CUDA stream or a thread. */
+typedef struct {
+    spli_stream key;
+    CUstream stream;
+    spli_worker *worker;
+    int64_t stream_index;  /* for callbacks */
+    uint64_t claimed_pass; /* the issuer's: an earlier launch still has steps for this queue */
+} spli_lane;
+
+/* Device or pinned memory that the context keeps between runs. */
+typedef struct {
+    void *at;
+    int64_t bytes;
+} spli_block;
+typedef SPLI_ARRAY(spli_block) spli_blocks;
+
+typedef struct spli_staging spli_staging;
+
+typedef struct {
+    char name[128];
+    int sms, threads_per_sm, blocks_per_sm, shared_bytes_per_sm, shared_bytes_per_block, copy_engines;
+    int max_pitch, concurrent_managed, pageable_access;
+    int64_t memory_bytes;
+    int cores; /* that this process may run on */
+} spli_device;
+
+struct spl_context {
+    spl_context_desc desc;
+    int ordinal;
+    CUdevice handle;
+    CUcontext cuda;
+    spli_device device;
+    int high_priority;
+    atomic_uint references; /* the application's, and one for each run */
+
+    pthread_mutex_t machine_lock; /* held while planning with the machine or teaching it */
+    spl_machine *machine;
+
+    pthread_mutex_t issue_lock; /* held while anything is put on the context's streams, callbacks included */
+
+    pthread_mutex_t lock;   /* launches and their lists, runs' failures, `lost`, and the staging blocks */
+    pthread_cond_t changed; /* a launch has been issued, or a thread's step has ended */
+    spli_error lost;        /* the fault that ruined the CUDA context */
+    atomic_bool is_lost;
+    spli_launch *last_submit;
+    spli_launch *first_deferred, *last_deferred; /* what the issuer has yet to issue, oldest first */
+    struct spli_issuer *issuer;
+    spli_staging *staging;
+    int64_t staging_users;
+
+    pthread_mutex_t pool_lock; /* all that follows */
+    SPLI_ARRAY(spli_lane *) lanes;
+    SPLI_ARRAY(CUevent) events; /* free ones. It has room for all that exist */
+    size_t event_count;
+    spli_blocks arenas, tables;
+    CUmodule gather_module;
+    CUfunction gather;
+};
+
+/* Takes the primary context of desc->device and reads the device. The caller then sets `machine`. */
+spl_status spli_context_open(const spl_context_desc *desc, spl_context **context);
+void spli_context_release(spl_context *context);
+
+/* Brackets each public call: makes the context current, and gives the caller's back.
+ * Refuses NULL, a forked child, a lost context and a `call` callback of this context. */
+spl_status spli_context_enter(spl_context *context);
+void spli_context_leave(void);
+/* Passes `status` on. If the thread's error is a fault that ruins the CUDA context, marks it lost. */
+spl_status spli_context_note(spl_context *context, spl_status status);
+
+/* These create what they give on first use. It is the context's, and needs the context current. */
+spl_status spli_context_lane(spl_context *context, spli_stream key, spli_lane **lane);
+spl_status spli_context_gather(spl_context *context, CUfunction *kernel); /* see gather.h */
+
+#endif

@@ -1,0 +1,117 @@
+/* The one table through which the library calls CUDA. It is loaded on first use, so a dry run needs no driver. */
+#ifndef SPLI_CUDA_DRIVER_H
+#define SPLI_CUDA_DRIVER_H
+
+#include <stdbool.h>
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+#include "base/error.h"
+
+enum { SPLI_OLDEST_DRIVER = 12040, SPLI_BATCH_DRIVER = 12080 };
+
+/* X(name without "cu", the version that fixes its signature) */
+#define SPLI_DRIVER_FUNCTIONS(X)                       \
+    X(DriverGetVersion, 2020)                          \
+    X(Init, 2000)                                      \
+    X(GetErrorName, 6000)                              \
+    X(GetErrorString, 6000)                            \
+    X(DeviceGet, 2000)                                 \
+    X(DeviceGetCount, 2000)                            \
+    X(DeviceGetName, 2000)                             \
+    X(DeviceGetAttribute, 2000)                        \
+    X(DevicePrimaryCtxRetain, 7000)                    \
+    X(DevicePrimaryCtxRelease, 11000)                  \
+    X(CtxPushCurrent, 4000)                            \
+    X(CtxPopCurrent, 4000)                             \
+    X(CtxGetCurrent, 4000)                             \
+    X(CtxSetCurrent, 4000)                             \
+    X(CtxGetStreamPriorityRange, 5050)                 \
+    X(MemGetInfo, 3020)                                \
+    X(MemAlloc, 3020)                                  \
+    X(MemFree, 3020)                                   \
+    X(MemHostAlloc, 2020)                              \
+    X(MemFreeHost, 2000)                               \
+    X(PointerGetAttributes, 7000)                      \
+    X(StreamCreateWithPriority, 5050)                  \
+    X(StreamDestroy, 4000)                             \
+    X(StreamWaitEvent, 3020)                           \
+    X(StreamSynchronize, 2000)                         \
+    X(StreamGetCtx, 9020)                              \
+    X(StreamIsCapturing, 10000)                        \
+    X(StreamBeginCapture, 10010)                       \
+    X(StreamEndCapture, 10000)                         \
+    X(StreamGetCaptureInfo, 12030)                     \
+    X(EventCreate, 2000)                               \
+    X(EventDestroy, 4000)                              \
+    X(EventRecord, 2000)                               \
+    X(EventQuery, 2000)                                \
+    X(EventSynchronize, 2000)                          \
+    X(EventElapsedTime, 2000)                          \
+    X(MemcpyAsync, 4000)                               \
+    X(Memcpy2DAsync, 3020)                             \
+    X(Memcpy3DAsync, 3020)                             \
+    X(MemsetD8Async, 3020)                             \
+    X(MemsetD2D8Async, 3020)                           \
+    X(ModuleLoadData, 2000)                            \
+    X(ModuleUnload, 2000)                              \
+    X(ModuleGetFunction, 2000)                         \
+    X(KernelGetFunction, 12000)                        \
+    X(FuncLoad, 12040)                                 \
+    X(FuncGetName, 12030)                              \
+    X(FuncGetParamInfo, 12040)                         \
+    X(FuncGetAttribute, 2020)                          \
+    X(FuncSetAttribute, 9000)                          \
+    X(OccupancyMaxActiveBlocksPerMultiprocessor, 6050) \
+    X(LaunchKernel, 4000)                              \
+    X(LaunchKernelEx, 11060)                           \
+    X(GraphDestroy, 10000)                             \
+    X(GraphInstantiateWithFlags, 11040)                \
+    X(GraphLaunch, 10000)                              \
+    X(GraphExecDestroy, 10000)                         \
+    X(GraphExecKernelNodeSetParams, 12000)             \
+    X(GraphExecMemcpyNodeSetParams, 10020)
+
+/* CUmemcpyAttributes and cuMemcpyBatchAsync as of 12.8, which older headers lack. */
+typedef struct {
+    int source_access_order;
+    CUmemLocation source_hint, destination_hint;
+    unsigned flags;
+} spli_batch_attributes;
+enum { SPLI_BATCH_IN_STREAM_ORDER = 1 };
+typedef CUresult (*spli_batch_function)(CUdeviceptr *to, CUdeviceptr *from, size_t *bytes, size_t count,
+                                        spli_batch_attributes *attributes, size_t *attribute_starts,
+                                        size_t attribute_count, size_t *failed, CUstream stream);
+
+typedef struct {
+#define SPLI_DRIVER_MEMBER(name, version) PFN_cu##name##_v##version name;
+    SPLI_DRIVER_FUNCTIONS(SPLI_DRIVER_MEMBER)
+#undef SPLI_DRIVER_MEMBER
+    spli_batch_function MemcpyBatchAsync; /* NULL in a driver before 12.8 */
+} spli_driver;
+
+/* Valid once spli_driver_load() has succeeded. */
+extern spli_driver spli_cu;
+
+/* Opens libcuda.so.1, or the file that STREAMPLAN_DRIVER names, and starts CUDA. SPL_NO_GPU gives the cause. */
+spl_status spli_driver_load(void);
+/* True in a child that was forked after the driver was loaded. It must not call CUDA. */
+bool spli_driver_forked(void);
+
+/* Sets the thread's error to "<doing>: <CUDA's name and text>". Gives SPL_NO_MEMORY or SPL_CUDA. */
+spl_status spli_cuda_fail(CUresult result, const char *doing);
+/* Whether this result means that the CUDA context can do no more work. */
+bool spli_cuda_is_fatal(CUresult result);
+
+static inline spl_status spli_cuda_check(CUresult result, const char *doing)
+{
+    if (result == CUDA_SUCCESS)
+        return SPL_OK;
+    return spli_cuda_fail(result, doing) == SPL_NO_MEMORY ? SPL_NO_MEMORY : SPL_CUDA;
+}
+
+/* SPLI_CU(MemAlloc, &address, bytes) calls cuMemAlloc and gives an spl_status. */
+#define SPLI_CU(name, ...) spli_cuda_check(spli_cu.name(__VA_ARGS__), "cu" #name)
+
+#endif
