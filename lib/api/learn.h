@@ -11,7 +11,8 @@ typedef struct {
     /* How long the host spent between recording the two events: in the launch, copy or callback. This is what tells
      * lazy loading and a slow issuing thread from the GPU's work. May be NULL; unused for steps on host threads. */
     const int64_t *issue_ns;
-    bool first_launch; /* the run's callbacks had not been called before */
+    const uint8_t *host_kinds; /* as in spli_request: managed memory says nothing about the link */
+    bool first_launch;         /* the run's callbacks had not been called before */
 } spli_timings;
 
 /* Corrects `costs`, one for each of the program's works, with which `plan` was made. Teaches `machine` those costs
