@@ -3,6 +3,9 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
+#define SPL_VERSION_MAJOR 1
+#define SPL_VERSION_MINOR 0
+#define SPL_VERSION_PATCH 0
 #ifdef __cplusplus
 #include <initializer_list>
 /* A T that takes any number inside braces: `.bytes = n * 4` and `.flops = 2 * n` must not fail for narrowing. */
@@ -72,7 +75,7 @@ spl_region spl_each_plane(spl_region, int64_t planes_per_item);
 spl_region spl_halo(spl_region, int64_t before, int64_t after); /* ... and reads so many neighbours' too; `in` only */
 
 /* ---- Arguments. One list is both the kernel's parameters and the task's dependencies. */
-typedef struct { uint32_t kind, size; spl_region region; const void *at; uint64_t bits; } spl_arg;
+typedef struct { uint32_t kind, size; spl_region region; const void *at; uint64_t bits; int64_t field_offset; } spl_arg;
 spl_arg spl_in(spl_region);    /* passed as a pointer to the region's first byte; in a tile, to its first own item */
 spl_arg spl_out(spl_region);   /* the task reads none of it; in planned memory, bytes left unwritten become undefined */
 spl_arg spl_inout(spl_region);
@@ -138,6 +141,7 @@ spl_task spl_kernel_add(spl_graph *, const spl_kernel_desc *, size_t desc_size, 
 typedef struct { spl_stream stream; int64_t stream_index; void *const *args; int64_t count, first, items, ticket; void *user; } spl_frame;
 typedef struct {
     int (*fn)(const spl_frame *) SPL_0; /* 0: success */
+    const char *fn_name SPL_0;
     const char *name SPL_0;
     void *user SPL_0;
     spl_loop loop SPL_0;
@@ -208,7 +212,7 @@ void spl_context_destroy(spl_context *);
 
 /* ---- The spelling that applications use, the same in C and C++. Descriptors may be kept in variables. */
 #define SPL_KERNEL(f, ...) SPL_DESC(spl_kernel_desc, .fn = SPL_FN(f), __VA_ARGS__)
-#define SPL_CALLBACK(f, ...) SPL_DESC(spl_callback_desc, .fn = f, __VA_ARGS__)
+#define SPL_CALLBACK(f, ...) SPL_DESC(spl_callback_desc, .fn = f, .fn_name = #f, __VA_ARGS__)
 static inline spl_region spl_buffer_of(spl_graph *g, spl_buffer_desc d) { return spl_buffer_add(g, &d, sizeof d); }
 static inline spl_task spl_kernel_of(spl_graph *g, spl_kernel_desc d, const spl_arg *a, size_t n) { return spl_kernel_add(g, &d, sizeof d, a, n); }
 static inline spl_task spl_call_of(spl_graph *g, spl_callback_desc d, const spl_arg *a, size_t n) { return spl_call_add(g, &d, sizeof d, a, n); }

@@ -1,0 +1,75 @@
+#include "base/descriptor.h"
+#include "graph/build.h"
+#include "graph/graph.h"
+
+static spl_status refuse(const spli_program *program, spl_status status, const char *reason)
+{
+    return spli_fail(status, "%s %s", spli_buffer_label(program, (uint32_t)program->buffers.count - 1).text, reason);
+}
+
+static spl_status add_buffer(spl_graph *graph, spli_buffer buffer, const char *name)
+{
+    spli_program *program = graph->program;
+    if (program->buffers.count == SPLI_MAX_BUFFERS)
+        return spli_fail(SPL_LIMIT, "the graph is over the limit of %d buffers", SPLI_MAX_BUFFERS);
+    const spl_status status = spli_graph_store_name(graph, name, spli_name_length(name), &buffer.name);
+    if (status != SPL_OK)
+        return status;
+    buffer.fixed = buffer.fixed && !buffer.external; /* the application's memory never moves anyway */
+    if (!spli_push(&program->buffers, buffer))
+        return SPL_NO_MEMORY;
+    if (buffer.bytes < 0)
+        return refuse(program, SPL_INVALID, "has a negative size; check the arithmetic behind its bytes");
+    if (buffer.bytes > SPLI_MAX_BYTES)
+        return refuse(program, SPL_LIMIT, "is over the limit of 2^48 bytes");
+    const uintptr_t highest = UINTPTR_MAX - (uintptr_t)buffer.bytes;
+    if ((uintptr_t)buffer.host > highest || (uintptr_t)buffer.device > highest)
+        return refuse(program, SPL_INVALID, "runs past the end of the address space; check its pointers");
+    return SPL_OK;
+}
+
+static spli_host_kind host_kind_of(const spl_buffer_desc *desc)
+{
+    if (desc->flags & SPL_PINNED)
+        return SPLI_HOST_PINNED;
+    if (desc->flags & SPL_PAGEABLE)
+        return SPLI_HOST_PAGEABLE;
+    return desc->host ? SPLI_HOST_UNKNOWN : SPLI_HOST_NONE;
+}
+
+static spl_status declare_buffer(spl_graph *graph, const spl_buffer_desc *given, size_t given_size)
+{
+    spl_buffer_desc desc;
+    spl_status status = spli_read_descriptor(&desc, sizeof desc, given, given_size, "spl_buffer_desc");
+    if (status != SPL_OK)
+        return status;
+    const spli_buffer buffer = {.bytes = (int64_t)desc.bytes,
+                                .host = (void *)desc.host,
+                                .device = desc.device,
+                                .host_kind = (uint8_t)host_kind_of(&desc),
+                                .external = desc.device || (desc.flags & SPL_EXTERNAL),
+                                .fixed = desc.flags & SPL_FIXED};
+    status = add_buffer(graph, buffer, desc.name);
+    if (status != SPL_OK)
+        return status;
+    if (desc.flags & ~(uint64_t)(SPL_PINNED | SPL_PAGEABLE | SPL_EXTERNAL | SPL_FIXED))
+        return refuse(graph->program, SPL_INVALID, "has a flag that this version of streamplan does not know");
+    if ((desc.flags & SPL_PINNED) && (desc.flags & SPL_PAGEABLE))
+        return refuse(graph->program, SPL_INVALID, "is both SPL_PINNED and SPL_PAGEABLE; give one, or neither");
+    return SPL_OK;
+}
+
+spl_region spl_buffer_add(spl_graph *graph, const spl_buffer_desc *desc, size_t desc_size)
+{
+    if (!spli_graph_open(graph) || spli_graph_close(graph, declare_buffer(graph, desc, desc_size)) != SPL_OK)
+        return (spl_region){0};
+    const spli_program *program = graph->program;
+    const uint32_t buffer = (uint32_t)program->buffers.count - 1;
+    return (spl_region){
+        .graph = program->id, .buffer = buffer, .bytes = program->buffers.at[buffer].bytes, .rows = 1, .planes = 1};
+}
+
+spl_status spli_graph_add_buffer(spl_graph *graph, spli_buffer buffer, const char *name)
+{
+    return spli_graph_open(graph) ? spli_graph_close(graph, add_buffer(graph, buffer, name)) : spl_graph_status(graph);
+}

@@ -1,0 +1,88 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "graph/graph.h"
+
+enum { LABEL_NAME_BYTES = 120 };
+
+const spli_program *spli_program_retain(const spli_program *program)
+{
+    atomic_fetch_add_explicit(&((spli_program *)program)->references, 1, memory_order_relaxed);
+    return program;
+}
+
+void spli_program_release(const spli_program *program)
+{
+    spli_program *own = (spli_program *)program;
+    /* Pairs with the acquire in spli_graph_open(): a graph writes only after the last reader has let go. */
+    if (!own || atomic_fetch_sub_explicit(&own->references, 1, memory_order_acq_rel) != 1)
+        return;
+    free(own->buffers.at);
+    free(own->tasks.at);
+    free(own->works.at);
+    free(own->uses.at);
+    free(own->args.at);
+    free(own->afters.at);
+    free(own->text.at);
+    free(own->values.at);
+    free(own);
+}
+
+static void *duplicate(const void *items, size_t count, size_t item_bytes)
+{
+    void *copy = spli_allocate(count, item_bytes);
+    if (copy && count)
+        memcpy(copy, items, count * item_bytes);
+    return copy;
+}
+
+#define COPY_ARRAY(to, from) \
+    ((to).count = (to).capacity = (from).count, ((to).at = duplicate((from).at, (from).count, sizeof *(from).at)))
+
+spli_program *spli_program_clone(const spli_program *program)
+{
+    spli_program *copy = spli_allocate_zeroed(1, sizeof *copy);
+    if (!copy)
+        return NULL;
+    atomic_init(&copy->references, 1);
+    copy->id = program->id;
+    copy->runnable = program->runnable;
+    if (COPY_ARRAY(copy->buffers, program->buffers) && COPY_ARRAY(copy->tasks, program->tasks) &&
+        COPY_ARRAY(copy->works, program->works) && COPY_ARRAY(copy->uses, program->uses) &&
+        COPY_ARRAY(copy->args, program->args) && COPY_ARRAY(copy->afters, program->afters) &&
+        COPY_ARRAY(copy->text, program->text) && COPY_ARRAY(copy->values, program->values))
+        return copy;
+    spli_program_release(copy);
+    return NULL;
+}
+
+static spli_label named_label(const char *noun, const char *name)
+{
+    size_t length = strnlen(name, LABEL_NAME_BYTES);
+    while (length && ((unsigned char)name[length] & 0xc0) == 0x80) /* not within a character */
+        length--;
+    spli_label label;
+    (void)snprintf(label.text, sizeof label.text, "%s '%.*s%s'", noun, (int)length, name, name[length] ? "..." : "");
+    return label;
+}
+
+spli_label spli_task_label(const spli_program *program, uint32_t task)
+{
+    static const char *const kinds[] = {"h2d", "d2h", "d2d", "fill", "kernel", "call", "host"};
+    const spli_task *declared = &program->tasks.at[task];
+    if (declared->name != SPLI_NONE)
+        return named_label("task", &program->text.at[declared->name]);
+    spli_label label;
+    (void)snprintf(label.text, sizeof label.text, "task %" PRIu32 " (%s)", task, kinds[declared->kind]);
+    return label;
+}
+
+spli_label spli_buffer_label(const spli_program *program, uint32_t buffer)
+{
+    const uint32_t name = program->buffers.at[buffer].name;
+    if (name != SPLI_NONE)
+        return named_label("buffer", &program->text.at[name]);
+    spli_label label;
+    (void)snprintf(label.text, sizeof label.text, "buffer %" PRIu32, buffer);
+    return label;
+}

@@ -1,0 +1,11 @@
+/* Two buffers may share memory only where neither is written. */
+#ifndef SPLI_GRAPH_SHARING_H
+#define SPLI_GRAPH_SHARING_H
+
+#include "graph/program.h"
+
+/* `host` and `device` hold one address for each buffer, NULL where it has none; either array may be NULL for the
+ * addresses that were declared. A written rectangle counts from its first byte to its last. O(n log n). */
+spl_status spli_check_sharing(const spli_program *program, void *const *host, void *const *device);
+
+#endif
