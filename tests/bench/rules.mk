@@ -1,0 +1,38 @@
+# Each .c file here is a benchmark for the CPU. Those in GPU_BENCHMARKS share the harness.
+GPU_BENCHMARKS := order overhead copies tiles
+CPU_BENCHMARKS := $(patsubst tests/bench/%.c,%,$(wildcard tests/bench/*.c))
+
+.PHONY: bench
+bench: $(addprefix $(BUILD)/bench/,$(CPU_BENCHMARKS) $(GPU_BENCHMARKS)) ## Build the benchmarks; CCCL=DIR adds CUDASTF
+
+$(addprefix $(BUILD)/bench/,$(CPU_BENCHMARKS)): $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/libstreamplan.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+# Objects with and without CUDASTF are kept apart, and the programs are always linked anew, so that CCCL may change.
+BENCH_OBJ := $(BUILD)/obj/tests/bench/$(CUDA_ARCH)
+COMPILE_BENCH = $(COMPILE_CUDA) -isystem $(DEPS)/usr/include
+
+$(BENCH_OBJ)/%.o: tests/bench/%.cu | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(COMPILE_BENCH) -c $< -o $@
+
+$(BENCH_OBJ)/%-cudastf.o: tests/bench/%.cu | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(COMPILE_BENCH) -DWITH_CUDASTF -c $< -o $@
+
+$(BENCH_OBJ)/cudastf.o: COMPILE_BENCH += -DWITH_CUDASTF -DNDEBUG --expt-relaxed-constexpr --extended-lambda -w \
+                                         -I$(CCCL)/include/cccl
+
+$(BUILD)/bench/%: $(BENCH_OBJ)/%.o $(BENCH_OBJ)/harness.o $(BUILD)/libstreamplan.a relink
+	@mkdir -p $(@D)
+	$(NVCC) -arch=$(CUDA_ARCH) $(filter-out relink,$^) $(CUDA_LIBS) -o $@
+
+ifdef CCCL
+$(BUILD)/bench/order $(BUILD)/bench/overhead: $(BUILD)/bench/%: $(BENCH_OBJ)/%-cudastf.o $(BENCH_OBJ)/cudastf.o \
+                                              $(BENCH_OBJ)/harness.o $(BUILD)/libstreamplan.a relink
+	@mkdir -p $(@D)
+	$(NVCC) -arch=$(CUDA_ARCH) $(filter-out relink,$^) $(CUDA_LIBS) -lcuda -o $@
+endif
+
+.PHONY: relink
