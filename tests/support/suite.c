@@ -1,31 +1,107 @@
+/* Every suite's main(). It picks the driver, and gives each test an empty cache folder of its own. */
 #include "support/suite.h"
 
+#include <ftw.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-enum { TIMEOUT_S = 120 };
+#include "driver/sim.h"
+
+enum { TIMEOUT_S = 120, OPEN_FOLDERS = 16 };
 
 static SRunner *runner;
+static char scratch[] = "/tmp/streamplan-test-XXXXXX";
 
+bool gpu_is_real(void)
+{
+    const char *value = getenv("STREAMPLAN_TEST_GPU");
+    return value && strcmp(value, "1") == 0;
+}
+
+const char *suite_test_name(void)
+{
+    return tcase_name();
+}
+
+bool ran_in_own_process(int status)
+{
+    if (getenv("STREAMPLAN_TEST_SCRATCH"))
+        return false;
+    char only[256], folder[PATH_MAX];
+    (void)snprintf(only, sizeof only, "CK_RUN_CASE=%s", suite_test_name());
+    (void)snprintf(folder, sizeof folder, "STREAMPLAN_TEST_SCRATCH=%s", scratch);
+    char program[PATH_MAX] = "";
+    ck_assert_int_gt(readlink("/proc/self/exe", program, sizeof program - 1), 0);
+    char *const command[] = {"env", only, folder, "CK_FORK=no", "CK_VERBOSITY=silent", program, NULL};
+    pid_t child;
+    int outcome;
+    ck_assert_int_eq(posix_spawnp(&child, command[0], NULL, NULL, command, environ), 0);
+    ck_assert_int_eq(waitpid(child, &outcome, 0), child);
+    ck_assert_msg(WIFEXITED(outcome), "its process died of signal %d", WTERMSIG(outcome));
+    ck_assert_int_eq(WEXITSTATUS(outcome), status);
+    return true;
+}
+
+static void before_test(void)
+{
+    char cache[PATH_MAX];
+    (void)snprintf(cache, sizeof cache, "%s/XXXXXX", scratch);
+    ck_assert(mkdtemp(cache) && setenv("XDG_CACHE_HOME", cache, 1) == 0);
+}
+
+static void after_test(void)
+{
+    const char *misuse = sim_misuse();
+    sim_reset();
+    if (misuse)
+        ck_abort_msg("the simulated driver objects: %s", misuse);
+}
+
+/* Each test is a case of its own, so that CK_RUN_CASE picks one by its name. */
 void suite_register(const char *file, const TTest *const *tests, size_t count)
 {
-    TCase *group = tcase_create(file);
-    tcase_set_timeout(group, TIMEOUT_S);
-    for (size_t i = 0; i < count; i++)
-        tcase_add_test(group, tests[i]);
     Suite *suite = suite_create(file);
-    suite_add_tcase(suite, group);
+    for (size_t i = 0; i < count; i++) {
+        TCase *group = tcase_create(tests[i]->name);
+        tcase_set_timeout(group, getenv("STREAMPLAN_TEST_GRAPHS") ? 0 : TIMEOUT_S);
+        tcase_add_checked_fixture(group, before_test, after_test);
+        tcase_add_test(group, tests[i]);
+        suite_add_tcase(suite, group);
+    }
     if (runner)
         srunner_add_suite(runner, suite);
     else
         runner = srunner_create(suite);
 }
 
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
 int main(void)
 {
-    if (!runner || setenv("STREAMPLAN_VERIFY", "1", 0))
+    const char *parents_scratch = getenv("STREAMPLAN_TEST_SCRATCH");
+    if (parents_scratch)
+        (void)snprintf(scratch, sizeof scratch, "%s", parents_scratch);
+    if (!runner || (!parents_scratch && !mkdtemp(scratch)) || setenv("STREAMPLAN_VERIFY", "1", 0) ||
+        (gpu_is_real() ? unsetenv("STREAMPLAN_DRIVER") : setenv("STREAMPLAN_DRIVER", sim_path(), 1))) {
+        perror("cannot set up the tests");
         return EXIT_FAILURE;
+    }
+    if (gpu_is_real()) /* CUDA takes too long to start for each test */
+        srunner_set_fork_status(runner, CK_NOFORK);
     srunner_run_all(runner, CK_ENV);
     const int failed = srunner_ntests_failed(runner);
+    if (parents_scratch && failed)
+        srunner_print(runner, CK_NORMAL);
     srunner_free(runner);
+    if (!parents_scratch)
+        (void)nftw(scratch, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
     return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

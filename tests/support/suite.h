@@ -3,9 +3,16 @@
 #define TESTS_SUPPORT_SUITE_H
 
 #include <check.h>
+#include <stdbool.h>
 #include <string.h>
 
 void suite_register(const char *file, const TTest *const *tests, size_t count);
+const char *suite_test_name(void); /* of the test that is running */
+bool gpu_is_real(void);
+
+/* For a test that ruins its process: `if (ran_in_own_process(0)) return;`. It starts this program again for this test
+ * alone, where it gives false. The test passes if that process exits with `status`. */
+bool ran_in_own_process(int status);
 
 #define SUITE(...)                                                      \
     __attribute__((constructor)) static void register_this_suite(void)  \

@@ -1,0 +1,253 @@
+/* The way in: cuGetProcAddress, and around each call the lock, the checks that all share, and injected failures. */
+#include "driver/each.h"
+#include "driver/state.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+#define INDEX(name, ...) INDEX_##name,
+enum { SIM_CALLS(INDEX) CALLS };
+
+typedef struct {
+    const char *name;
+    int version, traits;
+    void (*function)(void);
+} call;
+
+sim_state sim = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static const call *call_at(size_t index);
+static int64_t call_counts[CALLS];
+static atomic_bool forked;
+static struct {
+    const char *only, *failed;
+    int64_t countdown;
+    CUresult result;
+} failure;
+
+void lock(void)
+{
+    pthread_mutex_lock(&sim.lock);
+}
+
+void unlock(void)
+{
+    pthread_mutex_unlock(&sim.lock);
+}
+
+static void *or_exit(void *memory)
+{
+    if (!memory) {
+        perror("the simulated driver");
+        abort();
+    }
+    return memory;
+}
+
+void *allocate(size_t bytes)
+{
+    return or_exit(calloc(1, bytes ? bytes : 1));
+}
+
+void *resize(void *items, size_t bytes)
+{
+    return or_exit(realloc(items, bytes));
+}
+
+void note_misuse(const char *what)
+{
+    if (!sim.misuse)
+        sim.misuse = what;
+}
+
+bool has_tag(const void *handle, int tag)
+{
+    return handle && *(const int *)handle == tag;
+}
+
+static void unlock_in_child(void)
+{
+    forked = sim.initialised;
+    unlock();
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    pthread_atfork(lock, unlock, unlock_in_child);
+    reset_devices();
+}
+
+/* False if the call must not act. It reports `result` in either case, unless that is success. */
+static bool enter(size_t index, CUresult *result)
+{
+    const call *entered = call_at(index);
+    const bool needs_context = (entered->traits & CALL_CONTEXT) == CALL_CONTEXT;
+    lock();
+    sim.counts.calls++;
+    call_counts[index]++;
+    *result = CUDA_SUCCESS;
+    if (forked && !(entered->traits & CALL_INFALLIBLE)) {
+        note_misuse("CUDA was called in a child that was forked after cuInit");
+        *result = CUDA_ERROR_NOT_INITIALIZED;
+    } else if ((entered->traits & CALL_STARTED) && !sim.initialised) {
+        *result = CUDA_ERROR_NOT_INITIALIZED;
+    } else if (needs_context && !current_context()) {
+        *result = CUDA_ERROR_INVALID_CONTEXT;
+    } else if (needs_context && !current_context()->retains) {
+        *result = CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    } else if (entered->traits & CALL_UNSAFE) {
+        *result = capture_refuse_unsafe_call();
+    }
+    if (*result)
+        return false;
+    if (failure.countdown > 0 && !(entered->traits & CALL_INFALLIBLE) &&
+        (!failure.only || strcmp(failure.only, entered->name) == 0) && --failure.countdown == 0) {
+        failure.failed = entered->name;
+        *result = failure.result;
+    } else if (needs_context) {
+        *result = current_context()->fault;
+    }
+    if (*result && index == INDEX_StreamEndCapture)
+        capture_spoil_own();
+    return !*result || (entered->traits & CALL_ALWAYS_ACTS);
+}
+
+static CUresult leave(size_t index, CUresult result)
+{
+    const bool may_notice_fault = (call_at(index)->traits & CALL_UNSAFE) && current_context();
+    if (may_notice_fault && (!result || result == CUDA_ERROR_NOT_READY) && current_context()->fault)
+        result = current_context()->fault;
+    if (!forked)
+        run_eagerly();
+    unlock();
+    return result;
+}
+
+#define PARAMETER(number, type) type p##number
+#define ARGUMENT(number, type) p##number
+#define WRAPPER(name, version, traits, ...)                                                \
+    static CUresult locked_##name(EACH(PARAMETER, __VA_ARGS__))                            \
+    {                                                                                      \
+        CUresult planned;                                                                  \
+        const bool acts = enter(INDEX_##name, &planned);                                   \
+        const CUresult result = acts ? do_cu##name(EACH(ARGUMENT, __VA_ARGS__)) : planned; \
+        return leave(INDEX_##name, planned ? planned : result);                            \
+    }                                                                                      \
+    _Static_assert(_Generic(locked_##name, PFN_cu##name##_v##version                       \
+                            : true, default                                                \
+                            : false),                                                      \
+                   #name " differs from CUDA's");
+SIM_CALLS(WRAPPER)
+
+static const call *call_at(size_t index)
+{
+#define ENTRY(name, version, traits, ...) {"cu" #name, version, traits, (void (*)(void))locked_##name},
+    static const call calls[] = {SIM_CALLS(ENTRY)};
+    return &calls[index];
+}
+
+static size_t index_of(const char *name)
+{
+    size_t index = 0;
+    while (index < CALLS && strcmp(call_at(index)->name, name) != 0)
+        index++;
+    return index;
+}
+
+/* Only the one signature of each call exists here, so asking for any other version finds nothing. */
+CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags,
+                             CUdriverProcAddressQueryResult *symbolStatus)
+{
+    lock();
+    const bool valid = symbol && pfn && cudaVersion <= sim.driver_version;
+    if (flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
+        note_misuse("the simulator has no calls for per-thread default streams");
+    unlock();
+    if (!valid)
+        return CUDA_ERROR_INVALID_VALUE;
+    const size_t index = index_of(symbol);
+    *pfn = NULL;
+    if (index < CALLS && call_at(index)->version == cudaVersion)
+        memcpy((void *)pfn, (const void *)&call_at(index)->function, sizeof *pfn);
+    if (symbolStatus)
+        *symbolStatus = *pfn ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    return CUDA_SUCCESS;
+}
+
+const char *sim_path(void)
+{
+    Dl_info library;
+    return dladdr(&sim, &library) ? library.dli_fname : NULL;
+}
+
+void sim_fail_call(const char *name, int64_t nth, CUresult result)
+{
+    lock();
+    failure.only = name;
+    failure.failed = NULL;
+    failure.countdown = nth;
+    failure.result = result;
+    unlock();
+}
+
+const char *sim_failed_call(void)
+{
+    lock();
+    const char *name = failure.failed;
+    unlock();
+    return name;
+}
+
+void sim_fault_kernel(int64_t nth, CUresult result)
+{
+    lock();
+    sim.kernels_until_fault = nth;
+    sim.planned_fault = result;
+    unlock();
+}
+
+void sim_ignore_wait(int64_t nth)
+{
+    lock();
+    sim.waits_until_ignored = nth;
+    unlock();
+}
+
+void sim_reset(void)
+{
+    lock();
+    drop_faulted_work();
+    reset_devices();
+    failure.failed = sim.misuse = NULL;
+    failure.countdown = sim.kernels_until_fault = sim.waits_until_ignored = 0;
+    unlock();
+}
+
+sim_counts sim_count(void)
+{
+    lock();
+    drop_faulted_work();
+    const sim_counts counts = sim.counts;
+    unlock();
+    return counts;
+}
+
+int64_t sim_calls_of(const char *name)
+{
+    const size_t index = index_of(name);
+    lock();
+    if (index == CALLS)
+        note_misuse("sim_calls_of() was given an unknown name");
+    const int64_t count = index < CALLS ? call_counts[index] : 0;
+    unlock();
+    return count;
+}
+
+const char *sim_misuse(void)
+{
+    lock();
+    const char *what = sim.misuse;
+    unlock();
+    return what;
+}

@@ -1,0 +1,179 @@
+/* Captured graphs and their executables. A graph keeps edges and forgets streams. */
+#include "driver/state.h"
+
+struct CUgraphNode_st {
+    uint64_t graph_id;
+    size_t index;
+    work *job;
+    node_list after; /* all are earlier */
+};
+
+struct CUgraph_st {
+    int tag;
+    uint64_t id;
+    CUgraphNode *nodes;
+    size_t count;
+};
+
+struct CUgraphExec_st {
+    int tag;
+    CUgraph copy;
+    operation *last_launch;
+};
+
+static uint64_t graph_ids;
+
+CUgraph graph_create(void)
+{
+    CUgraph graph = allocate(sizeof *graph);
+    graph->tag = TAG_GRAPH;
+    graph->id = ++graph_ids;
+    sim.counts.live.graphs++;
+    return graph;
+}
+
+size_t graph_add(CUgraph graph, work *job, const node_list *after)
+{
+    if ((graph->count & (graph->count - 1)) == 0)
+        graph->nodes = resize(graph->nodes, (2 * graph->count + 1) * sizeof(CUgraphNode));
+    CUgraphNode node = allocate(sizeof *node);
+    *node = (struct CUgraphNode_st){.graph_id = graph->id, .index = graph->count, .job = job};
+    node_list_merge(&node->after, after);
+    graph->nodes[graph->count] = node;
+    return graph->count++;
+}
+
+CUgraphNode graph_node(CUgraph graph, size_t index)
+{
+    return graph->nodes[index];
+}
+
+bool graph_ends_in(CUgraph graph, const node_list *ends)
+{
+    bool *followed = allocate(graph->count);
+    for (size_t i = 0; i < ends->count; i++)
+        followed[ends->at[i]] = true;
+    size_t left = graph->count;
+    for (; left > 0 && followed[left - 1]; left--)
+        for (size_t i = 0; i < graph->nodes[left - 1]->after.count; i++)
+            followed[graph->nodes[left - 1]->after.at[i]] = true;
+    free(followed);
+    return left == 0;
+}
+
+static void free_graph(CUgraph graph)
+{
+    for (size_t i = 0; i < graph->count; i++) {
+        work_release(graph->nodes[i]->job);
+        free(graph->nodes[i]->after.at);
+        free(graph->nodes[i]);
+    }
+    graph->tag = 0;
+    free(graph->nodes);
+    free(graph);
+}
+
+CUresult do_cuGraphDestroy(CUgraph graph)
+{
+    if (!has_tag(graph, TAG_GRAPH))
+        return CUDA_ERROR_INVALID_VALUE;
+    free_graph(graph);
+    sim.counts.live.graphs--;
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long flags)
+{
+    if (!has_tag(graph, TAG_GRAPH) || (flags && flags != CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY))
+        return CUDA_ERROR_INVALID_VALUE;
+    CUgraph copy = allocate(sizeof *copy);
+    copy->id = graph->id;
+    for (size_t i = 0; i < graph->count; i++)
+        graph_add(copy, work_keep(graph->nodes[i]->job), &graph->nodes[i]->after);
+    *executable = allocate(sizeof **executable);
+    **executable = (struct CUgraphExec_st){TAG_EXECUTABLE, copy, NULL};
+    sim.counts.live.executables++;
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuGraphExecDestroy(CUgraphExec executable)
+{
+    if (!has_tag(executable, TAG_EXECUTABLE))
+        return CUDA_ERROR_INVALID_VALUE;
+    free_graph(executable->copy);
+    operation_release(executable->last_launch);
+    executable->tag = 0;
+    free(executable);
+    sim.counts.live.executables--;
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuGraphLaunch(CUgraphExec executable, CUstream stream)
+{
+    CUresult result = has_tag(executable, TAG_EXECUTABLE) ? find_stream(&stream) : CUDA_ERROR_INVALID_VALUE;
+    if (!result)
+        result = capture_refuse(stream);
+    if (result)
+        return result;
+    const struct CUgraph_st *graph = executable->copy;
+    operation **launched = allocate((2 * graph->count + 1) * sizeof(operation *));
+    operation **after = launched + graph->count;
+    stream_append(stream, NULL, executable->last_launch);
+    for (size_t i = 0; i < graph->count; i++) {
+        const struct CUgraphNode_st *node = graph->nodes[i];
+        for (size_t e = 0; e < node->after.count; e++)
+            after[e] = launched[node->after.at[e]];
+        after[node->after.count] = stream->last;
+        launched[i] =
+            operation_add(work_keep(node->job), stream->device, stream->lane + i, after, node->after.count + 1);
+    }
+    operation_release(executable->last_launch);
+    after[0] = stream->last;
+    executable->last_launch = operation_add(NULL, stream->device, stream->lane, launched, graph->count + 1);
+    stream_append(stream, NULL, executable->last_launch);
+    for (size_t i = 0; i < graph->count; i++)
+        operation_release(launched[i]);
+    free(launched);
+    sim.counts.graph_launches++;
+    return CUDA_SUCCESS;
+}
+
+/* The executable's own work for a node of its source graph, if that is of this kind. */
+static work **work_to_update(CUgraphExec executable, CUgraphNode node, work_kind kind)
+{
+    if (!has_tag(executable, TAG_EXECUTABLE) || !node || node->graph_id != executable->copy->id)
+        return NULL;
+    work **job = &executable->copy->nodes[node->index]->job;
+    return (*job)->kind == kind ? job : NULL;
+}
+
+CUresult do_cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *p)
+{
+    work **job = work_to_update(executable, node, WORK_KERNEL);
+    const sim_launch launch = {{p->gridDimX, p->gridDimY, p->gridDimZ},
+                               {p->blockDimX, p->blockDimY, p->blockDimZ},
+                               p->sharedMemBytes,
+                               p->kernelParams,
+                               0};
+    work *fresh;
+    if (!job || kernel_work(p->func ? p->func : (CUfunction)(void *)p->kern, &launch, p->extra, &fresh))
+        return CUDA_ERROR_INVALID_VALUE;
+    work_release(*job);
+    *job = fresh;
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuGraphExecMemcpyNodeSetParams(CUgraphExec executable, CUgraphNode node, const CUDA_MEMCPY3D *copy,
+                                           CUcontext context)
+{
+    work **job = work_to_update(executable, node, WORK_COPY);
+    work *fresh = NULL;
+    if (!job || !has_tag(context, TAG_CONTEXT) || copy_work(copy, &fresh) || !fresh || !copy_is_linear(*job) ||
+        !copy_is_linear(fresh)) {
+        work_release(fresh);
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    work_release(*job);
+    *job = fresh;
+    return CUDA_SUCCESS;
+}

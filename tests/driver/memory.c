@@ -1,0 +1,256 @@
+/* Allocations of all kinds, in one table sorted by address. Fresh memory is poisoned, and has guards on both sides. */
+#include "driver/state.h"
+
+enum { GUARD_BYTES = 256, GUARD = 0xa5, POISONED_END_BYTES = 32 << 20 };
+
+static allocation *table;
+static size_t table_count;
+static uint64_t allocation_ids;
+
+/* The first entry that ends after this address. */
+static size_t position_of(uintptr_t at)
+{
+    size_t low = 0, high = table_count;
+    while (low < high) {
+        const size_t middle = (low + high) / 2;
+        if ((uintptr_t)table[middle].base + table[middle].bytes <= at)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const allocation *find_allocation(const void *at, size_t bytes)
+{
+    const size_t i = position_of((uintptr_t)at);
+    return i < table_count && (uintptr_t)table[i].base < (uintptr_t)at + bytes ? &table[i] : NULL;
+}
+
+bool allocation_holds(const allocation *holder, const void *at, size_t bytes)
+{
+    return holder && (uintptr_t)at >= (uintptr_t)holder->base && bytes <= holder->bytes &&
+           (uintptr_t)at - (uintptr_t)holder->base <= holder->bytes - bytes;
+}
+
+bool sim_reaches(const void *at, size_t bytes)
+{
+    const allocation *holder = find_allocation(at, 1);
+    if (!bytes ||
+        (allocation_holds(holder, at, bytes) && (holder->kind != MEMORY_DEVICE || holder->device == running_device())))
+        return true;
+    fault_running_context(CUDA_ERROR_ILLEGAL_ADDRESS);
+    return false;
+}
+
+static void account(const allocation *entry, int64_t sign)
+{
+    const int64_t bytes = sign * (int64_t)entry->bytes;
+    sim.counts.live.allocations += sign;
+    if (entry->kind == MEMORY_PINNED || entry->kind == MEMORY_REGISTERED) {
+        sim.counts.live.pinned_bytes += bytes;
+    } else {
+        sim.counts.live.device_bytes += bytes;
+        sim.contexts[entry->device].used_bytes += bytes;
+    }
+}
+
+static void enter(char *base, size_t bytes, memory_kind kind)
+{
+    const size_t i = position_of((uintptr_t)base);
+    table = resize(table, (table_count + 1) * sizeof *table);
+    memmove(&table[i + 1], &table[i], (table_count++ - i) * sizeof *table);
+    table[i] = (allocation){base, bytes, kind, current_context()->device, ++allocation_ids};
+    account(&table[i], 1);
+}
+
+static void leave(const allocation *entry)
+{
+    const size_t i = (size_t)(entry - table);
+    account(entry, -1);
+    memmove(&table[i], &table[i + 1], (--table_count - i) * sizeof *table);
+}
+
+/* The middle of a huge allocation is left alone, so that it takes no pages until it is used. */
+static void poison(char *base, size_t bytes)
+{
+    const size_t end_bytes = bytes < POISONED_END_BYTES ? bytes : POISONED_END_BYTES;
+    memset(base, SIM_POISON, end_bytes);
+    if (bytes > end_bytes)
+        memset(base + bytes - end_bytes, SIM_POISON, end_bytes);
+}
+
+static CUresult obtain(void **at, size_t bytes, memory_kind kind)
+{
+    const int64_t room = sim.memory_bytes - current_context()->used_bytes;
+    if (bytes > (size_t)1 << 46 || (kind != MEMORY_PINNED && (int64_t)bytes > room))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    void *block;
+    if (posix_memalign(&block, GUARD_BYTES, GUARD_BYTES + bytes + GUARD_BYTES))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    char *base = (char *)block + GUARD_BYTES;
+    memset(block, GUARD, GUARD_BYTES);
+    poison(base, bytes);
+    memset(base + bytes, GUARD, GUARD_BYTES);
+    enter(base, bytes, kind);
+    *at = base;
+    return CUDA_SUCCESS;
+}
+
+static CUresult give_back(const allocation *entry)
+{
+    char *base = entry->base;
+    for (size_t i = 0; i < GUARD_BYTES; i++)
+        if ((unsigned char)*(base - 1 - i) != GUARD || (unsigned char)base[entry->bytes + i] != GUARD)
+            note_misuse("something wrote just outside an allocation");
+    leave(entry);
+    free(base - GUARD_BYTES);
+    return CUDA_SUCCESS;
+}
+
+static const allocation *starting_at(const void *base)
+{
+    const allocation *entry = find_allocation(base, 1);
+    return entry && entry->base == base ? entry : NULL;
+}
+
+static CUresult obtain_on_device(CUdeviceptr *at, size_t bytes, memory_kind kind)
+{
+    void *base = NULL;
+    const CUresult result = at && bytes ? obtain(&base, bytes, kind) : CUDA_ERROR_INVALID_VALUE;
+    if (!result)
+        *at = (CUdeviceptr)base;
+    return result;
+}
+
+CUresult do_cuMemAlloc(CUdeviceptr *at, size_t bytes)
+{
+    return obtain_on_device(at, bytes, MEMORY_DEVICE);
+}
+
+CUresult do_cuMemAllocManaged(CUdeviceptr *at, size_t bytes, unsigned flags)
+{
+    const bool known = flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST;
+    return known ? obtain_on_device(at, bytes, MEMORY_MANAGED) : CUDA_ERROR_INVALID_VALUE;
+}
+
+/* Freeing may wait for the GPU but need not, so here it never does. */
+CUresult do_cuMemFree(CUdeviceptr at)
+{
+    const allocation *entry = starting_at(pointer(at));
+    if (entry && (entry->kind == MEMORY_DEVICE || entry->kind == MEMORY_MANAGED))
+        return give_back(entry);
+    return at ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+CUresult do_cuMemHostAlloc(void **at, size_t bytes, unsigned flags)
+{
+    if (!at || flags > (CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED))
+        return CUDA_ERROR_INVALID_VALUE;
+    *at = NULL;
+    return bytes ? obtain(at, bytes, MEMORY_PINNED) : CUDA_SUCCESS;
+}
+
+CUresult do_cuMemFreeHost(void *at)
+{
+    const allocation *entry = starting_at(at);
+    if (entry && entry->kind == MEMORY_PINNED)
+        return give_back(entry);
+    return at ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+CUresult do_cuMemHostRegister(void *at, size_t bytes, unsigned flags)
+{
+    if (!at || !bytes || flags >= 2 * CU_MEMHOSTREGISTER_READ_ONLY)
+        return CUDA_ERROR_INVALID_VALUE;
+    const allocation *known = find_allocation(at, bytes);
+    if (known)
+        return known->kind == MEMORY_REGISTERED ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED : CUDA_ERROR_INVALID_VALUE;
+    enter(at, bytes, MEMORY_REGISTERED);
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuMemHostUnregister(void *at)
+{
+    const allocation *entry = find_allocation(at, 1);
+    if (!entry)
+        return CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
+    if (entry->kind != MEMORY_REGISTERED || entry->base != at)
+        return CUDA_ERROR_INVALID_VALUE;
+    leave(entry);
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuMemHostGetDevicePointer(CUdeviceptr *on_device, void *at, unsigned flags)
+{
+    const allocation *entry = find_allocation(at, 1);
+    if (flags || !entry || entry->kind == MEMORY_DEVICE)
+        return CUDA_ERROR_INVALID_VALUE;
+    *on_device = (CUdeviceptr)at;
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuMemGetInfo(size_t *free_bytes, size_t *total_bytes)
+{
+    const int64_t room = sim.memory_bytes - current_context()->used_bytes;
+    if (free_bytes)
+        *free_bytes = room > 0 ? (size_t)room : 0;
+    if (total_bytes)
+        *total_bytes = (size_t)sim.memory_bytes;
+    return CUDA_SUCCESS;
+}
+
+static CUresult read_attribute(void *to, CUpointer_attribute attribute, CUdeviceptr at, const allocation *entry)
+{
+    const allocation known = entry ? *entry : (allocation){.device = CU_DEVICE_INVALID};
+    const bool on_host = known.kind == MEMORY_PINNED || known.kind == MEMORY_REGISTERED;
+    switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_CONTEXT:
+        *(CUcontext *)to = entry ? &sim.contexts[known.device] : NULL;
+        break;
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+        *(unsigned *)to = !entry ? 0 : on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+        break;
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+        *(CUdeviceptr *)to = entry ? at : 0;
+        break;
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+        *(void **)to = entry && known.kind == MEMORY_DEVICE ? NULL : pointer(at);
+        break;
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+        *(unsigned *)to = known.kind == MEMORY_MANAGED;
+        break;
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+        *(int *)to = known.device;
+        break;
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID:
+        *(unsigned long long *)to = known.id;
+        break;
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+        if (entry)
+            *(CUdeviceptr *)to = (CUdeviceptr)known.base;
+        break;
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+        if (entry)
+            *(size_t *)to = known.bytes;
+        break;
+    default:
+        note_misuse("the simulator lacks a pointer attribute that was asked for");
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuPointerGetAttribute(void *to, CUpointer_attribute attribute, CUdeviceptr at)
+{
+    const allocation *entry = find_allocation(pointer(at), 1);
+    return entry ? read_attribute(to, attribute, at, entry) : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult do_cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **to, CUdeviceptr at)
+{
+    CUresult result = CUDA_SUCCESS;
+    for (unsigned i = 0; i < count && !result; i++)
+        result = read_attribute(to[i], attributes[i], at, find_allocation(pointer(at), 1));
+    return result;
+}

@@ -1,0 +1,101 @@
+/* Controls the simulated driver, a stand-in for libcuda that keeps only the order that CUDA promises.
+ * Among the other orders it picks by a seed. Work runs on whichever thread calls the driver, often not before a
+ * wait or a poll forces it. Device pointers are host pointers. All of this is thread-safe. */
+#ifndef TESTS_DRIVER_SIM_H
+#define TESTS_DRIVER_SIM_H
+
+#include <cuda.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { SIM_DEVICES = 2, SIM_MAX_PARAMS = 64, SIM_POISON = 0xdb };
+
+const char *sim_path(void); /* of this library, for STREAMPLAN_DRIVER */
+
+/* Picks how eager the GPU is and which ready work it prefers. Seed 0, the default, runs nothing until it must,
+ * and then the newest work first. */
+void sim_seed(uint64_t seed);
+
+/* ---- Kernels. Their functions run inside the driver: of this header they may call only sim_reaches(). */
+
+typedef struct {
+    unsigned x, y, z;
+} sim_dim;
+
+typedef struct {
+    sim_dim grid, block;
+    unsigned shared_bytes;
+    void *const *params; /* copies made at the launch; each is aligned to 16 */
+    int device;
+} sim_launch;
+
+typedef struct {
+    const char *name;
+    void (*run)(const sim_launch *); /* the whole grid */
+    size_t param_count, param_bytes[SIM_MAX_PARAMS];
+    /* The rest is optional. */
+    void (*entry)(void);                        /* the address that sim_get_kernel() knows it by */
+    bool (*ready)(const sim_launch *);          /* false while it would spin, waiting for the host */
+    int64_t (*duration_ns)(const sim_launch *); /* for timing events; default 2 us */
+    int max_threads, static_shared_bytes;       /* default 1024 and 0 */
+    const char *file;                           /* its source, for finding its PTX on a real GPU */
+} sim_kernel;
+
+/* From now on any loaded module has a function of this name. The kernel must outlive its use. */
+void sim_register(const sim_kernel *kernel);
+/* Registers it and gives its handle: for spl_function() on one device, or for spl_library_kernel(). */
+CUfunction sim_function(const sim_kernel *kernel, int device);
+CUkernel sim_library_kernel(const sim_kernel *kernel);
+/* Stands in for cudaGetKernel: finds the registered kernel with this `entry`, or returns 98 as CUDA does. */
+int sim_get_kernel(CUkernel *kernel, const void *entry);
+/* For running work: whether the GPU can touch these bytes. If not, the context faults and the work should return. */
+bool sim_reaches(const void *at, size_t bytes);
+
+/* Enqueues C work as a library such as cuBLAS would, also under capture. `data` is copied, and `work` gets the copy. */
+CUresult sim_enqueue(CUstream stream, void (*work)(void *data), const void *data, size_t bytes);
+
+/* ---- Failures. */
+
+/* The nth driver call from now fails, once; 1 is the next, 0 none. With a `name`, only calls of it count.
+ * A call that releases or waits still does so, since on a GPU those fail only when nothing is left to do. */
+void sim_fail_call(const char *name, int64_t nth, CUresult result);
+const char *sim_failed_call(void);                   /* the name of the call that this failed; NULL if none yet */
+void sim_fault_kernel(int64_t nth, CUresult result); /* the nth kernel to run from now ruins its context */
+void sim_ignore_wait(int64_t nth); /* the nth cuStreamWaitEvent from now outside a capture does nothing; -1: all */
+
+/* ---- What the devices are like. Set these before the library looks. */
+
+void sim_set_driver_version(int version); /* default 13000; functions that are newer vanish */
+void sim_set_memory(size_t bytes);        /* of each device; default 16 GiB */
+void sim_set_attribute(CUdevice_attribute attribute, int value);
+void sim_reset(void); /* undoes all failures, faults and settings, and forgets any misuse */
+
+/* ---- What happened. */
+
+typedef struct {
+    int64_t device_bytes, pinned_bytes, allocations, streams, events, modules, graphs, executables, retains;
+} sim_objects;
+
+typedef struct {
+    sim_objects live;
+    int64_t pending; /* copies, fills, kernels and enqueued work that have not run yet */
+    /* These only grow. A graph's nodes count each time that they run. */
+    int64_t calls, kernels, copies, fills, waits, graph_launches;
+    int64_t pageable_copies; /* which may block the caller */
+    int64_t late_loads;      /* kernels loaded by their first launch, which may synchronise the context */
+} sim_counts;
+
+sim_counts sim_count(void);
+int64_t sim_calls_of(const char *name); /* so far, by base name such as "cuMemAlloc" */
+/* The first thing done that CUDA leaves undefined, such as freeing memory that a pending copy uses; or NULL. */
+const char *sim_misuse(void);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

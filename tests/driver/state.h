@@ -1,0 +1,162 @@
+/* What the simulated driver's files share. Everything here needs the lock, which each driver call holds. */
+#ifndef TESTS_DRIVER_STATE_H
+#define TESTS_DRIVER_STATE_H
+
+#include "driver/calls.h"
+#include "driver/sim.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#pragma GCC visibility push(hidden)
+
+#define DECLARE(name, version, needs, ...) CUresult do_cu##name(__VA_ARGS__);
+SIM_CALLS(DECLARE)
+#undef DECLARE
+
+/* Every handle starts with its tag, so that one of the wrong kind is refused. */
+enum { TAG_CONTEXT = 0x51a7c0, TAG_STREAM, TAG_EVENT, TAG_MODULE, TAG_FUNCTION, TAG_KERNEL, TAG_GRAPH, TAG_EXECUTABLE };
+
+struct CUctx_st {
+    int tag, device;
+    int64_t retains, used_bytes;
+    CUresult fault;
+};
+
+typedef struct {
+    pthread_mutex_t lock;
+    struct CUctx_st contexts[SIM_DEVICES];
+    bool initialised;
+    int driver_version;
+    int64_t memory_bytes;
+    int attributes[CU_DEVICE_ATTRIBUTE_MAX];
+    sim_counts counts;
+    int64_t kernels_until_fault, waits_until_ignored;
+    CUresult planned_fault;
+    const char *misuse;
+} sim_state;
+
+extern sim_state sim;
+
+void lock(void);
+void unlock(void);
+void *allocate(size_t bytes); /* zeroed; ends the test if memory runs out */
+void *resize(void *items, size_t bytes);
+void note_misuse(const char *what);
+bool has_tag(const void *handle, int tag);
+CUcontext current_context(void); /* NULL for none */
+void reset_devices(void);
+
+/* ---- Work is what a stream or a graph node does. Once submitted it never changes. */
+
+typedef enum { WORK_KERNEL, WORK_COPY, WORK_FILL, WORK_OTHER } work_kind;
+
+typedef struct {
+    int64_t references, duration_ns;
+    work_kind kind;
+    void (*run)(void *data);
+    bool (*ready)(const void *data); /* NULL: always */
+    _Alignas(16) char data[];
+} work;
+
+work *work_create(work_kind kind, void (*run)(void *), size_t data_bytes);
+work *work_keep(work *kept);
+void work_release(work *released);
+void fault_running_context(CUresult result);
+int running_device(void);
+
+/* ---- An operation is work, or a mere marker, that waits for earlier operations. NULL is one that has ended. */
+
+typedef struct operation operation;
+
+/* Takes over the reference to `job`. Operations of one `lane` share the seed's favour. */
+operation *operation_add(work *job, int device, uint64_t lane, operation *const *after, size_t count);
+operation *operation_keep(operation *kept);
+void operation_release(operation *released);
+void operation_finish(operation *target); /* may drop the lock meanwhile */
+bool operation_poll(operation *target);
+bool operation_pending(const operation *op);
+int64_t operation_end_ns(const operation *ended);
+void run_eagerly(void);
+void drop_faulted_work(void);
+
+/* ---- Streams. */
+
+typedef struct {
+    size_t *at, count;
+} node_list;
+
+typedef struct capture capture;
+
+struct CUstream_st {
+    int tag, device, priority;
+    bool blocking;
+    uint64_t lane;
+    operation *last;
+    capture *capture;
+    node_list frontier; /* under capture: the nodes that its next one follows */
+    struct CUstream_st *next;
+};
+
+struct CUevent_st {
+    int tag, device;
+    bool timing;
+    operation *record;
+    uint64_t capture_id; /* 0 unless last recorded under capture */
+    node_list frontier;
+};
+
+CUstream first_stream(void);
+CUresult find_stream(CUstream *stream); /* checks the handle, and replaces a default stream's by the stream */
+bool is_legacy(CUstream stream);
+/* Takes over the reference to `job`, which may be NULL; so may `also_after`. */
+void stream_append(CUstream stream, work *job, operation *also_after);
+CUresult stream_submit(CUstream stream, work *job); /* the same, or a graph node under capture */
+
+/* ---- Graphs and capture. */
+
+CUgraph graph_create(void);
+size_t graph_add(CUgraph graph, work *job, const node_list *after);
+CUgraphNode graph_node(CUgraph graph, size_t index);
+bool graph_ends_in(CUgraph graph, const node_list *ends);
+void node_list_merge(node_list *into, const node_list *from);
+
+CUresult capture_add(CUstream stream, work *job);
+CUresult capture_record(CUevent event, CUstream stream);
+CUresult capture_wait(CUstream stream, CUevent event);
+CUresult capture_refuse(CUstream stream);     /* spoils its capture, if any */
+CUresult capture_refuse_event(CUevent event); /* likewise */
+CUresult capture_refuse_legacy(int device);   /* the legacy stream would wait for a blocking one under capture */
+CUresult capture_refuse_unsafe_call(void);
+void capture_spoil_own(void); /* those that this thread began */
+
+/* ---- Memory. */
+
+typedef enum { MEMORY_DEVICE, MEMORY_PINNED, MEMORY_REGISTERED, MEMORY_MANAGED } memory_kind;
+
+typedef struct {
+    char *base;
+    size_t bytes;
+    memory_kind kind;
+    int device;
+    uint64_t id;
+} allocation;
+
+static inline void *pointer(CUdeviceptr at)
+{
+    return (void *)(uintptr_t)at; /* NOLINT(performance-no-int-to-ptr): CUDA keeps addresses as integers */
+}
+
+/* Valid until memory is next allocated or freed. */
+const allocation *find_allocation(const void *at, size_t bytes); /* one that has any of these bytes, or NULL */
+bool allocation_holds(const allocation *holder, const void *at, size_t bytes);
+
+/* ---- The work of graph nodes. */
+
+CUresult kernel_work(CUfunction function, const sim_launch *launch, void **extra, work **made);
+bool copy_is_linear(const work *copy);
+CUresult copy_work(const CUDA_MEMCPY3D *copy, work **made); /* NULL for an empty one */
+
+#pragma GCC visibility pop
+#endif

@@ -1,0 +1,15 @@
+/* Kernels that any suite may use, by gpu_fn(&name). Their parameters follow each. */
+#ifndef TESTS_SUPPORT_KERNELS_H
+#define TESTS_SUPPORT_KERNELS_H
+
+#include "driver/sim.h"
+
+/* One thread an item. */
+extern const sim_kernel kernel_saxpy; /* size_t n, float a, const float *x, float *y: y += a * x */
+extern const sim_kernel
+    kernel_scale; /* size_t n, int times, int plus, const int *from, int *to; they may be the same */
+/* One thread. */
+extern const sim_kernel kernel_store; /* int *to, int value, int delay_us */
+extern const sim_kernel kernel_gate;  /* const int *flag, in pinned memory: spins until gpu_open_gate(flag) */
+
+#endif

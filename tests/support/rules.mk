@@ -1,0 +1,12 @@
+# For a real GPU, each tests/FOLDER/kernels.c is also compiled to PTX, which the suites load from beside themselves.
+TEST_PTX := $(patsubst tests/%/kernels.c,$(BUILD)/tests/%.ptx,$(wildcard tests/*/kernels.c))
+
+$(BUILD)/tests/%.ptx: tests/%/kernels.c $(wildcard tests/support/kernel*.h) $$(wildcard tests/$$*/*.h)
+	@mkdir -p $(@D)
+	$(NVCC) -std=c++17 -arch=$(CUDA_ARCH) -Iinclude -Itests -x cu -ptx $< -o $@
+
+.PHONY: gpu-suites check-gpu
+gpu-suites: $$(SUITES) $(TEST_PTX) $(BUILD)/streamplan ## Build all that the tests need on a real GPU
+
+check-gpu: gpu-suites ## Run the tests on a real GPU
+	@$(SUITE_ENV) STREAMPLAN_TEST_GPU=1 .ci/run-suites $(SUITES)
