@@ -100,9 +100,9 @@ static void learn_link(spli_link *link, spli_spans *spans, spli_step_kind way, s
     if (quiet.bytes + busy.bytes < LEAST_TOTAL_BYTES)
         return;
     const double share = duplex_share(link, quiet, busy);
-    link->gb_per_s =
-        (quiet.bytes + busy.bytes) / (quiet.ns + busy.ns - (1 - share) * (quiet.company_ns + busy.company_ns));
-    link->duplex_gb_per_s = share * link->gb_per_s;
+    link->gb_per_s = spli_sane_rate((quiet.bytes + busy.bytes) /
+                                    (quiet.ns + busy.ns - (1 - share) * (quiet.company_ns + busy.company_ns)));
+    link->duplex_gb_per_s = spli_sane_rate(share * link->gb_per_s);
 }
 
 static void learn_staging(spl_machine *machine, spli_spans *spans)
@@ -122,11 +122,11 @@ static void learn_staging(spl_machine *machine, spli_spans *spans)
         add(threads > 1 && spans->sums[i] >= CROWDED_SHARE * threads * ns ? &crowded : &few, bytes, ns, spans->sums[i]);
     }
     if (few.bytes >= LEAST_TOTAL_BYTES) {
-        machine->thread_gb_per_s = few.bytes / few.ns;
+        machine->thread_gb_per_s = spli_sane_rate(few.bytes / few.ns);
         machine->staging_gb_per_s = fmax(machine->staging_gb_per_s, machine->thread_gb_per_s * few.company_ns / few.ns);
     }
     if (crowded.bytes >= LEAST_TOTAL_BYTES) {
-        machine->staging_gb_per_s = crowded.bytes / crowded.ns * threads;
+        machine->staging_gb_per_s = spli_sane_rate(crowded.bytes / crowded.ns * threads);
         machine->thread_gb_per_s =
             clamp(machine->thread_gb_per_s, crowded.bytes / crowded.ns, machine->staging_gb_per_s);
     }

@@ -69,6 +69,12 @@ spli_cost spli_estimate(const spl_machine *machine, const spli_program *program,
 /* How much a kernel, call or host task has to do, at least 1: comparable only within its family. */
 int64_t spli_task_size(const spli_program *program, uint32_t task);
 
+/* A measured rate, held within what a machine file takes. */
+static inline double spli_sane_rate(double gb_per_s)
+{
+    return gb_per_s > 1e6 ? 1e6 : gb_per_s > 1e-3 ? gb_per_s : 1e-3;
+}
+
 /* NULL if there is none of that name; the default one for NULL. */
 const spl_machine *spli_builtin_machine(const char *name);
 spl_status spli_machine_copy(const spl_machine *machine, spl_machine **copy);

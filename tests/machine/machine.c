@@ -1,0 +1,38 @@
+#include "machine/learned.h"
+#include "support/suite.h"
+
+START_TEST(every_builtin_is_found_by_name_and_says_where_its_figures_are_from)
+{
+    size_t count = 0;
+    size_t with_one_engine = 0;
+    for (; spl_machine_builtin(count); count++) {
+        const spl_machine *machine = spli_builtin_machine(spl_machine_builtin(count));
+        ck_assert_str_eq(machine->name, spl_machine_builtin(count));
+        assert_contains(machine->source, "data sheet");
+        ck_assert_double_le(machine->h2d.duplex_gb_per_s, machine->h2d.gb_per_s);
+        with_one_engine += machine->copy_engines == 1;
+    }
+    ck_assert_uint_eq(count, 4);
+    ck_assert_uint_eq(with_one_engine, 1);
+    ck_assert_str_eq(spli_builtin_machine(NULL)->name, "h200");
+    ck_assert_ptr_null(spli_builtin_machine("h20"));
+}
+END_TEST
+
+START_TEST(a_copy_has_learned_costs_of_its_own)
+{
+    spl_machine *first = NULL;
+    spl_machine *second = NULL;
+    assert_ok(spli_machine_copy(spli_builtin_machine("a100"), &first));
+    assert_ok(spli_learned_add(first, &(spli_measured){.identity = 1, .ns = 10}));
+    assert_ok(spli_machine_copy(first, &second));
+    assert_ok(spli_learned_add(first, &(spli_measured){.identity = 1, .ns = 20}));
+    spl_machine_destroy(first);
+    ck_assert_int_eq(second->sms, 108);
+    ck_assert_int_eq(spli_learned_find(second, 1)->ns, 10);
+    spl_machine_destroy(second);
+    spl_machine_destroy(NULL);
+}
+END_TEST
+
+SUITE(every_builtin_is_found_by_name_and_says_where_its_figures_are_from, a_copy_has_learned_costs_of_its_own)
