@@ -16,6 +16,7 @@ enum { SATURATIONS = sizeof saturations / sizeof *saturations, USUAL_SATURATION 
 #define EVIDENCE 0.05    /* how much better, in the mean logarithm of a time, another width must fit */
 #define NOISE 1.1        /* tasks of one identity this close to their median all get the median ... */
 #define NOISE_NS 10000.0 /* ... and so do those this close */
+#define CROWDED 1.01     /* a task that was slowed this much met a full GPU */
 #define LEAST_NS 500.0   /* what is left of a kernel that is shorter than the events around it */
 
 typedef struct {
@@ -152,7 +153,7 @@ static double misfit(const lesson *l, size_t first, size_t end)
     double distance = 0;
     for (size_t m = first; m < end; m++) {
         const spli_cost *known = &l->costs[l->members[m].work];
-        const double expected = known->source == SPLI_COST_MEASURED ? log((double)known->ns + 1) : sum / count;
+        const double expected = known->source == SPLI_COST_MEASURED ? log1p((double)known->ns) : sum / count;
         distance += fabs(log(whole_task_ns(l->samples[l->members[m].work].sure)) - expected);
     }
     return distance / count;
@@ -206,6 +207,16 @@ static void bound_cost(spli_cost *cost, const sample *s)
         *cost = (spli_cost){llround(most), cost->width, SPLI_COST_MEASURED};
 }
 
+/* Equal tasks should cost the same, but their data may differ. Company makes a time less certain, and explains any
+ * longer one: a kernel may have waited for room. */
+static bool stands_out(const sample *s, double ns, double median_ns)
+{
+    const double slowdown = s->alone_ns > 0 ? s->span_ns / s->alone_ns : 1;
+    if (!isfinite(ns) || fabs(ns - median_ns) <= NOISE_NS)
+        return false;
+    return ns < median_ns ? ns * NOISE * slowdown < median_ns : slowdown < CROWDED && ns > median_ns * NOISE;
+}
+
 /* Corrects the costs of one identity, whose members stand in order of time, those with no sure time last.
  * Gives the member with the median time, or NULL if none is sure. */
 static const member *correct_group(lesson *l, size_t first, size_t end)
@@ -221,13 +232,8 @@ static const member *correct_group(lesson *l, size_t first, size_t end)
             bound_cost(&l->costs[work], s);
             continue;
         }
-        /* Equal tasks should cost the same, but their data may differ. Company makes a time less certain. */
-        const double ns = l->members[m].ns;
-        const double tolerance = NOISE * (s->alone_ns > 0 ? s->span_ns / s->alone_ns : 1);
-        const bool own =
-            isfinite(ns) && fabs(ns - median->ns) > NOISE_NS && fmax(ns, median->ns) > tolerance * fmin(ns, median->ns);
-        l->costs[work] =
-            (spli_cost){llround(own ? ns : median->ns), width_at(l, work, s->saturation), SPLI_COST_MEASURED};
+        const double ns = stands_out(s, l->members[m].ns, median->ns) ? l->members[m].ns : median->ns;
+        l->costs[work] = (spli_cost){llround(ns), width_at(l, work, s->saturation), SPLI_COST_MEASURED};
     }
     return median;
 }

@@ -241,14 +241,14 @@ static int by_value(const void *left, const void *right)
 static double median(double *values, size_t count)
 {
     qsort(values, count, sizeof *values, by_value);
-    return count ? values[count / 2] : 0;
+    return values[count / 2];
 }
 
 static timing time_probe(rig *r, probe_name probe)
 {
-    double issue_ns[ROUNDS];
-    double gpu_ns[ROUNDS];
-    double wall_ns[ROUNDS];
+    double issue_ns[ROUNDS] = {0};
+    double gpu_ns[ROUNDS] = {0};
+    double wall_ns[ROUNDS] = {0};
     (void)time_once(r, probe); /* warms up */
     const int64_t deadline_ns = spli_now_ns() + PROBE_NS;
     size_t rounds = 0;

@@ -149,6 +149,18 @@ START_TEST(equal_tasks_share_their_median_but_an_odd_one_keeps_its_time)
 }
 END_TEST
 
+START_TEST(a_kernel_that_waited_for_room_gets_the_time_of_its_equals)
+{
+    begin();
+    ran(SPLI_KERNEL, "small", work_of_blocks(8, 256), 1, 0, 20 * US);
+    ran(SPLI_KERNEL, "large", wide, 0, 100 * US, 2000 * US);
+    ran(SPLI_KERNEL, "small", work_of_blocks(8, 256), 1, 110 * US, 2010 * US);
+    learn();
+    ck_assert_int_eq(launch.costs[2].ns, 20 * US);
+    end();
+}
+END_TEST
+
 START_TEST(calls_side_by_side_each_had_half_the_gpu)
 {
     begin();
@@ -302,7 +314,8 @@ END_TEST
 
 SUITE(a_measured_cost_replaces_a_given_one_and_reaches_the_machine,
       tiles_add_up_and_stand_in_for_one_that_was_not_timed, the_host_delays_only_a_step_that_finds_its_stream_idle,
-      equal_tasks_share_their_median_but_an_odd_one_keeps_its_time, calls_side_by_side_each_had_half_the_gpu,
+      equal_tasks_share_their_median_but_an_odd_one_keeps_its_time,
+      a_kernel_that_waited_for_room_gets_the_time_of_its_equals, calls_side_by_side_each_had_half_the_gpu,
       lazy_loading_is_left_out, a_callback_that_waits_for_its_stream_keeps_its_time_once_warm,
       half_filled_sms_count_as_saturated_whether_the_kernels_met_or_not,
       kernels_that_do_not_slow_each_other_stay_narrow, small_blocks_that_slow_each_other_get_whole_sms,
