@@ -6,7 +6,8 @@
 
 #include "graph/program.h"
 
-enum { SPLI_MAX_COMPUTE_STREAMS = 32, SPLI_MAX_HOST_THREADS = 256, SPLI_MAX_STAGING_THREADS = 32 };
+/* One compute stream for what fills the GPU, and 32 for what does not. */
+enum { SPLI_MAX_COMPUTE_STREAMS = 33, SPLI_MAX_HOST_THREADS = 256, SPLI_MAX_STAGING_THREADS = 32 };
 
 typedef struct {
     double gb_per_s, duplex_gb_per_s;

@@ -31,8 +31,9 @@ typedef enum {
     SPLI_STEP_STAGE /* a host thread's copy between pageable memory and the staging pool, either way */
 } spli_step_kind;
 
-/* How the moves of an h2d or d2h step are issued. Copies one by one may stand in for either of the others. */
-typedef enum { SPLI_BY_COPY, SPLI_BY_BATCH, SPLI_BY_GATHER } spli_method;
+/* How the moves of an h2d or d2h step are issued. Copies one by one may stand in for any of the others.
+ * SPAN: they are ranges that follow each other without a gap on both sides, so one copy moves them all. */
+typedef enum { SPLI_BY_COPY, SPLI_BY_BATCH, SPLI_BY_GATHER, SPLI_BY_SPAN } spli_method;
 
 typedef struct {
     int64_t start_ns, end_ns;
@@ -53,7 +54,7 @@ typedef enum {
     SPLI_STREAM_CALL_QUEUE,
     SPLI_STREAM_HOST, /* from here on they are threads */
     SPLI_STREAM_HOST_QUEUE,
-    SPLI_STREAM_STAGING
+    SPLI_STREAM_STAGING /* each direction has its own threads, so indices reach twice staging_threads */
 } spli_stream_kind;
 
 typedef struct {
