@@ -1,0 +1,30 @@
+# Each .c and .cu file here is one program. A rules.mk that is read later may add to SAMPLES.
+SAMPLES := $(patsubst samples/%,$(BUILD)/samples/%,$(basename $(wildcard samples/*.c samples/*.cu)))
+SAMPLE_OBJ := $(BUILD)/obj/samples/$(CUDA_ARCH)
+
+.PHONY: samples demo
+samples: $$(SAMPLES) ## Build the samples in build/samples; needs nvcc
+
+demo: $(BUILD)/samples/$(if $(NVCC),mixed_jobs,dry_run) ## Print a schedule; with nvcc and a GPU, run and time it too
+	@$<
+	@$(if $(NVCC),,echo "With nvcc on the PATH, this builds a larger sample, and runs it where there is a GPU.")
+
+$(BUILD)/obj/samples/%.o: samples/%.c | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(COMPILE) -c $< -o $@
+
+$(SAMPLE_OBJ)/%.o: samples/%.cu | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(COMPILE_CUDA) -c $< -o $@
+
+$(patsubst samples/%.c,$(BUILD)/samples/%,$(wildcard samples/*.c)): $(BUILD)/samples/%: $(BUILD)/obj/samples/%.o \
+                                                                    $(BUILD)/libstreamplan.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+$(patsubst samples/%.cu,$(BUILD)/samples/%,$(wildcard samples/*.cu)): $(BUILD)/samples/%: $(SAMPLE_OBJ)/%.o \
+                                                                      $(BUILD)/libstreamplan.a
+	@mkdir -p $(@D)
+	$(NVCC) -arch=$(CUDA_ARCH) $^ $(CUDA_LIBS) $(SAMPLE_LIBS) -o $@
+
+$(BUILD)/samples/pipeline: SAMPLE_LIBS := -lcublas -Xlinker -rpath=$(abspath $(TOOLKIT_INCLUDE)/../lib64)
