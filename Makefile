@@ -48,7 +48,7 @@ help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(filter-out %.d,$(MAKEFILE_LIST))
 
 deps: ## Install what is missing to build, test, lint and document (Debian, Ubuntu)
-	@.ci/install-deps $(DEPS) $(CUDA_INCLUDE)
+	@.ci/install-deps $(DEPS) $(CUDA_INCLUDE) $(MORE_PACKAGES)
 
 clean: ## Remove everything generated
 	$(RM) -r $(BUILD)
