@@ -11,6 +11,13 @@ static stf::async_resources_handle &resources()
     return *handle;
 }
 
+// CUDASTF tries calls that may fail, such as updating a cached graph. The harness must not take those for its own.
+template <class Context> static void finish(Context &context)
+{
+    context.finalize();
+    cudaGetLastError();
+}
+
 // CUDASTF allocates and copies. A job's output starts down when its logical data goes out of scope.
 static void jobs_with_data(const std::vector<PeerJob> &jobs)
 {
@@ -22,7 +29,7 @@ static void jobs_with_data(const std::vector<PeerJob> &jobs)
             job.launch(from.data_handle(), to.data_handle(), on);
         };
     }
-    context.finalize();
+    finish(context);
 }
 
 // CUDASTF only orders, and nothing is allocated.
@@ -39,7 +46,7 @@ template <class Context> static void jobs_with_tokens(const std::vector<PeerJob>
             download(job.out.host, job.out.device, job.out.count * sizeof(float), on);
         };
     }
-    context.finalize();
+    finish(context);
 }
 
 template <class Context> static void chains_with_tokens(const PeerChains &work)
@@ -55,7 +62,7 @@ template <class Context> static void chains_with_tokens(const PeerChains &work)
         context.task(begun[chain] ? tokens[chain].rw() : tokens[chain].write())->*launch;
         begun[chain] = true;
     }
-    context.finalize();
+    finish(context);
 }
 
 std::vector<Form> cudastf_forms(const std::vector<PeerJob> &jobs)

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs the last commit as users would, from the archive and from a clone. Then builds and runs programs outside
 # the checkout: through pkg-config and CMake, shared and static, and those in the README and the tutorial.
-set -euo pipefail
+# shellcheck disable=SC2030,SC2031,SC2046 # each use sets its own variables, and splits pkg-config's words
+set -Eeuo pipefail
 checkout=$PWD
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -11,7 +12,6 @@ links_shared() {
     [[ $(readelf -d "$1") == *'[libstreamplan.so.0]'* ]]
 }
 
-# shellcheck disable=SC2046
 use_from_c() (
     prefix=$1
     mkdir "$prefix.user" && cd "$prefix.user"
@@ -35,7 +35,6 @@ use_from_c() (
 )
 
 # Every ```cpp block that has a main() is a whole program.
-# shellcheck disable=SC2046
 use_from_docs() (
     prefix=$1
     mkdir "$prefix.docs" && cd "$prefix.docs"
