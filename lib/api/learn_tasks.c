@@ -84,11 +84,12 @@ static int64_t width_at(const lesson *l, uint32_t index, size_t saturation)
     return spli_max(known, spli_multiply_saturated(work->blocks, slots));
 }
 
-/* Of the GPU, for that share of a task. */
+/* Of the GPU, for that share of a task. A call's tiles are as wide as the whole. */
 static double gpu_share(const lesson *l, uint32_t work, double share)
 {
     const int64_t width = width_at(l, work, l->samples[work].saturation);
-    return width ? fmin(1, (double)width * share / l->gpu_slots) : 1;
+    const bool narrows = l->program->tasks.at[l->samples[work].task].kind == SPLI_KERNEL;
+    return width ? fmin(1, (double)width * (narrows ? share : 1) / l->gpu_slots) : 1;
 }
 
 static double task_share(const lesson *l, const spli_step *step, uint32_t work)
