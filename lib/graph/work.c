@@ -11,24 +11,27 @@ enum { MAX_THREADS = 1024, MAX_BLOCK_Z = 64, MAX_SHARED_BYTES = 227 * 1024, MAX_
 enum { DEFAULT_THREADS = 256, MAX_CALLBACK_NAME_BYTES = 64 };
 static const int64_t max_grid[3] = {INT32_MAX, UINT16_MAX, UINT16_MAX};
 
+/* No likely size: C takes `.grid = 4` and `.loop = {n}` for the first field, which must not make an empty task. */
+#define GIVEN INT64_C(0x73706c5f73697a65)
+
 spl_dim spl_dim3(int64_t x, int64_t y, int64_t z)
 {
-    return (spl_dim){1, x, y, z};
+    return (spl_dim){GIVEN, x, y, z};
 }
 
 spl_dim spl_dim2(int64_t x, int64_t y)
 {
-    return (spl_dim){1, x, y, 1};
+    return (spl_dim){GIVEN, x, y, 1};
 }
 
 spl_dim spl_dim1(int64_t x)
 {
-    return (spl_dim){1, x, 1, 1};
+    return (spl_dim){GIVEN, x, 1, 1};
 }
 
 spl_loop spl_items(int64_t items)
 {
-    return (spl_loop){1, items};
+    return (spl_loop){GIVEN, items};
 }
 
 spl_fn spl_function(void *cu_function)
@@ -77,15 +80,15 @@ spl_status spli_task_finish_work(spli_program *program, spli_work *work, uint64_
     return spli_check_loop(program, work);
 }
 
-static bool has_numbers_only(const spl_dim *dim)
+static bool is_handmade(const spl_dim *dim)
 {
-    return !dim->given && (dim->x || dim->y || dim->z);
+    return dim->given != GIVEN && (dim->given || dim->x || dim->y || dim->z);
 }
 
 /* Adds the work of the newest task, with the fields that all three kinds have. */
 static spl_status begin_work(spli_program *program, spl_loop loop, size_t grain, const spl_cost *cost, spli_work **work)
 {
-    if (!loop.given && loop.items)
+    if (loop.given != GIVEN && (loop.given || loop.items))
         return spli_refuse(program, "has a loop that spl_items() did not make; write .loop = spl_items(n)");
     if (loop.items < 0 || (int64_t)grain < 0)
         return spli_refuse(program, "has a negative number of items, or a negative grain");
@@ -108,7 +111,7 @@ static spl_status begin_work(spli_program *program, spl_loop loop, size_t grain,
 
 static spl_status read_block(const spli_program *program, const spl_kernel_desc *desc, spli_work *work)
 {
-    if (has_numbers_only(&desc->grid) || has_numbers_only(&desc->block) || has_numbers_only(&desc->cluster))
+    if (is_handmade(&desc->grid) || is_handmade(&desc->block) || is_handmade(&desc->cluster))
         return spli_refuse(program, "has a grid, block or cluster that spl_dim1() or its kin did not make; use those");
     const spl_dim block = desc->block.given ? desc->block : spl_dim1(DEFAULT_THREADS);
     const spl_status status = spli_check_block(program, block.x, block.y, block.z, desc->shared_bytes);

@@ -1,0 +1,47 @@
+/** @file
+ * Machines: what transfers, launches and kernels cost. */
+#ifndef STREAMPLAN_MACHINE_H
+#define STREAMPLAN_MACHINE_H
+
+#include <streamplan/base.h>
+
+SPL_BEGIN_C
+
+/** @defgroup spl_machines Machines
+ * A machine describes a GPU and its host to the planner. None of these calls needs a GPU. A machine that you loaded
+ * never changes, so any number of threads may use it at once.
+ * @{ */
+
+/** Engines, link speeds, overheads, and the costs that were learned for tasks. */
+typedef struct spl_machine spl_machine;
+
+/** Loads a built-in machine or a machine file.
+ * @param name_or_path  A built-in's name, or else a file's path. NULL gives the default built-in.
+ * @param[out] machine  Yours, to free with spl_machine_destroy().
+ * @return ::SPL_OK; ::SPL_INVALID, with the place and the cause; ::SPL_IO; ::SPL_LIMIT; ::SPL_NO_MEMORY. */
+spl_status spl_machine_load(const char *name_or_path, spl_machine **machine);
+
+/** The name of built-in machine number @p index, counted from 0, or NULL past the last. The text is static. */
+const char *spl_machine_builtin(size_t index);
+
+/** The machine's name. The text lives as long as the machine. */
+const char *spl_machine_name(const spl_machine *machine);
+
+/** Where the machine's figures come from, such as a measurement or a data sheet. The text lives as long as the
+ * machine. */
+const char *spl_machine_source(const spl_machine *machine);
+
+/** Writes @p machine, with its learned costs, to @p file as a machine file.
+ * @return ::SPL_OK; ::SPL_IO; ::SPL_NO_MEMORY. */
+spl_status spl_machine_save(const spl_machine *machine, FILE *file);
+
+/** As spl_machine_save(), to @p path, which is replaced as by spl_graph_save_file(). */
+spl_status spl_machine_save_file(const spl_machine *machine, const char *path);
+
+/** Frees @p machine, which may be NULL. Plans and contexts that were made from it do not miss it. */
+void spl_machine_destroy(spl_machine *machine);
+/** @} */
+
+SPL_END_C
+
+#endif

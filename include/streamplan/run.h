@@ -1,0 +1,161 @@
+/** @file
+ * Running graphs on a GPU. */
+#ifndef STREAMPLAN_RUN_H
+#define STREAMPLAN_RUN_H
+
+#include <streamplan/plan.h>
+#include <streamplan/tasks.h>
+
+SPL_BEGIN_C
+
+/** @defgroup spl_contexts Contexts
+ * A context uses its device's primary CUDA context, and so shares memory and streams with the CUDA runtime, PyTorch
+ * and CuPy. Every call leaves the calling thread's current CUDA context as it found it.
+ *
+ * Many threads may use one context at once, each with its own runs. A child of `fork` cannot use its parent's
+ * context. Call `cudaDeviceReset`, if at all, only after the context and its runs are destroyed.
+ * @{ */
+
+/** One GPU, with its streams, threads, memory pools and machine. */
+typedef struct spl_context spl_context;
+
+/** Flags for spl_context_desc::flags. */
+enum spl_context_flags {
+    SPL_NO_CACHE = 1 /**< Neither reads nor writes the user's cache of measured costs. */
+};
+
+/** Describes a context. */
+typedef struct spl_context_desc {
+    spl_count device SPL_DEFAULT;  /**< The GPU, as CUDA numbers it. */
+    spl_count threads SPL_DEFAULT; /**< For host tasks and staging. Default: chosen from the process's CPUs. */
+    /** The most pinned memory for staging pageable buffers. Default: chosen. */
+    spl_count staging_bytes SPL_DEFAULT;
+    /** The most device memory that is kept from destroyed runs for later ones. Default: chosen. */
+    spl_count kept_device_bytes SPL_DEFAULT;
+    /** Costs to plan with, which are copied. Default: those saved for this GPU, or else the nearest built-in's. */
+    const spl_machine *machine SPL_DEFAULT;
+    uint64_t flags SPL_DEFAULT; /**< Of ::spl_context_flags. */
+} spl_context_desc;
+
+/** Loads the CUDA driver, 12.4 or later, and opens a GPU. It blocks while CUDA starts.
+ * @param desc          NULL for the defaults.
+ * @param desc_size     `sizeof *desc`.
+ * @param[out] context  Yours, to free with spl_context_destroy().
+ * @return ::SPL_OK; ::SPL_NO_GPU, with the cause; ::SPL_INVALID; ::SPL_CUDA; ::SPL_NO_MEMORY. */
+spl_status spl_context_create(const spl_context_desc *desc, size_t desc_size, spl_context **context);
+
+/** Gives up @p context, which may be NULL. It may go before its runs: what they need is freed with the last one. */
+void spl_context_destroy(spl_context *context);
+
+/** Frees the memory that @p context keeps for later runs. It may wait for the GPU. */
+void spl_context_trim(spl_context *context);
+
+/** One more than the largest spl_frame::stream_index that a call can be given. It never changes. */
+int64_t spl_context_streams(const spl_context *context);
+
+/** The machine that @p context plans with, for saving or for a dry run. It is the context's: do not free it, and do
+ * not use it while another thread calibrates or measures on this context. */
+const spl_machine *spl_context_machine(const spl_context *context);
+
+/** Measures the GPU's links and overheads into the context's machine, and into the cache. It blocks for about a
+ * second, and the GPU should be idle meanwhile.
+ * @param context   Later plans use the new figures.
+ * @param progress  NULL, or called on this thread with the share that is done, from 0 to 1.
+ * @param user      Handed to @p progress.
+ * @return ::SPL_OK; ::SPL_CUDA; ::SPL_NO_MEMORY. A cache that cannot be written is no failure. */
+spl_status spl_calibrate(spl_context *context, void (*progress)(double done, void *user), void *user);
+/** @} */
+
+/** @defgroup spl_runs Runs
+ * The launches of one run give the result of running them in order, at any depth, and so do the submits on one
+ * context. Other runs are unordered unless spl_follow() or a stream chains them.
+ *
+ * From a launch until a wait for it returns, the host memory that it uses is the library's: do not write what it
+ * reads, and do not touch what it writes. One thread at a time may use a run.
+ *
+ * The first failure stops a launch: nothing more is issued, what is under way ends, and the wait reports that
+ * failure. The launch's outputs are then undefined. The run can launch again, unless a fault has ruined the CUDA
+ * context.
+ * @{ */
+
+/** A plan that is bound to a context and can be launched many times. It does not need its graph. */
+typedef struct spl_run spl_run;
+
+/** For spl_launch(): the launch follows no stream. */
+#define SPL_NO_STREAM ((spl_stream)(intptr_t)-1)
+
+/** Plans a graph and does all that can be done before a launch: it allocates memory, loads the kernels and checks
+ * their arguments. It blocks meanwhile, and may wait for the GPU. No task runs.
+ * @param context       Where the run will execute.
+ * @param graph         Read only during the call.
+ * @param options       NULL for the defaults.
+ * @param options_size  `sizeof *options`.
+ * @param[out] run      Yours, to free with spl_run_destroy().
+ * @return As spl_plan_create(); ::SPL_INVALID also for a loaded graph, or for arguments that do not match a kernel's
+ * parameters; ::SPL_CUDA. */
+spl_status spl_prepare(spl_context *context, const spl_graph *graph, const spl_options *options, size_t options_size,
+                       spl_run **run);
+
+/** Starts one launch, and returns without waiting for it to end. It may block while it issues the steps.
+ * @param run          Needs an address for each side that its tasks use: see spl_rebind().
+ * @param after        Every step, host tasks too, starts after the work that this stream now has. 0 is the legacy
+ *                     default stream, and ::SPL_NO_STREAM is none. The stream must not be capturing.
+ * @param[out] ticket  The launch's number, for spl_wait_for(). May be NULL.
+ * @return ::SPL_OK; ::SPL_INVALID; ::SPL_CUDA; ::SPL_TASK_FAILED; ::SPL_NO_MEMORY. A failure may show only at the
+ * wait. */
+spl_status spl_launch(spl_run *run, spl_stream after, int64_t *ticket);
+
+/** spl_prepare() with the default options, and then spl_launch() after the legacy default stream and after the
+ * context's earlier submits. @p run is yours, to wait for and to free with spl_run_destroy(). */
+spl_status spl_submit(spl_context *context, const spl_graph *graph, spl_run **run);
+
+/** Makes the next launch of @p later start after the launches that @p earlier has had so far. Both runs belong to
+ * one context.
+ * @return ::SPL_OK; ::SPL_INVALID; ::SPL_CUDA; ::SPL_NO_MEMORY. */
+spl_status spl_follow(spl_run *later, spl_run *earlier);
+
+/** Makes the work that @p stream is given from now on start after the launches of @p run so far. It blocks until
+ * their last step is issued, and so for any host tasks, but not until the GPU is done. A launch that fails still
+ * releases the stream.
+ * @return ::SPL_OK; ::SPL_INVALID; or a launch's failure, if that is known by then. */
+spl_status spl_join(spl_run *run, spl_stream stream);
+
+/** Blocks until every launch of @p run so far has ended.
+ * @return ::SPL_OK, or the first failure, with the task at which it was noticed. */
+spl_status spl_wait(spl_run *run);
+
+/** Blocks until one launch, or one task of it, has ended.
+ * @param run        The run that was launched.
+ * @param ticket     From spl_launch().
+ * @param only       The task to wait for, or NULL for the whole launch.
+ * @param timeout_s  The most seconds to wait: 0 polls, and `INFINITY` sets no limit.
+ * @return As spl_wait(); ::SPL_TIMEOUT; ::SPL_INVALID for an unknown ticket or task. */
+spl_status spl_wait_for(spl_run *run, int64_t ticket, const spl_task *only, double timeout_s);
+
+/** Gives a buffer other memory from the next launch on. Launches under way keep the old memory.
+ * @param run     Keeps its plan.
+ * @param buffer  What spl_buffer() returned.
+ * @param host    The new host side, or NULL to keep it.
+ * @param device  The new device side, if that is the application's, or NULL to keep it.
+ * @return ::SPL_OK; ::SPL_INVALID for a side that the buffer lacks, or memory that the plan cannot use. That buffers
+ * share no written memory is checked again, by the next launch at the latest. */
+spl_status spl_rebind(spl_run *run, spl_region buffer, const void *host, void *device);
+
+/** Launches @p run once, times its steps and waits for it. The context's machine learns their costs, and the run is
+ * planned again with them. The data changes as by any one launch.
+ * @return As spl_launch(), spl_wait() and spl_prepare(). */
+spl_status spl_measure(spl_run *run);
+
+/** The plan that @p run executes. It is the run's, and lasts until the run is planned again or destroyed. */
+const spl_plan *spl_run_plan(const spl_run *run);
+
+/** As spl_plan_print() for the run's plan; after spl_measure(), with measured times beside the predicted ones. */
+spl_status spl_run_print(const spl_run *run, spl_format format, FILE *file);
+
+/** Waits for the launches of @p run, which may be NULL, and frees it. Nothing touches its buffers afterwards. */
+void spl_run_destroy(spl_run *run);
+/** @} */
+
+SPL_END_C
+
+#endif
