@@ -1,0 +1,155 @@
+/* The whole plan for programs to read, a step to a line. */
+#include <inttypes.h>
+
+#include "report/words.h"
+
+static void put_time(spli_output *out, const char *key, int64_t ns)
+{
+    spli_put(out, ", \"%s_us\": ", key);
+    spli_put_microseconds(out, ns);
+}
+
+static void put_place(spli_view *view, const spli_place *place)
+{
+    spli_output *out = &view->out;
+    spli_put(out, "{\"space\": ");
+    if (place->buffer != SPLI_NONE && place->space >= SPLI_IN_HOST)
+        spli_put_json_string(
+            out, place->space == SPLI_IN_HOST ? "host:" : "external:", spli_name(&view->buffers, place->buffer));
+    else
+        spli_put(out, "\"%s\"", place->space == SPLI_IN_STAGING ? "staging" : "arena");
+    spli_put(out, ", \"at\": %" PRId64, place->at);
+    if (place->pitch)
+        spli_put(out, ", \"pitch\": %" PRId64, place->pitch);
+    if (place->plane_pitch)
+        spli_put(out, ", \"plane_pitch\": %" PRId64, place->plane_pitch);
+    spli_put(out, "}");
+}
+
+static void put_moves(spli_view *view, const spli_step *step)
+{
+    static const char *const methods[] = {"copy", "batch", "gather", "span"};
+    spli_output *out = &view->out;
+    if (step->method != SPLI_BY_COPY)
+        spli_put(out, ", \"method\": \"%s\"", methods[step->method]);
+    spli_put(out, ", \"moves\": [");
+    for (uint32_t m = 0; m < step->count; m++) {
+        const spli_move *move = &view->plan->moves.at[step->first + m];
+        spli_put(out, "%s{", m ? ", " : "");
+        if (step->kind == SPLI_STEP_FILL) {
+            spli_put(out, "\"byte\": %d", view->plan->program->tasks.at[move->task].fill_byte);
+        } else {
+            spli_put(out, "\"from\": ");
+            put_place(view, &move->from);
+        }
+        spli_put(out, ", \"to\": ");
+        put_place(view, &move->to);
+        spli_put(out, ", \"bytes\": %" PRId64, move->bytes);
+        if (move->rows > 1 || move->planes > 1)
+            spli_put(out, ", \"rows\": %" PRId64, move->rows);
+        if (move->planes > 1)
+            spli_put(out, ", \"planes\": %" PRId64, move->planes);
+        spli_put(out, "}");
+    }
+    spli_put(out, "]");
+}
+
+static void put_places(spli_view *view, const spli_step *step)
+{
+    const spli_program *program = view->plan->program;
+    const uint32_t first_use = program->tasks.at[step->task].first_use;
+    if (step->items)
+        spli_put(&view->out, ", \"first\": %" PRId64 ", \"items\": %" PRId64, step->first_item, step->items);
+    spli_put(&view->out, ", \"places\": [");
+    const char *separator = "";
+    for (int mode = SPLI_IN; mode <= SPLI_ACCUM; mode++) {
+        for (uint32_t u = 0; u < step->count; u++) {
+            if (program->uses.at[first_use + u].mode == mode) {
+                spli_put(&view->out, "%s", separator);
+                put_place(view, &view->plan->places.at[step->first + u]);
+                separator = ", ";
+            }
+        }
+    }
+    spli_put(&view->out, "]");
+}
+
+/* `listed_by` has for each task one more than the last step that listed it. */
+static void put_step(spli_view *view, uint32_t index, uint32_t *listed_by)
+{
+    const spl_plan *plan = view->plan;
+    const spli_step *step = &plan->steps.at[index];
+    spli_output *out = &view->out;
+    spli_put(out, "{\"kind\": \"%s\", \"name\": ", spli_step_kind_names[step->kind]);
+    spli_put_json_string(out, "", spli_say_step(view, step).text);
+    spli_put(out, ", \"tasks\": [%u", step->task);
+    listed_by[step->task] = index + 1;
+    for (uint32_t m = 0; spli_step_has_moves(step) && m < step->count; m++) {
+        const uint32_t task = plan->moves.at[step->first + m].task;
+        if (listed_by[task] != index + 1)
+            spli_put(out, ", %u", task);
+        listed_by[task] = index + 1;
+    }
+    spli_put(out, "], \"stream\": \"%s\"", spli_say_stream(&plan->streams.at[step->stream]).text);
+    put_time(out, "start", step->start_ns);
+    put_time(out, "end", step->end_ns);
+    if (spli_step_was_measured(view, index)) {
+        put_time(out, "measured_start", view->measured[index].start_ns);
+        put_time(out, "measured_end", view->measured[index].end_ns);
+    }
+    spli_put(out, "%s, \"waits\": [", view->critical[index] ? ", \"critical\": true" : "");
+    for (uint32_t w = 0; w < step->wait_count; w++)
+        spli_put(out, "%s%u", w ? ", " : "", plan->waits.at[step->first_wait + w]);
+    spli_put(out, "]");
+    if (spli_step_has_moves(step))
+        put_moves(view, step);
+    else
+        put_places(view, step);
+    spli_put(out, "}");
+}
+
+static void put_totals(spli_view *view)
+{
+    static const char *const engines[SPLI_ENGINES] = {"upload", "download", "sms", "host", "staging", "issue"};
+    static const char *const reasons[] = {"asked", "fastest", "budget", "grain", "queue", "no_gain", "serial"};
+    const spl_plan *plan = view->plan;
+    spli_output *out = &view->out;
+    spli_put(out, "{\"streamplan\": %d, \"machine\": ", SPLI_FILE_VERSION);
+    spli_put_json_string(out, "", plan->machine.name);
+    put_time(out, "makespan", plan->makespan_ns);
+    put_time(out, "lower_bound", plan->lower_bound_ns);
+    put_time(out, "serial", plan->serial_ns);
+    if (view->measured)
+        put_time(out, "measured", view->measured_ns);
+    if (plan->unbounded_ns)
+        put_time(out, "without_budget", plan->unbounded_ns);
+    spli_put(out, ",\n \"peak_device_bytes\": %" PRId64 ", \"staging_bytes\": %" PRId64 ",\n \"busy_us\": {",
+             plan->arena_bytes, plan->staging_bytes);
+    for (int e = 0; e < SPLI_ENGINES; e++) {
+        spli_put(out, "%s\"%s\": ", e ? ", " : "", engines[e]);
+        spli_put_microseconds(out, plan->busy_ns[e]);
+    }
+    spli_put(out, "},\n \"loops\": [");
+    for (size_t i = 0; i < plan->loops.count; i++) {
+        const spli_loop_note *loop = &plan->loops.at[i];
+        spli_put(out, "%s\n  {\"task\": %u, \"tiles\": %u, \"reason\": \"%s\"}", i ? "," : "", loop->task, loop->tiles,
+                 reasons[loop->reason]);
+    }
+    spli_put(out, "]");
+}
+
+spl_status spli_print_json(spli_view *view)
+{
+    uint32_t *listed_by = spli_allocate_zeroed(view->plan->program->tasks.count, sizeof *listed_by);
+    if (!listed_by)
+        return SPL_NO_MEMORY;
+    put_totals(view);
+    spli_put(&view->out, ",\n \"steps\": [");
+    for (uint32_t s = 0; s < view->plan->steps.count && !view->out.error; s++) {
+        spli_put(&view->out, "%s\n  ", s ? "," : "");
+        put_step(view, s, listed_by);
+    }
+    spli_put(&view->out, "]}\n");
+    free(listed_by);
+    return SPL_OK;
+}

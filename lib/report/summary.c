@@ -1,0 +1,252 @@
+/* The plan at a glance: its time and what limits it, its memory, the planner's choices and its assumptions. */
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "report/chart.h"
+#include "report/groups.h"
+#include "report/style.h"
+#include "report/words.h"
+
+enum { LINE_COLUMNS = 96, MOST_LOOP_NOTES = 8, MOST_MISSES = 5 };
+
+static double percent(int64_t part, int64_t whole)
+{
+    return whole ? 100 * (double)part / (double)whole : 0;
+}
+
+static spli_phrase say_percent(double value)
+{
+    return spli_say(value < 9.95 ? "%.1f%%" : "%.0f%%", value);
+}
+
+static void put_figure(spli_view *view, const char *name, spli_phrase figure, spli_phrase remark)
+{
+    spli_put(&view->out, "  %-12s %s%s%s", name, spli_in_style(view, SPLI_BOLD), figure.text,
+             spli_in_style(view, SPLI_PLAIN));
+    if (*remark.text)
+        spli_put(&view->out, "%*s %s", (int)spli_max(0, 9 - (int64_t)strlen(figure.text)), "", remark.text);
+    spli_put(&view->out, "\n");
+}
+
+/* An item of a list, broken at spaces into lines. */
+static __attribute__((format(printf, 2, 3))) void put_note(spli_view *view, const char *format, ...)
+{
+    char note[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(note, sizeof note, format, arguments);
+    va_end(arguments);
+    spli_put(&view->out, "  -");
+    size_t column = 3;
+    char *rest = note;
+    while (rest) {
+        const char *word = strsep(&rest, " ");
+        const size_t width = 1 + spli_columns(word);
+        const bool breaks = column > 3 && column + width > LINE_COLUMNS;
+        spli_put(&view->out, "%s %s", breaks ? "\n   " : "", word);
+        column = (breaks ? 3 : column) + width;
+    }
+    spli_put(&view->out, "\n");
+}
+
+static void put_times(spli_view *view)
+{
+    const spl_plan *plan = view->plan;
+    const double gain = plan->makespan_ns ? (double)plan->serial_ns / (double)plan->makespan_ns : 1;
+    put_figure(view, "predicted", spli_say_time(plan->makespan_ns),
+               gain < 1.005 && gain > 0.995 ? spli_say("as fast as serial")
+                                            : spli_say("%.2fx the speed of serial", gain));
+    if (view->measured) {
+        const int64_t miss = view->measured_ns - plan->makespan_ns;
+        put_figure(view, "measured", spli_say_time(view->measured_ns),
+                   plan->makespan_ns
+                       ? spli_say("%s %s the prediction", say_percent(percent(llabs(miss), plan->makespan_ns)).text,
+                                  miss < 0 ? "under" : "over")
+                       : spli_say("%s", ""));
+    }
+    put_figure(view, "serial", spli_say_time(plan->serial_ns), spli_say("the tasks one after another"));
+    const int64_t gap = plan->makespan_ns - plan->lower_bound_ns;
+    put_figure(view, "lower bound", spli_say_time(plan->lower_bound_ns),
+               gap > 0 ? spli_say("%s under the prediction", say_percent(percent(gap, plan->makespan_ns)).text)
+                       : spli_say("the plan reaches it"));
+}
+
+static void put_engines(spli_view *view)
+{
+    const spl_plan *plan = view->plan;
+    const char *const names[SPLI_ENGINES] = {
+        plan->machine.copy_engines > 1 ? "upload" : "copies", "download", "SMs", "host tasks", "staging", "issuing"};
+    bool shown[SPLI_ENGINES] = {0};
+    spli_phrase remark = {""};
+    int busiest = -1;
+    for (int rank = 0; rank < SPLI_ENGINES; rank++) {
+        int next = -1;
+        for (int e = 0; e < SPLI_ENGINES; e++)
+            if (!shown[e] && plan->busy_ns[e] && (next < 0 || plan->busy_ns[e] > plan->busy_ns[next]))
+                next = e;
+        if (next < 0)
+            break;
+        shown[next] = true;
+        const double share = percent(plan->busy_ns[next], plan->makespan_ns);
+        if (!rank) {
+            busiest = next;
+            remark = spli_say("busy %.0f%% of the time", share);
+        } else if (share >= 0.5) {
+            remark = spli_say("%s%s %s %.0f%%", remark.text, rank == 1 ? ";" : ",", names[next], share);
+        }
+    }
+    if (busiest >= 0)
+        put_figure(view, "busiest", spli_say("%s", names[busiest]), remark);
+}
+
+static void put_memory(spli_view *view)
+{
+    const spl_plan *plan = view->plan;
+    spli_phrase remark = spli_say("at its peak, of %s %s", plan->options.memory_bytes ? "a budget of" : "the GPU's",
+                                  spli_say_bytes(plan->budget_bytes).text);
+    if (plan->staging_bytes)
+        remark = spli_say("%s; and %s pinned for staging", remark.text, spli_say_bytes(plan->staging_bytes).text);
+    put_figure(view, "memory", spli_say_bytes(plan->arena_bytes), remark);
+    const int64_t loss = plan->unbounded_ns ? plan->makespan_ns - plan->unbounded_ns : 0;
+    if (loss > 0)
+        put_figure(view, "budget costs", spli_say_time(loss),
+                   spli_say("%s more than the predicted %s with no budget",
+                            say_percent(percent(loss, plan->unbounded_ns)).text,
+                            spli_say_time(plan->unbounded_ns).text));
+    else if (plan->options.memory_bytes)
+        put_figure(view, "budget costs", spli_say("no time"), spli_say("%s", ""));
+}
+
+static const char *tile_reason(const spli_loop_note *loop)
+{
+    const bool whole = loop->tiles <= 1;
+    switch (loop->reason) {
+    case SPLI_TILES_ASKED:
+        return "as asked";
+    case SPLI_TILES_FASTEST:
+        return whole ? "since tiles would cost more than they overlap" : "the fastest of the counts tried";
+    case SPLI_TILES_BUDGET:
+        return "since fewer do not fit the memory";
+    case SPLI_TILES_GRAIN:
+        return "since the items are too few for more at this grain";
+    case SPLI_TILES_QUEUE:
+        return "since a queue's tasks are never cut";
+    case SPLI_TILES_NO_GAIN:
+        return "since no region with `each` links it to a transfer that could overlap it";
+    default:
+        return "since the serial order overlaps nothing";
+    }
+}
+
+static void put_loops(spli_view *view)
+{
+    const spl_plan *plan = view->plan;
+    size_t next = 0;
+    for (int notes = 0; next < plan->loops.count && notes < MOST_LOOP_NOTES; notes++) {
+        const spli_loop_note *loop = &plan->loops.at[next];
+        size_t alike = 0;
+        while (next + alike < plan->loops.count && loop[alike].tiles == loop->tiles &&
+               loop[alike].reason == loop->reason && loop[alike].tapered == loop->tapered)
+            alike++;
+        next += alike;
+        spli_phrase who = spli_say("Loop '%s' runs", spli_say_task(view, loop->task).text);
+        if (alike == 2)
+            who = spli_say("Loops '%s' and '%s' run", spli_say_task(view, loop->task).text,
+                           spli_say_task(view, loop[1].task).text);
+        else if (alike > 2)
+            who = spli_say("Loop '%s' and the next %zu run", spli_say_task(view, loop->task).text, alike - 1);
+        put_note(view, "%s %s%s, %s.", who.text, loop->tiles > 1 ? spli_say("in %u tiles", loop->tiles).text : "whole",
+                 loop->tapered ? " (smaller at both ends)" : "", tile_reason(loop));
+    }
+    if (next < plan->loops.count)
+        put_note(view, "The JSON format lists %s.", spli_say_count(plan->loops.count - next, "more loop").text);
+    if (plan->uncut_ns && plan->uncut_ns != plan->makespan_ns)
+        put_note(view, "With no loop cut, the prediction is %s.", spli_say_time(plan->uncut_ns).text);
+}
+
+static void put_choices(spli_view *view)
+{
+    const spl_plan *plan = view->plan;
+    spli_put_heading(view, "Choices", "");
+    if (plan->order_name)
+        put_note(view, "Order: %s.", plan->order_name);
+    put_loops(view);
+    if (!plan->pinned_ns)
+        return;
+    spli_put_heading(view, "Advice", "");
+    put_note(view, "Pin %s (spl_host_alloc or cudaHostRegister): the prediction falls by %s, to %s.",
+             plan->pin_buffer == SPLI_NONE ? "the pageable buffers"
+                                           : spli_say("buffer '%s'", spli_say_buffer(view, plan->pin_buffer).text).text,
+             say_percent(percent(plan->makespan_ns - plan->pinned_ns, plan->makespan_ns)).text,
+             spli_say_time(plan->pinned_ns).text);
+}
+
+static void put_assumptions(spli_view *view)
+{
+    static const char *const sources[SPLI_COST_SOURCES] = {
+        "as given", "as measured", "scaled from a measurement at another size", "estimated from flops and bytes",
+        "assumed from the bytes touched; give a cost, or call spl_measure()"};
+    const spl_plan *plan = view->plan;
+    spli_phrase source = spli_say("%s", plan->machine.source);
+    spli_make_printable(source.text);
+    spli_put_heading(view, "Assumptions", "");
+    put_note(view, "Machine %s%s%s.", spli_say_name(plan->machine.name, 64).text, *source.text ? ": " : "",
+             source.text);
+    for (int i = 0; i < SPLI_COST_SOURCES; i++)
+        if (plan->tasks_by_cost_source[i])
+            put_note(view, "Time of %s: %s.", spli_say_count(plan->tasks_by_cost_source[i], "task").text, sources[i]);
+    if (plan->buffers_assumed_pinned)
+        put_note(view, "Assumed pinned: %s. A run asks the driver; SPL_PINNED or SPL_PAGEABLE tells a dry run.",
+                 spli_say_count(plan->buffers_assumed_pinned, "host buffer").text);
+}
+
+static int compare_misses(const void *left, const void *right)
+{
+    const spli_group *a = left;
+    const spli_group *b = right;
+    const int64_t a_miss = llabs(a->measured_ns - a->compared_ns);
+    const int64_t b_miss = llabs(b->measured_ns - b->compared_ns);
+    return a_miss != b_miss ? (a_miss < b_miss) - (a_miss > b_miss) : (a->first > b->first) - (a->first < b->first);
+}
+
+static spl_status put_misses(spli_view *view)
+{
+    spli_grouping grouping;
+    const spl_status status = spli_group_steps(view, &grouping);
+    const size_t count = status == SPL_OK ? grouping.groups.count : 0;
+    if (count)
+        qsort(grouping.groups.at, count, sizeof *grouping.groups.at, compare_misses);
+    for (size_t i = 0; i < count && i < MOST_MISSES; i++) {
+        const spli_group *group = &grouping.groups.at[i];
+        const int64_t miss = group->measured_ns - group->compared_ns;
+        if (!miss)
+            break;
+        if (!i)
+            spli_put_heading(view, "Largest misses", "");
+        put_note(view, "'%s' (%s) took %s, %s %s than the predicted %s.",
+                 spli_say_step(view, &view->plan->steps.at[group->first]).text,
+                 (group->count > 1 ? spli_say_count(group->count, "step") : spli_say("step %u", group->first)).text,
+                 spli_say_time(group->measured_ns).text, spli_say_time(llabs(miss)).text, miss < 0 ? "less" : "more",
+                 spli_say_time(group->compared_ns).text);
+    }
+    spli_grouping_free(&grouping);
+    return status;
+}
+
+spl_status spli_print_summary(spli_view *view)
+{
+    const spl_plan *plan = view->plan;
+    spli_put(&view->out, "%s%s%s\n\n", spli_in_style(view, SPLI_BOLD), spli_say_plan(plan).text,
+             spli_in_style(view, SPLI_PLAIN));
+    put_times(view);
+    put_engines(view);
+    put_memory(view);
+    spl_status status = spli_print_chart(view);
+    if (status == SPL_OK && view->measured)
+        status = put_misses(view);
+    if (plan->steps.count)
+        put_choices(view);
+    put_assumptions(view);
+    return status;
+}

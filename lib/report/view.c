@@ -1,0 +1,148 @@
+#include "report/view.h"
+
+#include <math.h>
+
+static int compare_streams(const void *left, const void *right, void *streams)
+{
+    const spli_stream *a = (const spli_stream *)streams + *(const uint32_t *)left;
+    const spli_stream *b = (const spli_stream *)streams + *(const uint32_t *)right;
+    /* From top to bottom, as data flows. */
+    static const int rank[] = {
+        [SPLI_STREAM_STAGING] = 0,    [SPLI_STREAM_H2D] = 1, [SPLI_STREAM_COPY] = 2, [SPLI_STREAM_COMPUTE] = 3,
+        [SPLI_STREAM_CALL_QUEUE] = 4, [SPLI_STREAM_D2H] = 5, [SPLI_STREAM_HOST] = 6, [SPLI_STREAM_HOST_QUEUE] = 7};
+    return a->kind != b->kind ? rank[a->kind] - rank[b->kind] : (a->index > b->index) - (a->index < b->index);
+}
+
+static void find_lanes(spli_view *view)
+{
+    const spl_plan *plan = view->plan;
+    for (uint32_t s = 0; s < plan->streams.count; s++)
+        view->lanes[s] = s;
+    qsort_r(view->lanes, plan->streams.count, sizeof *view->lanes, compare_streams, plan->streams.at);
+    for (uint32_t lane = 0; lane < plan->streams.count; lane++)
+        view->lane_of[view->lanes[lane]] = lane;
+}
+
+static void link_streams(spli_view *view)
+{
+    const spl_plan *plan = view->plan;
+    for (size_t s = 0; s < plan->streams.count; s++)
+        view->last[s] = SPLI_NONE;
+    for (uint32_t s = 0; s < plan->steps.count; s++) {
+        view->previous[s] = view->last[plan->steps.at[s].stream];
+        view->last[plan->steps.at[s].stream] = s;
+    }
+}
+
+uint32_t spli_step_blocker(const spli_view *view, uint32_t step)
+{
+    const spli_step *steps = view->plan->steps.at;
+    uint32_t blocker = view->previous[step];
+    for (uint32_t w = 0; w < steps[step].wait_count; w++) {
+        const uint32_t other = view->plan->waits.at[steps[step].first_wait + w];
+        if (blocker == SPLI_NONE || steps[other].end_ns > steps[blocker].end_ns)
+            blocker = other;
+    }
+    return blocker;
+}
+
+static void mark_critical_path(spli_view *view)
+{
+    const spli_step *steps = view->plan->steps.at;
+    uint32_t step = SPLI_NONE;
+    for (uint32_t s = 0; s < view->plan->steps.count; s++)
+        if (step == SPLI_NONE || steps[s].end_ns >= steps[step].end_ns)
+            step = s;
+    for (; step != SPLI_NONE; step = spli_step_blocker(view, step))
+        view->critical[step] = true;
+}
+
+static void align_measurements(spli_view *view, const spli_span *measured)
+{
+    const spl_plan *plan = view->plan;
+    int64_t origin = INT64_MAX;
+    int64_t predicted_origin = INT64_MAX;
+    for (size_t s = 0; s < plan->steps.count; s++) {
+        if (measured[s].end_ns >= measured[s].start_ns) {
+            origin = spli_min(origin, measured[s].start_ns);
+            predicted_origin = spli_min(predicted_origin, plan->steps.at[s].start_ns);
+        }
+    }
+    for (size_t s = 0; s < plan->steps.count; s++) {
+        view->measured[s] = (spli_span){0, -1};
+        if (measured[s].end_ns >= measured[s].start_ns)
+            view->measured[s] = (spli_span){measured[s].start_ns - origin + predicted_origin,
+                                            measured[s].end_ns - origin + predicted_origin};
+        view->measured_ns = spli_max(view->measured_ns, view->measured[s].end_ns);
+    }
+}
+
+spl_status spli_view_create(spli_view *view, const spl_plan *plan, const spli_span *measured)
+{
+    *view = (spli_view){.plan = plan,
+                        .previous = spli_allocate(plan->steps.count, sizeof *view->previous),
+                        .last = spli_allocate(plan->streams.count, sizeof *view->last),
+                        .critical = spli_allocate_zeroed(plan->steps.count, sizeof *view->critical),
+                        .lanes = spli_allocate(plan->streams.count, sizeof *view->lanes),
+                        .lane_of = spli_allocate(plan->streams.count, sizeof *view->lane_of),
+                        .measured = measured ? spli_allocate(plan->steps.count, sizeof *measured) : NULL};
+    if (!view->previous || !view->last || !view->critical || !view->lanes || !view->lane_of ||
+        (measured && !view->measured))
+        return SPL_NO_MEMORY;
+    link_streams(view);
+    find_lanes(view);
+    mark_critical_path(view);
+    if (measured)
+        align_measurements(view, measured);
+    return spli_name_buffers(plan->program, &view->buffers);
+}
+
+void spli_view_free(spli_view *view)
+{
+    spli_names_free(&view->buffers);
+    free(view->previous);
+    free(view->last);
+    free(view->critical);
+    free(view->lanes);
+    free(view->lane_of);
+    free(view->measured);
+}
+
+void spli_shade(double *cells, size_t count, double scale, spli_span span)
+{
+    const double trace = 1e-6;
+    const double low = fmin((double)span.start_ns * scale + trace, (double)count - 2 * trace);
+    const double high = fmax((double)span.end_ns * scale - trace, low + trace);
+    for (size_t i = (size_t)low; i < count && (double)i < high; i++)
+        cells[i] += fmin(high, (double)i + 1) - fmax(low, (double)i);
+}
+
+static int compare_levels(const void *left, const void *right)
+{
+    const spli_level *a = left;
+    const spli_level *b = right;
+    return (a->ns > b->ns) - (a->ns < b->ns);
+}
+
+spli_level *spli_memory_levels(const spl_plan *plan, size_t *count)
+{
+    const spli_lifetime whole = {plan->arena_bytes, 0, plan->makespan_ns};
+    const spli_lifetime *lifetimes = plan->lifetimes.count ? plan->lifetimes.at : &whole;
+    const size_t changes = plan->lifetimes.count ? 2 * plan->lifetimes.count : 2;
+    spli_level *levels = spli_allocate(changes, sizeof *levels);
+    *count = 0;
+    if (!levels)
+        return NULL;
+    for (size_t i = 0; i < changes; i += 2) {
+        levels[i] = (spli_level){lifetimes[i / 2].start_ns, lifetimes[i / 2].bytes};
+        levels[i + 1] = (spli_level){lifetimes[i / 2].end_ns, -lifetimes[i / 2].bytes};
+    }
+    qsort(levels, changes, sizeof *levels, compare_levels);
+    int64_t bytes = 0;
+    for (size_t i = 0; i < changes; i++) {
+        bytes += levels[i].bytes;
+        if (i + 1 == changes || levels[i + 1].ns != levels[i].ns)
+            levels[(*count)++] = (spli_level){levels[i].ns, bytes};
+    }
+    return levels;
+}

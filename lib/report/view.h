@@ -1,0 +1,55 @@
+/* What every format needs to describe a plan: names, lanes, and the chain of steps that sets its time. */
+#ifndef SPLI_REPORT_VIEW_H
+#define SPLI_REPORT_VIEW_H
+
+#include "files/names.h"
+#include "files/output.h"
+#include "report/report.h"
+
+typedef struct {
+    const spl_plan *plan;
+    spli_output out;
+    spli_names buffers;
+    uint32_t *previous;  /* for each step, the one before it on its stream, or SPLI_NONE */
+    uint32_t *last;      /* for each stream, its last step */
+    bool *critical;      /* for each step */
+    uint32_t *lanes;     /* the streams in the order in which they are shown */
+    uint32_t *lane_of;   /* for each stream, its place in `lanes` */
+    spli_span *measured; /* NULL, or for each step, moved so that the first starts as predicted */
+    int64_t measured_ns; /* the last of their ends */
+    bool colour;
+} spli_view;
+
+/* Leaves `out` alone. Free the view also after a failure. */
+spl_status spli_view_create(spli_view *view, const spl_plan *plan, const spli_span *measured);
+void spli_view_free(spli_view *view);
+
+/* The step that ends last of those that this one must follow, or SPLI_NONE. */
+uint32_t spli_step_blocker(const spli_view *view, uint32_t step);
+
+static inline bool spli_step_was_measured(const spli_view *view, size_t step)
+{
+    return view->measured && view->measured[step].end_ns >= view->measured[step].start_ns;
+}
+
+/* Adds to each cell the share of it that the span covers; one that takes no time still leaves a trace.
+ * `scale` is in cells a nanosecond. */
+void spli_shade(double *cells, size_t count, double scale, spli_span span);
+
+/* From `ns` on, so many bytes of the arena are in use. */
+typedef struct {
+    int64_t ns, bytes;
+} spli_level;
+
+/* In order of time. For a plan that lacks its lifetimes, the whole arena from start to end. Use free(). */
+spli_level *spli_memory_levels(const spl_plan *plan, size_t *count);
+
+/* The formats. A failure to write is left in view->out. */
+spl_status spli_print_summary(spli_view *view);
+spl_status spli_print_text(spli_view *view);
+spl_status spli_print_json(spli_view *view);
+spl_status spli_print_dot(spli_view *view);
+spl_status spli_print_svg(spli_view *view);
+spl_status spli_print_trace(spli_view *view);
+
+#endif

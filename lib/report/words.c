@@ -1,0 +1,170 @@
+#include "report/words.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/text.h"
+
+enum { NAME_COLUMNS = 40, MOST_NAME_BYTES = 200 };
+
+const char *const spli_step_kind_names[] = {"h2d", "d2h", "d2d", "fill", "kernel", "call", "host", "stage"};
+
+spli_phrase spli_say(const char *format, ...)
+{
+    spli_phrase phrase;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+    va_end(arguments);
+    return phrase;
+}
+
+/* Three digits, in the unit that leaves at most three before the point. */
+static spli_phrase say_scaled(int64_t amount, const char *const *units)
+{
+    double value = (double)amount;
+    for (; value >= 999.5 && units[1]; units++)
+        value /= 1000;
+    return value >= 999.5 ? spli_say("%.0f %s", value, *units) : spli_say("%.3g %s", value, *units);
+}
+
+spli_phrase spli_say_time(int64_t ns)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s", NULL};
+    return ns ? say_scaled(ns, units) : spli_say("0 us");
+}
+
+spli_phrase spli_say_bytes(int64_t bytes)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", NULL};
+    return say_scaled(bytes, units);
+}
+
+spli_phrase spli_say_count(size_t count, const char *noun)
+{
+    return spli_say("%zu %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+/* wcwidth() answers only in a UTF-8 locale, which may not be installed. These are the main blocks. */
+static size_t character_columns(uint32_t c)
+{
+    const bool combines = (c >= 0x300 && c < 0x370) || (c >= 0x200B && c < 0x2010) || (c >= 0xFE00 && c < 0xFE10);
+    const bool wide = (c >= 0x2E80 && c < 0xA4D0) || (c >= 0xAC00 && c < 0xD7A4) || (c >= 0xF900 && c < 0xFB00) ||
+                      (c >= 0xFF01 && c < 0xFF61) || (c >= 0x1F300 && c < 0x1FB00) || (c >= 0x20000 && c < 0x40000);
+    return combines ? 0 : wide ? 2 : 1;
+}
+
+/* Moves past one character, or one stray byte, and gives its width. */
+static size_t advance(const char **text)
+{
+    uint32_t code_point;
+    const size_t length = spli_utf8_next(*text, &code_point);
+    *text += length ? length : 1;
+    return length ? character_columns(code_point) : 1;
+}
+
+size_t spli_columns(const char *text)
+{
+    size_t columns = 0;
+    while (*text)
+        columns += advance(&text);
+    return columns;
+}
+
+spli_phrase spli_say_name(const char *name, size_t most_columns)
+{
+    const char *end = name;
+    const char *cut = name;
+    size_t columns = 0;
+    while (*end && columns <= most_columns && end - name < MOST_NAME_BYTES) {
+        columns += advance(&end);
+        cut = columns + 3 <= most_columns ? end : cut;
+    }
+    const bool fits = !*end && columns <= most_columns;
+    spli_phrase phrase = spli_say("%.*s%s", (int)((fits ? end : cut) - name), name, fits ? "" : "...");
+    spli_make_printable(phrase.text);
+    return phrase;
+}
+
+spli_phrase spli_say_plan(const spl_plan *plan)
+{
+    return spli_say("Plan for %s: %s in %s on %s", spli_say_name(plan->machine.name, NAME_COLUMNS).text,
+                    spli_say_count(plan->program->tasks.count, "task").text,
+                    spli_say_count(plan->steps.count, "step").text, spli_say_count(plan->streams.count, "stream").text);
+}
+
+spli_phrase spli_say_stream(const spli_stream *stream)
+{
+    static const char *const names[] = {"h2d", "d2h", "copy", "compute", "call queue", "host", "host queue", "staging"};
+    if (stream->kind < SPLI_STREAM_COMPUTE && !stream->index)
+        return spli_say("%s", names[stream->kind]);
+    return spli_say("%s %llu", names[stream->kind], (unsigned long long)stream->index);
+}
+
+spli_phrase spli_say_buffer(const spli_view *view, uint32_t buffer)
+{
+    return spli_say_name(spli_name(&view->buffers, buffer), NAME_COLUMNS);
+}
+
+static const char *const verbs[] = {"upload", "download", "copy", "fill"};
+
+spli_phrase spli_say_task(const spli_view *view, uint32_t task)
+{
+    const spli_program *program = view->plan->program;
+    const spli_task *declared = &program->tasks.at[task];
+    if (declared->name != SPLI_NONE && program->text.at[declared->name])
+        return spli_say_name(program->text.at + declared->name, NAME_COLUMNS);
+    if (declared->kind >= SPLI_KERNEL)
+        return spli_say("%s#%u", spli_task_kind_names[declared->kind], task);
+    const uint32_t from = program->uses.at[declared->first_use].buffer;
+    const uint32_t to = program->uses.at[declared->first_use + declared->use_count - 1].buffer;
+    if (from == to)
+        return spli_say("%s %s", verbs[declared->kind], spli_say_buffer(view, to).text);
+    return spli_say("%s %s to %s", verbs[declared->kind], spli_say_buffer(view, from).text,
+                    spli_say_buffer(view, to).text);
+}
+
+spli_phrase spli_say_step(const spli_view *view, const spli_step *step)
+{
+    const spl_plan *plan = view->plan;
+    if (!spli_step_has_moves(step))
+        return spli_say_task(view, step->task);
+    const spli_move *first = &plan->moves.at[step->first];
+    const bool merged = first[step->count - 1].task != first->task;
+    const spli_phrase more = merged ? spli_say(" and %u more", step->count - 1) : spli_say("%s", "");
+    if (step->kind == SPLI_STEP_STAGE) {
+        const bool inwards = first->to.space == SPLI_IN_STAGING;
+        return spli_say("%s %s%s", inwards ? "stage" : "unstage",
+                        spli_say_buffer(view, inwards ? first->from.buffer : first->to.buffer).text, more.text);
+    }
+    if (plan->program->tasks.at[step->task].kind >= SPLI_KERNEL)
+        return spli_say("halo for %s", spli_say_task(view, step->task).text);
+    return spli_say("%s%s", spli_say_task(view, step->task).text, more.text);
+}
+
+const char *spli_step_colour(spli_step_kind kind)
+{
+    static const char *const colours[] = {"#6fb1f0", "#f5b04c", "#62cfd0", "#b3bcc6",
+                                          "#74c97c", "#bfd460", "#bfa0f0", "#eba3cb"};
+    return colours[kind];
+}
+
+int64_t spli_step_bytes(const spl_plan *plan, const spli_step *step)
+{
+    int64_t bytes = 0;
+    for (uint32_t m = 0; spli_step_has_moves(step) && m < step->count; m++) {
+        const spli_move *move = &plan->moves.at[step->first + m];
+        bytes = spli_add_saturated(bytes, move->bytes * move->rows * move->planes);
+    }
+    return bytes;
+}
+
+spli_phrase spli_say_extent(const spli_view *view, const spli_step *step)
+{
+    static const char *const methods[] = {"", " in one batch", " by a gathering kernel", " in one copy"};
+    if (spli_step_has_moves(step))
+        return spli_say("%s%s", spli_say_bytes(spli_step_bytes(view->plan, step)).text, methods[step->method]);
+    if (!step->items)
+        return spli_say("%s", "");
+    return spli_say("items %lld-%lld", (long long)step->first_item, (long long)(step->first_item + step->items - 1));
+}
