@@ -7,7 +7,7 @@
 
 #include "base/numbers.h"
 
-enum { SPLI_NS_PER_S = 1000000000 };
+enum { SPLI_NS_PER_S = 1000000000, SPLI_FEW_CORES = 4 };
 
 static inline int64_t spli_now_ns(void)
 {
@@ -30,7 +30,7 @@ static inline int64_t spli_nap_ns(int64_t waited_ns)
 /* One turn of a spin. With too few cores, the thread that is waited for needs this one. */
 static inline void spli_relax(int cores)
 {
-    if (cores <= 4) {
+    if (cores <= SPLI_FEW_CORES) {
         (void)sched_yield();
         return;
     }

@@ -1,5 +1,6 @@
 /* A context: one GPU's streams, threads, pools and machine, shared by its runs.
- * Locks are taken in this order: a run's `call_lock`, `machine_lock`, `issue_lock`, `lock`, `pool_lock`. */
+ * Locks are taken in this order: a run's `call_lock`, `machine_lock`, `staging_lock`, `issue_lock`, `lock`,
+ * `pool_lock`. */
 #ifndef SPLI_CUDA_CONTEXT_H
 #define SPLI_CUDA_CONTEXT_H
 
@@ -8,10 +9,13 @@
 #include "cuda/driver.h"
 #include "plan/plan.h"
 
-enum { SPLI_MAX_QUEUES = 32 }; /* of calls, and again of host tasks, in one context */
+enum { SPLI_MAX_CALL_QUEUES = 32, SPLI_MAX_HOST_QUEUES = 256 }; /* in one context */
 
 typedef struct spli_launch spli_launch;
 typedef struct spli_worker spli_worker;
+
+/* No plan has this stream. Launches that use threads end on it. */
+#define SPLI_JOIN_STREAM ((spli_stream){.kind = SPLI_STREAM_COPY, .index = UINT64_MAX})
 
 /* What a plan's stream runs on: a CUDA stream or a thread. */
 typedef struct {
@@ -34,7 +38,7 @@ typedef struct spli_staging spli_staging;
 typedef struct {
     char name[128];
     int sms, threads_per_sm, blocks_per_sm, shared_bytes_per_sm, shared_bytes_per_block, copy_engines;
-    int max_pitch, concurrent_managed, pageable_access;
+    int max_pitch, concurrent_managed, pageable_access, memory_clock_khz, memory_bus_bits;
     int64_t memory_bytes;
     int cores; /* that this process may run on */
 } spli_device;
@@ -50,15 +54,21 @@ struct spl_context {
 
     pthread_mutex_t machine_lock; /* held while planning with the machine or teaching it */
     spl_machine *machine;
+    int64_t usual_staging_bytes; /* the machine's, before desc.staging_bytes replaced it */
+    bool caches;                 /* what the machine learns is saved */
+
+    pthread_mutex_t staging_lock; /* held while the staging pool grows */
 
     pthread_mutex_t issue_lock; /* held while anything is put on the context's streams, callbacks included */
+    const spl_context *issuing_before; /* the context whose callback took issue_lock, if any */
 
     pthread_mutex_t lock;   /* launches and their lists, runs' failures, `lost`, and the staging blocks */
-    pthread_cond_t changed; /* a launch has been issued, or a thread's step has ended */
+    pthread_cond_t changed; /* a launch has been issued */
     spli_error lost;        /* the fault that ruined the CUDA context */
     atomic_bool is_lost;
-    spli_launch *last_submit;
-    spli_launch *first_deferred, *last_deferred; /* what the issuer has yet to issue, oldest first */
+    spli_launch *last_submit, *spare_launches;
+    spli_launch *_Atomic first_deferred; /* what the issuer has yet to issue, oldest first */
+    spli_launch *last_deferred;
     struct spli_issuer *issuer;
     spli_staging *staging;
     int64_t staging_users;
@@ -67,7 +77,8 @@ struct spl_context {
     SPLI_ARRAY(spli_lane *) lanes;
     SPLI_ARRAY(CUevent) events; /* free ones. It has room for all that exist */
     size_t event_count;
-    spli_blocks arenas, tables;
+    spli_blocks arenas, tables; /* free ones, oldest first. Each has room for all that exist */
+    size_t arena_count, table_count;
     CUmodule gather_module;
     CUfunction gather;
 };
@@ -80,8 +91,17 @@ void spli_context_release(spl_context *context);
  * Refuses NULL, a forked child, a lost context and a `call` callback of this context. */
 spl_status spli_context_enter(spl_context *context);
 void spli_context_leave(void);
+/* The same for waiting and freeing, which must go on after a fault. If it gives false, do not leave. */
+bool spli_context_enter_anyway(const spl_context *context);
+/* Refuses NULL, a forked child and a `call` callback of this context. */
+spl_status spli_context_check(const spl_context *context);
 /* Passes `status` on. If the thread's error is a fault that ruins the CUDA context, marks it lost. */
 spl_status spli_context_note(spl_context *context, spl_status status);
+
+void spli_issue_lock(spl_context *context);
+void spli_issue_unlock(spl_context *context);
+/* The device of the context that was opened last, or 0. */
+int spli_latest_device(void);
 
 /* These create what they give on first use. It is the context's, and needs the context current. */
 spl_status spli_context_lane(spl_context *context, spli_stream key, spli_lane **lane);

@@ -26,6 +26,7 @@ enum { SPLI_OLDEST_DRIVER = 12040, SPLI_BATCH_DRIVER = 12080 };
     X(CtxPushCurrent, 4000)                            \
     X(CtxPopCurrent, 4000)                             \
     X(CtxGetCurrent, 4000)                             \
+    X(CtxGetDevice, 2000)                              \
     X(CtxSetCurrent, 4000)                             \
     X(CtxGetStreamPriorityRange, 5050)                 \
     X(MemGetInfo, 3020)                                \
@@ -109,6 +110,12 @@ static inline spl_status spli_cuda_check(CUresult result, const char *doing)
     if (result == CUDA_SUCCESS)
         return SPL_OK;
     return spli_cuda_fail(result, doing) == SPL_NO_MEMORY ? SPL_NO_MEMORY : SPL_CUDA;
+}
+
+/* Addresses are unified: the driver's integers and the application's pointers are the same numbers. */
+static inline void *spli_pointer(CUdeviceptr address)
+{
+    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
 /* SPLI_CU(MemAlloc, &address, bytes) calls cuMemAlloc and gives an spl_status. */

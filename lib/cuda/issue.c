@@ -1,0 +1,246 @@
+#include "cuda/issue.h"
+
+#include "cuda/gather.h"
+#include "cuda/moves.h"
+#include "cuda/pools.h"
+#include "cuda/ranges.h"
+#include "cuda/run.h"
+#include "cuda/timing.h"
+
+/* Enough loads in flight to fill the link, while half of each SM's threads stay free for other kernels. */
+enum { GATHER_BLOCKS_AN_SM = 8 };
+
+static void describe_gather(const spli_launch *launch, const spli_cue *cue, spli_kernel_call *call)
+{
+    call->gather_values[0] = (uintptr_t)((const spli_piece *)launch->bindings->table.at + cue->first_piece);
+    call->gather_values[1] = cue->piece_count;
+    call->gather_values[2] = (uintptr_t)launch->memory.arena;
+    call->gather_values[3] = (uintptr_t)launch->memory.staging;
+    for (size_t p = 0; p < 4; p++)
+        call->gather_parameters[p] = &call->gather_values[p];
+    const int64_t most_blocks = (int64_t)launch->run->context->device.sms * GATHER_BLOCKS_AN_SM;
+    const int64_t rounds = spli_divide_up(cue->piece_count, most_blocks);
+    call->node = (CUDA_KERNEL_NODE_PARAMS){.func = launch->script->gather,
+                                           .gridDimX = (unsigned)spli_divide_up(cue->piece_count, rounds),
+                                           .gridDimY = 1,
+                                           .gridDimZ = 1,
+                                           .blockDimX = SPLI_GATHER_THREADS,
+                                           .blockDimY = 1,
+                                           .blockDimZ = 1,
+                                           .kernelParams = call->gather_parameters};
+}
+
+void spli_describe_kernel(const spli_launch *launch, uint32_t step, spli_kernel_call *call)
+{
+    const spli_step *planned = &launch->script->plan->steps.at[step];
+    if (planned->kind != SPLI_STEP_KERNEL) {
+        describe_gather(launch, &launch->script->cues[step], call);
+        return;
+    }
+    const spl_run *run = launch->run;
+    const uint32_t index = run->program->tasks.at[planned->task].work;
+    const spli_work *work = &run->program->works.at[index];
+    unsigned grid[3];
+    (void)spli_step_grid(work, planned, grid);
+    call->node = (CUDA_KERNEL_NODE_PARAMS){.func = run->kernels.distinct.at[run->kernels.of_work[index]].function,
+                                           .gridDimX = grid[0],
+                                           .gridDimY = grid[1],
+                                           .gridDimZ = grid[2],
+                                           .blockDimX = work->block[0],
+                                           .blockDimY = work->block[1],
+                                           .blockDimZ = work->block[2],
+                                           .sharedMemBytes = work->shared_bytes};
+    (void)spli_build_arguments(launch, planned, &call->node.kernelParams);
+}
+
+static spl_status launch_kernel(const spli_launch *launch, uint32_t step, const uint32_t *cluster, CUstream stream)
+{
+    spli_kernel_call call;
+    spli_describe_kernel(launch, step, &call);
+    const CUDA_KERNEL_NODE_PARAMS *k = &call.node;
+    if (!cluster || !cluster[0])
+        return SPLI_CU(LaunchKernel, k->func, k->gridDimX, k->gridDimY, k->gridDimZ, k->blockDimX, k->blockDimY,
+                       k->blockDimZ, k->sharedMemBytes, stream, k->kernelParams, NULL);
+    CUlaunchAttribute attribute = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                   .value.clusterDim = {cluster[0], cluster[1], cluster[2]}};
+    const CUlaunchConfig config = {k->gridDimX,  k->gridDimY,       k->gridDimZ, k->blockDimX, k->blockDimY,
+                                   k->blockDimZ, k->sharedMemBytes, stream,      &attribute,   1};
+    return SPLI_CU(LaunchKernelEx, &config, k->func, k->kernelParams, NULL);
+}
+
+static spl_status issue_work(const spli_launch *launch, uint32_t step, CUstream stream)
+{
+    const spl_plan *plan = launch->script->plan;
+    const spli_step *planned = &plan->steps.at[step];
+    if (planned->kind == SPLI_STEP_KERNEL)
+        return launch_kernel(launch, step, plan->program->works.at[plan->program->tasks.at[planned->task].work].cluster,
+                             stream);
+    if (planned->kind == SPLI_STEP_CALL)
+        return spli_call_back(launch, planned);
+    if (planned->method == SPLI_BY_GATHER)
+        return launch_kernel(launch, step, NULL, stream);
+    if (planned->method == SPLI_BY_BATCH && spli_cu.MemcpyBatchAsync && !launch->capturing)
+        return spli_issue_batch(launch->run->context, plan, planned, &launch->memory, stream);
+    return spli_issue_moves(launch->run->context, plan, planned, &launch->memory, stream);
+}
+
+spl_status spli_check_predecessors(const spli_launch *launch)
+{
+    for (size_t b = 0; b < launch->before.count; b++)
+        if (launch->before.at[b].must_succeed && launch->before.at[b].launch->stopped)
+            return spli_fail(SPL_TASK_FAILED, "the launch did not start, because a run that it follows failed; "
+                                              "spl_wait() on that run gives the cause");
+    return SPL_OK;
+}
+
+static spl_status wait_for_launch(const spli_launch *earlier, CUstream stream)
+{
+    if (earlier->complete || earlier->end_stream == stream)
+        return SPL_OK;
+    return SPLI_CU(StreamWaitEvent, stream, earlier->end, 0);
+}
+
+spl_status spli_pass_gate(const spli_launch *launch, CUstream stream)
+{
+    spl_status status = launch->start ? SPLI_CU(StreamWaitEvent, stream, launch->start, 0) : SPL_OK;
+    for (size_t b = 0; status == SPL_OK && b < launch->before.count; b++)
+        status = wait_for_launch(launch->before.at[b].launch, stream);
+    return status;
+}
+
+spl_status spli_chain(spl_context *context, CUstream earlier, CUstream later)
+{
+    CUevent event = NULL;
+    spl_status status = spli_event_take(context, &event);
+    if (status == SPL_OK)
+        status = SPLI_CU(EventRecord, event, earlier);
+    if (status == SPL_OK)
+        status = SPLI_CU(StreamWaitEvent, later, event, 0);
+    spli_event_give(context, &event);
+    return status;
+}
+
+/* Streams pass the gate at their first step, so that the first of all reaches the GPU as early as it can. */
+spl_status spli_issue_begin(spli_launch *launch)
+{
+    launch->begun = true;
+    return launch->script->plan->steps.count ? SPL_OK : spli_pass_gate(launch, launch->end_stream);
+}
+
+static bool is_marked(const spli_launch *launch, uint32_t step)
+{
+    return launch->script->cues[step].mark < launch->marks.count && !launch->capturing;
+}
+
+static void release_event(const spli_launch *launch, uint32_t step)
+{
+    if (is_marked(launch, step))
+        launch->slot->events[step] = NULL;
+    else
+        spli_event_give(launch->run->context, &launch->slot->events[step]);
+}
+
+void spli_release_waits(const spli_launch *launch, const spli_step *step)
+{
+    for (uint32_t w = 0; w < step->wait_count; w++) {
+        const uint32_t earlier = launch->script->plan->waits.at[step->first_wait + w];
+        if (launch->slot->events[earlier] && !--launch->slot->waiting[earlier])
+            release_event(launch, earlier);
+    }
+}
+
+void spli_release_events(const spli_launch *launch)
+{
+    for (uint32_t s = 0; s < launch->script->plan->steps.count; s++)
+        release_event(launch, s);
+}
+
+/* A step of a thread has no event: it has ended before its waiters are issued. */
+static spl_status issue_waits(const spli_launch *launch, uint32_t step, const spli_track *track)
+{
+    const spl_plan *plan = launch->script->plan;
+    const spli_step *planned = &plan->steps.at[step];
+    CUstream stream = track->lane->stream;
+    spl_status status = SPL_OK;
+    if (step == track->first_step && track->forks && !launch->capturing)
+        status = spli_pass_gate(launch, stream);
+    if (status == SPL_OK && launch->previous && launch->cursors.at[planned->stream].guard == step)
+        status = wait_for_launch(launch->previous, stream);
+    for (uint32_t w = 0; status == SPL_OK && w < planned->wait_count; w++) {
+        CUevent event = launch->slot->events[plan->waits.at[planned->first_wait + w]];
+        if (event)
+            status = SPLI_CU(StreamWaitEvent, stream, event, 0);
+    }
+    spli_release_waits(launch, planned);
+    return status;
+}
+
+static spl_status record_step(const spli_launch *launch, uint32_t step, CUstream stream)
+{
+    const spli_cue *cue = &launch->script->cues[step];
+    const bool marked = is_marked(launch, step);
+    if (!marked && !cue->waiters)
+        return SPL_OK;
+    CUevent *event = marked ? &launch->marks.at[cue->mark] : &launch->slot->events[step];
+    const spl_status status = spli_event_take(launch->run->context, event);
+    launch->slot->events[step] = cue->waiters ? *event : NULL;
+    launch->slot->waiting[step] = cue->waiters;
+    return status == SPL_OK ? SPLI_CU(EventRecord, *event, stream) : status;
+}
+
+spl_status spli_issue_step(spli_launch *launch, uint32_t step)
+{
+    const spl_plan *plan = launch->script->plan;
+    const spli_step *planned = &plan->steps.at[step];
+    const spli_track *track = &launch->script->tracks[planned->stream];
+    CUstream stream = track->lane->stream;
+    spl_status status = issue_waits(launch, step, track);
+    if (status == SPL_OK && launch->timing)
+        status = spli_time_start(launch->timing, step, stream);
+    if (status == SPL_OK) {
+        spli_range_open(plan->program, planned);
+        status = issue_work(launch, step, stream);
+        spli_range_close();
+    }
+    if (status == SPL_OK && launch->timing)
+        status = spli_time_end(launch->timing, step, stream);
+    if (status == SPL_OK)
+        status = record_step(launch, step, stream);
+    if (status == SPL_OK && !launch->capturing) /* release: a waiter that sees it may query the step's mark */
+        atomic_store_explicit(&launch->cursors.at[planned->stream].reached, step + 1, memory_order_release);
+    if (status != SPL_OK && status != SPL_TASK_FAILED)
+        spli_error_set(status, spl_cuda_error(), "noticed at %s: %s", spli_task_label(plan->program, planned->task).text,
+                       spl_error());
+    return status;
+}
+
+spl_status spli_join_streams(const spli_launch *launch)
+{
+    const spli_script *script = launch->script;
+    spl_status status = SPL_OK;
+    for (size_t t = 0; status == SPL_OK && t < script->plan->streams.count; t++)
+        if (script->tracks[t].joins)
+            status = spli_chain(launch->run->context, script->tracks[t].lane->stream, launch->end_stream);
+    return status;
+}
+
+spl_status spli_issue_end(const spli_launch *launch)
+{
+    const spl_status status = launch->replayed ? SPL_OK : spli_join_streams(launch);
+    return status == SPL_OK ? SPLI_CU(EventRecord, launch->end, launch->end_stream) : status;
+}
+
+/* These calls fail only where nothing can run any more, and the launch has its error already. */
+void spli_drain(const spli_launch *launch)
+{
+    const spli_script *script = launch->script;
+    spli_release_events(launch);
+    for (size_t t = 0; launch->begun && t < script->plan->streams.count; t++)
+        if (script->tracks[t].lane->stream)
+            (void)spli_cu.StreamSynchronize(script->tracks[t].lane->stream);
+    for (size_t b = 0; b < launch->before.count; b++)
+        if (!launch->before.at[b].launch->complete)
+            (void)spli_cu.EventSynchronize(launch->before.at[b].launch->end);
+    if (launch->previous && !launch->previous->complete)
+        (void)spli_cu.EventSynchronize(launch->previous->end);
+}

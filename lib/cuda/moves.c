@@ -1,0 +1,166 @@
+#include "cuda/moves.h"
+
+#include <string.h>
+
+enum { BATCH_MEMBERS = 1024 };
+
+static CUdeviceptr row_of(const spli_memory *memory, const spli_place *place, int64_t plane, int64_t row)
+{
+    return (CUdeviceptr)(spli_address(memory, place) + plane * place->plane_pitch + row * place->pitch);
+}
+
+/* The same bytes with as few axes as will do. A fill's `from` is ignored. */
+static spli_move simplified(spli_move move, bool is_fill)
+{
+    if (is_fill)
+        move.from = move.to;
+    if (move.rows == 1 && move.planes > 1) {
+        move.from.pitch = move.from.plane_pitch;
+        move.to.pitch = move.to.plane_pitch;
+        move.rows = move.planes;
+        move.planes = 1;
+    }
+    if (move.planes > 1 && move.from.plane_pitch == move.rows * move.from.pitch &&
+        move.to.plane_pitch == move.rows * move.to.pitch) {
+        move.rows *= move.planes;
+        move.planes = 1;
+    }
+    if (move.rows > 1 && move.from.pitch == move.bytes && move.to.pitch == move.bytes) {
+        move.bytes *= move.rows;
+        move.rows = move.planes;
+        move.planes = 1;
+        move.from.pitch = move.from.plane_pitch;
+        move.to.pitch = move.to.plane_pitch;
+    }
+    return move;
+}
+
+static bool pitches_fit(const spl_context *context, const spli_move *move)
+{
+    return move->rows > 1 && spli_max(move->from.pitch, move->to.pitch) <= context->device.max_pitch;
+}
+
+CUDA_MEMCPY3D spli_describe_copy(const spli_move *move, const spli_memory *memory)
+{
+    const int64_t from_pitch = move->rows > 1 ? move->from.pitch : move->bytes;
+    const int64_t to_pitch = move->rows > 1 ? move->to.pitch : move->bytes;
+    return (CUDA_MEMCPY3D){.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                           .srcDevice = row_of(memory, &move->from, 0, 0),
+                           .srcPitch = (size_t)from_pitch,
+                           .srcHeight = (size_t)(move->planes > 1 ? move->from.plane_pitch / from_pitch : move->rows),
+                           .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                           .dstDevice = row_of(memory, &move->to, 0, 0),
+                           .dstPitch = (size_t)to_pitch,
+                           .dstHeight = (size_t)(move->planes > 1 ? move->to.plane_pitch / to_pitch : move->rows),
+                           .WidthInBytes = (size_t)move->bytes,
+                           .Height = (size_t)move->rows,
+                           .Depth = (size_t)move->planes};
+}
+
+/* CUDA may refuse a pitch that cuMemAllocPitch did not choose. That is INVALID_VALUE, and nothing was issued. */
+static spl_status copy_plane(const spl_context *context, const spli_move *move, int64_t plane,
+                             const spli_memory *memory, CUstream stream)
+{
+    if (pitches_fit(context, move)) {
+        const CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                                    .srcDevice = row_of(memory, &move->from, plane, 0),
+                                    .srcPitch = (size_t)move->from.pitch,
+                                    .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                                    .dstDevice = row_of(memory, &move->to, plane, 0),
+                                    .dstPitch = (size_t)move->to.pitch,
+                                    .WidthInBytes = (size_t)move->bytes,
+                                    .Height = (size_t)move->rows};
+        const CUresult result = spli_cu.Memcpy2DAsync(&copy, stream);
+        if (result != CUDA_ERROR_INVALID_VALUE)
+            return spli_cuda_check(result, "cuMemcpy2DAsync");
+    }
+    spl_status status = SPL_OK;
+    for (int64_t row = 0; status == SPL_OK && row < move->rows; row++)
+        status = SPLI_CU(MemcpyAsync, row_of(memory, &move->to, plane, row), row_of(memory, &move->from, plane, row),
+                         (size_t)move->bytes, stream);
+    return status;
+}
+
+static spl_status copy(const spl_context *context, const spli_move *move, const spli_memory *memory, CUstream stream)
+{
+    if (move->planes > 1 && pitches_fit(context, move) && move->from.plane_pitch % move->from.pitch == 0 &&
+        move->to.plane_pitch % move->to.pitch == 0) {
+        const CUDA_MEMCPY3D box = spli_describe_copy(move, memory);
+        const CUresult result = spli_cu.Memcpy3DAsync(&box, stream);
+        if (result != CUDA_ERROR_INVALID_VALUE)
+            return spli_cuda_check(result, "cuMemcpy3DAsync");
+    }
+    spl_status status = SPL_OK;
+    for (int64_t plane = 0; status == SPL_OK && plane < move->planes; plane++)
+        status = copy_plane(context, move, plane, memory, stream);
+    return status;
+}
+
+static spl_status fill_plane(const spl_context *context, const spli_move *move, int64_t plane, uint8_t byte,
+                             const spli_memory *memory, CUstream stream)
+{
+    if (pitches_fit(context, move)) {
+        const CUresult result = spli_cu.MemsetD2D8Async(row_of(memory, &move->to, plane, 0), (size_t)move->to.pitch,
+                                                        byte, (size_t)move->bytes, (size_t)move->rows, stream);
+        if (result != CUDA_ERROR_INVALID_VALUE)
+            return spli_cuda_check(result, "cuMemsetD2D8Async");
+    }
+    spl_status status = SPL_OK;
+    for (int64_t row = 0; status == SPL_OK && row < move->rows; row++)
+        status = SPLI_CU(MemsetD8Async, row_of(memory, &move->to, plane, row), byte, (size_t)move->bytes, stream);
+    return status;
+}
+
+spl_status spli_issue_moves(const spl_context *context, const spl_plan *plan, const spli_step *step,
+                            const spli_memory *memory, CUstream stream)
+{
+    const bool is_fill = step->kind == SPLI_STEP_FILL;
+    spl_status status = SPL_OK;
+    for (uint32_t m = 0; status == SPL_OK && m < step->count; m++) {
+        const spli_move move = simplified(plan->moves.at[step->first + m], is_fill);
+        if (!is_fill)
+            status = copy(context, &move, memory, stream);
+        for (int64_t plane = 0; is_fill && status == SPL_OK && plane < move.planes; plane++)
+            status = fill_plane(context, &move, plane, plan->program->tasks.at[move.task].fill_byte, memory, stream);
+    }
+    return status;
+}
+
+spl_status spli_issue_batch(const spl_context *context, const spl_plan *plan, const spli_step *step,
+                            const spli_memory *memory, CUstream stream)
+{
+    CUdeviceptr to[BATCH_MEMBERS];
+    CUdeviceptr from[BATCH_MEMBERS];
+    size_t bytes[BATCH_MEMBERS];
+    size_t count = 0;
+    spl_status status = SPL_OK;
+    for (uint32_t m = 0; status == SPL_OK && m < step->count; m++) {
+        const spli_move move = simplified(plan->moves.at[step->first + m], false);
+        if (move.rows > 1) {
+            status = copy(context, &move, memory, stream);
+        } else {
+            to[count] = row_of(memory, &move.to, 0, 0);
+            from[count] = row_of(memory, &move.from, 0, 0);
+            bytes[count++] = (size_t)move.bytes;
+        }
+        if (status == SPL_OK && count && (count == BATCH_MEMBERS || m + 1 == step->count)) {
+            spli_batch_attributes attributes = {.source_access_order = SPLI_BATCH_IN_STREAM_ORDER};
+            size_t first = 0;
+            size_t failed = 0;
+            status = SPLI_CU(MemcpyBatchAsync, to, from, bytes, count, &attributes, &first, 1, &failed, stream);
+            count = 0;
+        }
+    }
+    return status;
+}
+
+void spli_stage_moves(const spl_plan *plan, const spli_step *step, const spli_memory *memory)
+{
+    for (uint32_t m = 0; m < step->count; m++) {
+        const spli_move move = simplified(plan->moves.at[step->first + m], false);
+        for (int64_t plane = 0; plane < move.planes; plane++)
+            for (int64_t row = 0; row < move.rows; row++)
+                memcpy(spli_pointer(row_of(memory, &move.to, plane, row)),
+                       spli_pointer(row_of(memory, &move.from, plane, row)), (size_t)move.bytes);
+    }
+}

@@ -1,0 +1,18 @@
+/* Carrying out a plan's moves: by the driver's copies and fills, or by the CPU for staging. */
+#ifndef SPLI_CUDA_MOVES_H
+#define SPLI_CUDA_MOVES_H
+
+#include "cuda/bindings.h"
+
+/* Each move by itself. */
+spl_status spli_issue_moves(const spl_context *context, const spl_plan *plan, const spli_step *step,
+                            const spli_memory *memory, CUstream stream);
+/* The moves of one row in batch calls. Needs spli_cu.MemcpyBatchAsync, and cannot be captured. */
+spl_status spli_issue_batch(const spl_context *context, const spl_plan *plan, const spli_step *step,
+                            const spli_memory *memory, CUstream stream);
+void spli_stage_moves(const spl_plan *plan, const spli_step *step, const spli_memory *memory);
+
+/* The move as one 3-D copy. Its plane pitches must be multiples of its pitches. */
+CUDA_MEMCPY3D spli_describe_copy(const spli_move *move, const spli_memory *memory);
+
+#endif

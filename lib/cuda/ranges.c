@@ -1,0 +1,45 @@
+#include "cuda/ranges.h"
+
+#if __has_include(<nvtx3/nvToolsExt.h>)
+#include <pthread.h>
+
+#include <nvtx3/nvToolsExt.h>
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static nvtxDomainHandle_t domain;
+
+static void create_domain(void)
+{
+    domain = nvtxDomainCreateA("streamplan");
+}
+
+void spli_range_open(const spli_program *program, const spli_step *step)
+{
+    static const char *const kinds[] = {
+        [SPLI_STEP_H2D] = "h2d",       [SPLI_STEP_D2H] = "d2h",   [SPLI_STEP_D2D] = "d2d",   [SPLI_STEP_FILL] = "fill",
+        [SPLI_STEP_KERNEL] = "kernel", [SPLI_STEP_CALL] = "call", [SPLI_STEP_HOST] = "host", [SPLI_STEP_STAGE] = "stage"};
+    pthread_once(&once, create_domain);
+    if (!domain) /* no tool is attached */
+        return;
+    const uint32_t name = program->tasks.at[step->task].name;
+    const nvtxEventAttributes_t range = {.version = NVTX_VERSION,
+                                         .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE,
+                                         .messageType = NVTX_MESSAGE_TYPE_ASCII,
+                                         .message.ascii = name == SPLI_NONE ? kinds[step->kind] : &program->text.at[name]};
+    (void)nvtxDomainRangePushEx(domain, &range);
+}
+
+void spli_range_close(void)
+{
+    if (domain)
+        (void)nvtxDomainRangePop(domain);
+}
+#else
+void spli_range_open(const spli_program *program, const spli_step *step)
+{
+    (void)program;
+    (void)step;
+}
+
+void spli_range_close(void) {}
+#endif

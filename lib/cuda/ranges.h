@@ -1,0 +1,11 @@
+/* NVTX ranges, by which Nsight Systems shows each step under its task's name. With no tool attached they cost a test
+ * of one pointer; without NVTX's header at build time, nothing. */
+#ifndef SPLI_CUDA_RANGES_H
+#define SPLI_CUDA_RANGES_H
+
+#include "plan/plan.h"
+
+void spli_range_open(const spli_program *program, const spli_step *step);
+void spli_range_close(void);
+
+#endif

@@ -1,0 +1,39 @@
+/* A run: a program, the memory that it is bound to, the plan that it follows, and its launches. */
+#ifndef SPLI_CUDA_RUN_H
+#define SPLI_CUDA_RUN_H
+
+#include "cuda/arguments.h"
+#include "cuda/bindings.h"
+#include "cuda/kernels.h"
+#include "cuda/script.h"
+#include "report/report.h"
+
+struct spl_run {
+    spl_context *context;
+    const spli_program *program;
+    spl_options options;
+    spli_kernels kernels;
+    spli_layout layout;
+
+    pthread_mutex_t call_lock; /* held by the calls that launch or change the run */
+    void **host, **device;     /* of each buffer, for the next launch */
+    uint8_t *host_kinds;
+    spli_cost *costs;
+    spli_bindings *bindings; /* of the last launch or of prepare; NULL once spl_rebind has changed something */
+    bool needs_new_plan;     /* spl_rebind gave memory that the plan cannot move */
+    bool repeated;
+    spli_script *script; /* replaced only while no launch is under way, with the context's `lock` too */
+    SPLI_ARRAY(spli_launch *) follows;
+    spl_plan *measured_plan;
+    spli_span *measured;
+    atomic_bool watches_tasks; /* the application waits for single tasks */
+
+    /* The rest is guarded by the context's `lock`. */
+    spli_launch *oldest, *newest; /* those that are not known to have ended */
+    int64_t last_ticket, unissued;
+    spli_error failure;
+    int64_t first_failed, last_failed; /* tickets; last_failed is INT64_MAX until the run is launched again */
+    bool failure_reported;
+};
+
+#endif

@@ -1,0 +1,33 @@
+/* Starting the library's threads, and waking them quickly. */
+#ifndef SPLI_CUDA_THREADS_H
+#define SPLI_CUDA_THREADS_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include <streamplan/streamplan.h>
+
+/* One thread listens, and any may ring. Waking a sleeper takes about as long as a staging chunk needs on the link,
+ * so the listener spins for a while first. */
+typedef struct {
+    pthread_mutex_t lock;
+    pthread_cond_t rung;
+    atomic_uint rings;
+    atomic_bool asleep;
+} spli_bell;
+
+void spli_bell_init(spli_bell *bell);
+void spli_bell_destroy(spli_bell *bell);
+void spli_bell_ring(spli_bell *bell);
+/* Returns once `rings` differs from `heard`, or after `limit_ns` unless that is negative. */
+void spli_bell_sleep(spli_bell *bell, unsigned heard, int64_t limit_ns);
+/* Spins, then sleeps, until `rings` differs from `heard`. */
+void spli_bell_await(spli_bell *bell, unsigned heard, int cores);
+
+/* On the monotonic clock. */
+void spli_condition_init(pthread_cond_t *condition);
+/* The thread takes no asynchronous signals, and may run wherever the process may. */
+spl_status spli_thread_start(pthread_t *thread, void *(*body)(void *), void *argument, const char *name);
+
+#endif
