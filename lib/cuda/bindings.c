@@ -85,23 +85,26 @@ spl_status spli_check_device(const spl_context *context, const spli_program *pro
     return status;
 }
 
-static spl_status check_given(const spl_run *run)
+static size_t first_unbound_side(const spl_run *run)
 {
-    for (uint32_t b = 0; b < run->program->buffers.count; b++) {
-        const bool lacks_host = run->script->sides[spli_side_of(b, SPLI_IN_HOST)].used && !run->host[b];
-        if (lacks_host || (run->script->sides[spli_side_of(b, SPLI_IN_EXTERNAL)].used && !run->device[b]))
-            return spli_fail(SPL_INVALID, "%s has no %s address; give one with spl_rebind() before the launch",
-                             spli_buffer_label(run->program, b).text, lacks_host ? "host" : "device");
-    }
-    return SPL_OK;
+    for (size_t side = 0; side < 2 * run->program->buffers.count; side++)
+        if (run->script->sides[side].used && !(side % 2 ? run->device : run->host)[side / 2])
+            return side;
+    return SIZE_MAX;
+}
+
+bool spli_has_addresses(const spl_run *run)
+{
+    return first_unbound_side(run) == SIZE_MAX;
 }
 
 spl_status spli_bind(spl_run *run)
 {
     const size_t count = run->program->buffers.count;
-    spl_status status = check_given(run);
-    if (status != SPL_OK)
-        return status;
+    const size_t unbound = first_unbound_side(run);
+    if (unbound != SIZE_MAX)
+        return spli_fail(SPL_INVALID, "%s has no %s address; give one with spl_rebind() before the launch",
+                         spli_buffer_label(run->program, (uint32_t)(unbound / 2)).text, unbound % 2 ? "device" : "host");
     spli_bindings *made = spli_allocate(1, sizeof *made + 2 * count * sizeof(void *));
     if (!made)
         return SPL_NO_MEMORY;
@@ -110,7 +113,8 @@ spl_status spli_bind(spl_run *run)
     memcpy((void *)made->host, (const void *)run->host, count * sizeof(void *));
     memcpy((void *)made->device, (const void *)run->device, count * sizeof(void *));
     const size_t pieces = run->script->piece_count;
-    if (pieces && (status = spli_table_take(run->context, (int64_t)(pieces * sizeof(spli_piece)), &made->table))) {
+    const spl_status status = pieces ? spli_table_take(run->context, (int64_t)(pieces * sizeof(spli_piece)), &made->table) : SPL_OK;
+    if (status != SPL_OK) {
         free(made);
         return status;
     }

@@ -37,6 +37,8 @@ spl_status spli_classify_host(const spl_context *context, const spli_program *pr
 spl_status spli_check_device(const spl_context *context, const spli_program *program, uint32_t buffer,
                              const void *device);
 
+/* Whether the run has every address that its plan needs. */
+bool spli_has_addresses(const spl_run *run);
 /* Sets run->bindings from the run's addresses. Fails if the plan needs one that was never given. */
 spl_status spli_bind(spl_run *run);
 spli_bindings *spli_bindings_retain(spli_bindings *bindings);

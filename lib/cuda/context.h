@@ -9,7 +9,7 @@
 #include "cuda/driver.h"
 #include "plan/plan.h"
 
-enum { SPLI_MAX_CALL_QUEUES = 32, SPLI_MAX_HOST_QUEUES = 256 }; /* in one context */
+enum { SPLI_MAX_CALL_QUEUES = 32, SPLI_MAX_HOST_QUEUES = 1024 }; /* in one context */
 
 typedef struct spli_launch spli_launch;
 typedef struct spli_worker spli_worker;

@@ -142,6 +142,8 @@ static spl_status load_task(const spl_context *context, const spli_program *prog
                             spli_kernels *kernels, uint32_t *slots, size_t mask)
 {
     const spli_work *work = &program->works.at[task->work];
+    if (work->fn.kind == SPL_FN_NONE || !work->fn.entry)
+        return spli_fail(SPL_INVALID, "it has no kernel; give .fn, as SPL_KERNEL() does");
     spl_status status = find_kernel(kernels, &work->fn, slots, mask, &kernels->of_work[task->work]);
     if (status != SPL_OK)
         return status;
@@ -166,7 +168,11 @@ spl_status spli_kernels_load(spl_context *context, const spli_program *program, 
         const spli_task *task = &program->tasks.at[t];
         if (task->work != SPLI_NONE)
             kernels->of_work[task->work] = SPLI_NONE;
-        if (task->kind == SPLI_KERNEL && (status = load_task(context, program, task, kernels, slots, slot_count - 1)))
+        if (task->kind == SPLI_KERNEL)
+            status = load_task(context, program, task, kernels, slots, slot_count - 1);
+        else if (task->work != SPLI_NONE && !program->works.at[task->work].callback)
+            status = spli_fail(SPL_INVALID, "it has no callback; give .fn, as SPL_CALLBACK() does");
+        if (status != SPL_OK)
             spli_error_set(status, spl_cuda_error(), "%s cannot run: %s", spli_task_label(program, t).text, spl_error());
     }
     free(slots);

@@ -35,6 +35,17 @@ static spli_move simplified(spli_move move, bool is_fill)
     return move;
 }
 
+bool spli_as_one_range(const spl_plan *plan, const spli_step *step, spli_move *range)
+{
+    if (step->kind > SPLI_STEP_D2D || (step->count > 1 && step->method != SPLI_BY_SPAN))
+        return false;
+    const spli_move *moves = &plan->moves.at[step->first];
+    *range = simplified(moves[0], false);
+    for (uint32_t m = 1; m < step->count; m++)
+        range->bytes += moves[m].bytes * moves[m].rows * moves[m].planes;
+    return range->rows == 1;
+}
+
 static bool pitches_fit(const spl_context *context, const spli_move *move)
 {
     return move->rows > 1 && spli_max(move->from.pitch, move->to.pitch) <= context->device.max_pitch;
@@ -114,6 +125,9 @@ static spl_status fill_plane(const spl_context *context, const spli_move *move, 
 spl_status spli_issue_moves(const spl_context *context, const spl_plan *plan, const spli_step *step,
                             const spli_memory *memory, CUstream stream)
 {
+    spli_move range;
+    if (spli_as_one_range(plan, step, &range))
+        return copy(context, &range, memory, stream);
     const bool is_fill = step->kind == SPLI_STEP_FILL;
     spl_status status = SPL_OK;
     for (uint32_t m = 0; status == SPL_OK && m < step->count; m++) {

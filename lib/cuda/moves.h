@@ -4,7 +4,7 @@
 
 #include "cuda/bindings.h"
 
-/* Each move by itself. */
+/* Each move by itself, or a span as one. */
 spl_status spli_issue_moves(const spl_context *context, const spl_plan *plan, const spli_step *step,
                             const spli_memory *memory, CUstream stream);
 /* The moves of one row in batch calls. Needs spli_cu.MemcpyBatchAsync, and cannot be captured. */
@@ -12,6 +12,8 @@ spl_status spli_issue_batch(const spl_context *context, const spl_plan *plan, co
                             const spli_memory *memory, CUstream stream);
 void spli_stage_moves(const spl_plan *plan, const spli_step *step, const spli_memory *memory);
 
+/* Whether the step is a copy of one range, and if so that range. */
+bool spli_as_one_range(const spl_plan *plan, const spli_step *step, spli_move *range);
 /* The move as one 3-D copy. Its plane pitches must be multiples of its pitches. */
 CUDA_MEMCPY3D spli_describe_copy(const spli_move *move, const spli_memory *memory);
 

@@ -27,19 +27,10 @@ static const spli_work *work_of(const spl_plan *plan, const spli_step *step)
     return spli_step_has_moves(step) ? NULL : &plan->program->works.at[plan->program->tasks.at[step->task].work];
 }
 
-/* Counted afresh, since a plan that expects to be replayed reports the load of replaying. */
 static bool issuing_is_the_bottleneck(const spl_plan *plan)
 {
-    const spli_overheads *overheads = &plan->machine.overheads;
-    double us = overheads->event_us * (double)plan->waits.count;
-    for (size_t s = 0; s < plan->steps.count; s++) {
-        const spli_step *step = &plan->steps.at[s];
-        if (!spli_step_has_moves(step) || step->method != SPLI_BY_COPY)
-            us += overheads->launch_us;
-        else
-            us += overheads->copy_issue_us * step->count;
-    }
-    return plan->steps.count >= FEWEST_STEPS && us * 1e3 >= least_issuing_share * (double)plan->makespan_ns;
+    return plan->steps.count >= FEWEST_STEPS &&
+           (double)plan->busy_ns[SPLI_ISSUER] >= least_issuing_share * (double)plan->makespan_ns;
 }
 
 /* Launches of one graph queue behind each other, which would undo `depth`. */
@@ -116,19 +107,14 @@ static bool is_kernel_node(const spl_plan *plan, const spli_step *step)
     return step->kind == SPLI_STEP_KERNEL ? !work_of(plan, step)->cluster[0] : step->method == SPLI_BY_GATHER;
 }
 
-static bool is_flat_copy_node(const spl_plan *plan, const spli_step *step)
-{
-    return step->kind <= SPLI_STEP_D2D && step->count == 1 && plan->moves.at[step->first].rows == 1 &&
-           plan->moves.at[step->first].planes == 1;
-}
-
 static spl_status capture_step(spli_launch *launch, spli_replay *replay, uint32_t index)
 {
     const spl_plan *plan = launch->script->plan;
     const spli_step *step = &plan->steps.at[index];
     spl_status status = spli_issue_step(launch, index);
     replay->nodes[index] = NULL;
-    if (status != SPL_OK || (!is_kernel_node(plan, step) && !is_flat_copy_node(plan, step)))
+    spli_move range;
+    if (status != SPL_OK || (!is_kernel_node(plan, step) && !spli_as_one_range(plan, step, &range)))
         return status;
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     const CUgraphNode *newest = NULL;
@@ -181,7 +167,9 @@ static spl_status update_node(const spli_launch *launch, const spli_replay *repl
         spli_describe_kernel(launch, index, &call);
         return SPLI_CU(GraphExecKernelNodeSetParams, replay->executable, replay->nodes[index], &call.node);
     }
-    const CUDA_MEMCPY3D copy = spli_describe_copy(&plan->moves.at[step->first], &launch->memory);
+    spli_move range;
+    (void)spli_as_one_range(plan, step, &range);
+    const CUDA_MEMCPY3D copy = spli_describe_copy(&range, &launch->memory);
     return SPLI_CU(GraphExecMemcpyNodeSetParams, replay->executable, replay->nodes[index], &copy,
                    launch->run->context->cuda);
 }
@@ -257,7 +245,7 @@ spl_status spli_try_replay(spli_launch *launch)
 {
     spl_context *context = launch->run->context;
     spli_replay *replay = launch->script->replay;
-    if (!replay || launch->ticket == 1 || launch->timing || launch->previous || launch->run->watches_tasks)
+    if (!replay || launch->ticket == 1 || launch->timing || launch->run->watches_tasks)
         return SPL_OK;
     spl_status status = replay->executable ? update(launch, replay) : SPL_OK;
     if (status != SPL_OK && (status = step_back(context, replay, status)) != SPL_OK)

@@ -177,6 +177,14 @@ spl_status spli_report_failure(spl_run *run)
     return unreported ? spli_wait(run, 0, SPLI_NONE, SPLI_NO_DEADLINE) : SPL_OK;
 }
 
+spl_status spli_settle(spl_run *run)
+{
+    pthread_mutex_lock(&run->context->lock);
+    (void)await_ticket(run, run->last_ticket, SPLI_NONE, SPLI_NO_DEADLINE);
+    pthread_mutex_unlock(&run->context->lock);
+    return spli_report_failure(run);
+}
+
 spl_status spli_join(spl_run *run, CUstream stream)
 {
     spl_context *context = run->context;

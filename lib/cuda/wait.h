@@ -12,5 +12,7 @@ spl_status spli_wait(spl_run *run, int64_t ticket, uint32_t task, int64_t deadli
 spl_status spli_join(spl_run *run, CUstream stream);
 /* Gives the failure that no call has reported yet, if there is one. */
 spl_status spli_report_failure(spl_run *run);
+/* The same, after waiting for every launch. */
+spl_status spli_settle(spl_run *run);
 
 #endif

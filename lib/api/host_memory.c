@@ -1,0 +1,101 @@
+/* spl_host_alloc. Pinned memory dies with its CUDA context, so each allocation retains that context. */
+#include <search.h>
+
+#include "cuda/context.h"
+
+enum { PLAIN_ALIGNMENT = 4096 };
+
+typedef struct {
+    void *at;
+    CUdevice device;
+    CUcontext cuda;
+} pinned;
+
+static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
+static void *registry; /* a tsearch tree of all pinned allocations; any other is plain memory */
+
+static int by_address(const void *left, const void *right)
+{
+    const uintptr_t a = (uintptr_t)((const pinned *)left)->at;
+    const uintptr_t b = (uintptr_t)((const pinned *)right)->at;
+    return (a > b) - (a < b);
+}
+
+/* A device that the process uses already, since starting another takes time and memory. */
+static spl_status pick_device(CUdevice *device)
+{
+    if (spli_cu.CtxGetDevice(device) == CUDA_SUCCESS)
+        return SPL_OK;
+    return SPLI_CU(DeviceGet, device, spli_latest_device());
+}
+
+static void unpin(pinned *block)
+{
+    if (block->at && spli_cu.CtxPushCurrent(block->cuda) == CUDA_SUCCESS) {
+        (void)spli_cu.MemFreeHost(block->at);
+        spli_context_leave();
+    }
+    (void)spli_cu.DevicePrimaryCtxRelease(block->device);
+    free(block);
+}
+
+static spl_status enrol(const pinned *block)
+{
+    pthread_mutex_lock(&registry_lock);
+    const bool added = tsearch(block, &registry, by_address) != NULL;
+    pthread_mutex_unlock(&registry_lock);
+    return added ? SPL_OK : spli_no_memory();
+}
+
+static void *pin(size_t bytes)
+{
+    pinned *block = spli_allocate_zeroed(1, sizeof *block);
+    if (!block || pick_device(&block->device) != SPL_OK ||
+        SPLI_CU(DevicePrimaryCtxRetain, &block->cuda, block->device) != SPL_OK) {
+        free(block);
+        return NULL;
+    }
+    spl_status status = SPLI_CU(CtxPushCurrent, block->cuda);
+    if (status == SPL_OK) {
+        status = SPLI_CU(MemHostAlloc, &block->at, bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+        spli_context_leave();
+    }
+    if (status == SPL_OK && enrol(block) == SPL_OK)
+        return block->at;
+    unpin(block);
+    return NULL;
+}
+
+void *spl_host_alloc(size_t bytes)
+{
+    bytes = bytes ? bytes : 1;
+    spli_error before;
+    spli_error_keep(&before);
+    const spl_status status = spli_driver_load();
+    if (status != SPL_NO_GPU)
+        return status == SPL_OK ? pin(bytes) : NULL;
+    spli_error_set(before.status, before.cuda_result, "%s", before.message); /* having no GPU is no failure here */
+    void *plain = NULL;
+    if (bytes > SPLI_MAX_BYTES || posix_memalign(&plain, PLAIN_ALIGNMENT, bytes)) {
+        (void)spli_no_memory();
+        return NULL;
+    }
+    return plain;
+}
+
+void spl_host_free(void *memory)
+{
+    if (!memory || spli_driver_forked())
+        return;
+    const pinned key = {.at = memory};
+    pthread_mutex_lock(&registry_lock);
+    pinned *const *found = (pinned *const *)tfind(&key, &registry, by_address);
+    pinned *block = found ? *found : NULL;
+    if (block)
+        (void)tdelete(&key, &registry, by_address);
+    pthread_mutex_unlock(&registry_lock);
+    if (block)
+        unpin(block);
+    else
+        free(memory);
+}

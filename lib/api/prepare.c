@@ -1,0 +1,193 @@
+/* Making a run, planning it, and destroying it. */
+#include "api/prepare.h"
+
+#include "api/record.h"
+#include "base/descriptor.h"
+#include "cuda/pools.h"
+#include "cuda/wait.h"
+#include "graph/sharing.h"
+
+static spl_status inspect_buffers(spl_run *run)
+{
+    const spli_program *program = run->program;
+    run->host = (void **)spli_allocate(program->buffers.count, sizeof(void *));
+    run->device = (void **)spli_allocate(program->buffers.count, sizeof(void *));
+    run->host_kinds = spli_allocate(program->buffers.count, sizeof *run->host_kinds);
+    spl_status status = run->host && run->device && run->host_kinds ? SPL_OK : SPL_NO_MEMORY;
+    for (uint32_t b = 0; status == SPL_OK && b < program->buffers.count; b++) {
+        run->host[b] = program->buffers.at[b].host;
+        run->device[b] = program->buffers.at[b].device;
+        status = spli_classify_host(run->context, program, b, run->host[b], &run->host_kinds[b]);
+        if (status == SPL_OK)
+            status = spli_check_device(run->context, program, b, run->device[b]);
+    }
+    return status;
+}
+
+static spl_status estimate_costs(spl_run *run)
+{
+    const spli_program *program = run->program;
+    run->costs = spli_allocate(program->works.count, sizeof *run->costs);
+    if (!run->costs)
+        return SPL_NO_MEMORY;
+    pthread_mutex_lock(&run->context->machine_lock);
+    for (uint32_t t = 0; t < program->tasks.count; t++) {
+        const uint32_t work = program->tasks.at[t].work;
+        if (work != SPLI_NONE)
+            run->costs[work] = spli_estimate(run->context->machine, program, t, run->kernels.blocks_per_sm[work]);
+    }
+    pthread_mutex_unlock(&run->context->machine_lock);
+    return SPL_OK;
+}
+
+static spl_status make_plan(const spl_run *run, spl_plan **plan)
+{
+    int64_t available_bytes = 0;
+    const spl_status status = spli_available_bytes(run->context, &available_bytes);
+    if (status != SPL_OK)
+        return status;
+    for (size_t d = 0; run->script && d < run->script->depth; d++)
+        available_bytes += run->script->slots[d].arena.bytes;
+    available_bytes = spli_max(available_bytes, 1);
+    pthread_mutex_lock(&run->context->machine_lock);
+    spl_machine machine = *run->context->machine;
+    pthread_mutex_unlock(&run->context->machine_lock);
+    machine.learned = NULL; /* the costs have it */
+    machine.memory_bytes = spli_min(machine.memory_bytes, available_bytes);
+    spli_request request = {.program = run->program,
+                            .machine = &machine,
+                            .options = run->options,
+                            .host_kinds = run->host_kinds,
+                            .costs = run->costs};
+    if (request.options.memory_bytes > (size_t)available_bytes)
+        request.options.memory_bytes = (size_t)available_bytes;
+    return spli_plan_create(&request, plan);
+}
+
+/* The old arenas go first, since the new ones may need their room. A launch takes them again if it lacks them. */
+spl_status spli_run_replan(spl_run *run, spl_plan **old_plan)
+{
+    spl_context *context = run->context;
+    spl_plan *plan = NULL;
+    spli_script *script = NULL;
+    spl_status status = make_plan(run, &plan);
+    if (status != SPL_OK || (status = spli_script_create(run, plan, &script)) != SPL_OK)
+        return status;
+    if (run->script)
+        spli_script_give_arenas(context, run->script);
+    status = spli_script_take_arenas(context, script);
+    if (status == SPL_OK) {
+        spli_script *old = run->script;
+        pthread_mutex_lock(&context->lock);
+        run->script = script;
+        pthread_mutex_unlock(&context->lock);
+        script = old;
+        if (old && old_plan) {
+            *old_plan = old->plan;
+            old->plan = NULL;
+        }
+        spli_bindings_release(context, &run->bindings);
+        run->needs_new_plan = false;
+    }
+    spli_script_destroy(context, script);
+    if (status == SPL_OK && spli_has_addresses(run))
+        status = spli_bind(run);
+    return status == SPL_OK ? spli_record_run(run) : status;
+}
+
+spl_status spli_run_make_ready(spl_run *run)
+{
+    spl_status status = spli_report_failure(run);
+    if (status == SPL_OK && run->was_rebound) {
+        status = spli_check_sharing(run->program, run->host, run->device);
+        run->was_rebound = status != SPL_OK;
+    }
+    if (status == SPL_OK && run->needs_new_plan && (status = spli_settle(run)) == SPL_OK)
+        status = spli_run_replan(run, NULL);
+    if (status == SPL_OK)
+        status = spli_script_take_arenas(run->context, run->script);
+    return status == SPL_OK && !run->bindings ? spli_bind(run) : status;
+}
+
+static void free_run(spl_run *run)
+{
+    spl_context *context = run->context;
+    pthread_mutex_lock(&context->lock);
+    for (size_t f = 0; f < run->follows.count; f++)
+        spli_launch_release(context, &run->follows.at[f]);
+    pthread_mutex_unlock(&context->lock);
+    spli_clear(&run->follows);
+    spli_script_destroy(context, run->script);
+    spli_bindings_release(context, &run->bindings);
+    spl_plan_destroy(run->measured_plan);
+    spli_layout_free(&run->layout);
+    spli_kernels_free(&run->kernels);
+    spli_program_release(run->program);
+    pthread_mutex_destroy(&run->call_lock);
+    free(run->measured);
+    free(run->costs);
+    free(run->host_kinds);
+    free((void *)run->device);
+    free((void *)run->host);
+    free(run);
+}
+
+static spl_status fill_run(spl_run *run, const spl_graph *graph, const spl_options *options, size_t options_size)
+{
+    spl_status status = spli_read_descriptor(&run->options, sizeof run->options, options, options_size, "spl_options");
+    if (status == SPL_OK)
+        status = spli_graph_program(graph, &run->program);
+    if (status == SPL_OK && !run->program->runnable)
+        return spli_fail(SPL_INVALID, "a graph from a file has no memory or code, so it can be planned but not run");
+    if (status == SPL_OK)
+        status = inspect_buffers(run);
+    if (status == SPL_OK)
+        status = spli_kernels_load(run->context, run->program, &run->kernels);
+    if (status == SPL_OK)
+        status = spli_layout_arguments(run->program, &run->layout);
+    if (status == SPL_OK)
+        status = estimate_costs(run);
+    return status == SPL_OK ? spli_run_replan(run, NULL) : status;
+}
+
+spl_status spl_prepare(spl_context *context, const spl_graph *graph, const spl_options *options, size_t options_size,
+                       spl_run **run)
+{
+    if (!run)
+        return spli_fail(SPL_INVALID, "there is no place for the run: pass the address of an spl_run pointer");
+    *run = NULL;
+    spl_status status = spli_context_enter(context);
+    if (status != SPL_OK)
+        return status;
+    spl_run *made = spli_allocate_zeroed(1, sizeof *made);
+    status = SPL_NO_MEMORY;
+    if (made) {
+        made->context = context;
+        pthread_mutex_init(&made->call_lock, NULL);
+        status = spli_context_note(context, fill_run(made, graph, options, options_size));
+    }
+    if (status == SPL_OK) {
+        context->references++;
+        *run = made;
+    } else if (made) {
+        free_run(made);
+    }
+    spli_context_leave();
+    return status;
+}
+
+void spl_run_destroy(spl_run *run)
+{
+    if (!run || spli_driver_forked())
+        return;
+    spl_context *context = run->context;
+    spli_error before; /* an application may well destroy the run first and print the error second */
+    spli_error_keep(&before);
+    const bool entered = spli_context_enter_anyway(context);
+    (void)spli_wait(run, 0, SPLI_NONE, SPLI_NO_DEADLINE);
+    free_run(run);
+    if (entered)
+        spli_context_leave();
+    spli_context_release(context);
+    (void)spli_error_raise(&before);
+}

@@ -1,0 +1,40 @@
+/* The library's gathering kernel in C, for the simulated driver. */
+#include "cuda/gather.h"
+
+#include <string.h>
+
+#include "driver/sim.h"
+
+static char *locate(uint64_t address, uint32_t origin, const sim_launch *launch)
+{
+    if (origin != SPLI_FROM_ZERO)
+        address += *(const uint64_t *)launch->params[origin == SPLI_FROM_ARENA ? 2 : 3];
+    return (char *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static void gather(const sim_launch *launch)
+{
+    const spli_piece *pieces = *(const spli_piece *const *)launch->params[0];
+    const uint64_t count = *(const uint64_t *)launch->params[1];
+    if (!count || !sim_reaches(pieces, count * sizeof *pieces))
+        return;
+    for (uint64_t p = count; p-- > 0;) { /* backwards, since blocks run in no order */
+        const spli_piece *piece = &pieces[p];
+        const char *from = locate(piece->from, piece->from_origin, launch);
+        char *to = locate(piece->to, piece->to_origin, launch);
+        for (uint32_t row = 0; row < piece->rows; row++) {
+            const char *source = from + row * piece->from_pitch;
+            char *target = to + row * piece->to_pitch;
+            if (!sim_reaches(source, piece->bytes) || !sim_reaches(target, piece->bytes))
+                return;
+            memcpy(target, source, piece->bytes);
+        }
+    }
+}
+
+__attribute__((constructor)) static void register_gather(void)
+{
+    static const sim_kernel kernel = {
+        .name = SPLI_GATHER_NAME, .run = gather, .param_count = 4, .param_bytes = {8, 8, 8, 8}};
+    sim_register(&kernel);
+}
