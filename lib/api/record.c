@@ -49,9 +49,12 @@ spl_status spli_record_run(const spl_run *run)
         status = spli_fail(SPL_IO, "cannot create %s: %s", folder, strerror(errno));
     for (size_t f = 0; status == SPL_OK && f < sizeof files / sizeof *files; f++) {
         char path[PATH_MAX];
-        const int length = snprintf(path, sizeof path, "%s/%d-%04u.%s.json", folder, (int)getpid(), number, files[f].name);
-        status = length < (int)sizeof path ? spli_save_file(path, files[f].write, run)
-                                           : spli_fail(SPL_IO, "the folder's name is too long");
+        const int length =
+            snprintf(path, sizeof path, "%s/%d-%04u.%s.json", folder, (int)getpid(), number, files[f].name);
+        if (length < (int)sizeof path)
+            status = spli_save_file(path, files[f].write, run);
+        else
+            status = spli_fail(SPL_IO, "the folder's name is too long");
     }
     if (status != SPL_OK)
         spli_error_set(status, 0, "STREAMPLAN_SAVE: %s; name a folder that can be written, or unset it", spl_error());

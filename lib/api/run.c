@@ -9,8 +9,9 @@ static const double longest_timeout_s = 1e9;
 
 static spl_status check_run(const spl_run *run)
 {
-    return run ? spli_context_check(run->context)
-               : spli_fail(SPL_INVALID, "the run is NULL; check what spl_prepare() or spl_submit() returned");
+    if (!run)
+        return spli_fail(SPL_INVALID, "the run is NULL; check what spl_prepare() or spl_submit() returned");
+    return spli_context_check(run->context);
 }
 
 spl_status spli_run_enter(spl_run *run)
@@ -96,7 +97,8 @@ spl_status spl_wait_for(spl_run *run, int64_t ticket, const spl_task *only, doub
     if (status != SPL_OK)
         return status;
     if (!(timeout_s >= 0))
-        return spli_fail(SPL_INVALID, "the time-out is negative or no number; give 0 to poll, or INFINITY for no limit");
+        return spli_fail(SPL_INVALID,
+                         "the time-out is negative or no number; give 0 to poll, or INFINITY for no limit");
     if (only && (only->graph != run->program->id || only->id >= run->program->tasks.count))
         return spli_fail(SPL_INVALID, "the task to wait for was not in the graph when the run was prepared");
     if (only)
@@ -125,11 +127,14 @@ static spl_status check_rebind(const spl_run *run, const spl_region *region, con
         return spli_fail(SPL_INVALID, "spl_rebind() got a part of %s; pass what spl_buffer() returned",
                          spli_buffer_label(program, region->buffer).text);
     if (host && buffer->host_kind == SPLI_HOST_NONE)
-        return spli_fail(SPL_INVALID, "%s has no host side to rebind; declare it with .host, SPL_PINNED or SPL_PAGEABLE",
+        return spli_fail(SPL_INVALID,
+                         "%s has no host side to rebind; declare it with .host, SPL_PINNED or SPL_PAGEABLE",
                          spli_buffer_label(program, region->buffer).text);
     if (device && !buffer->external)
-        return spli_fail(SPL_INVALID, "the device side of %s is planned by the library; to rebind it, declare it with "
-                                      ".device or SPL_EXTERNAL", spli_buffer_label(program, region->buffer).text);
+        return spli_fail(SPL_INVALID,
+                         "the device side of %s is planned by the library; to rebind it, declare it with "
+                         ".device or SPL_EXTERNAL",
+                         spli_buffer_label(program, region->buffer).text);
     return spli_check_device(run->context, program, region->buffer, device);
 }
 

@@ -104,7 +104,8 @@ spl_status spli_bind(spl_run *run)
     const size_t unbound = first_unbound_side(run);
     if (unbound != SIZE_MAX)
         return spli_fail(SPL_INVALID, "%s has no %s address; give one with spl_rebind() before the launch",
-                         spli_buffer_label(run->program, (uint32_t)(unbound / 2)).text, unbound % 2 ? "device" : "host");
+                         spli_buffer_label(run->program, (uint32_t)(unbound / 2)).text,
+                         unbound % 2 ? "device" : "host");
     spli_bindings *made = spli_allocate(1, sizeof *made + 2 * count * sizeof(void *));
     if (!made)
         return SPL_NO_MEMORY;
@@ -113,7 +114,8 @@ spl_status spli_bind(spl_run *run)
     memcpy((void *)made->host, (const void *)run->host, count * sizeof(void *));
     memcpy((void *)made->device, (const void *)run->device, count * sizeof(void *));
     const size_t pieces = run->script->piece_count;
-    const spl_status status = pieces ? spli_table_take(run->context, (int64_t)(pieces * sizeof(spli_piece)), &made->table) : SPL_OK;
+    const spl_status status =
+        pieces ? spli_table_take(run->context, (int64_t)(pieces * sizeof(spli_piece)), &made->table) : SPL_OK;
     if (status != SPL_OK) {
         free(made);
         return status;

@@ -59,7 +59,7 @@ struct spl_context {
 
     pthread_mutex_t staging_lock; /* held while the staging pool grows */
 
-    pthread_mutex_t issue_lock; /* held while anything is put on the context's streams, callbacks included */
+    pthread_mutex_t issue_lock;        /* held while anything is put on the context's streams, callbacks included */
     const spl_context *issuing_before; /* the context whose callback took issue_lock, if any */
 
     pthread_mutex_t lock;   /* launches and their lists, runs' failures, `lost`, and the staging blocks */

@@ -209,8 +209,8 @@ spl_status spli_issue_step(spli_launch *launch, uint32_t step)
     if (status == SPL_OK && !launch->capturing) /* release: a waiter that sees it may query the step's mark */
         atomic_store_explicit(&launch->cursors.at[planned->stream].reached, step + 1, memory_order_release);
     if (status != SPL_OK && status != SPL_TASK_FAILED)
-        spli_error_set(status, spl_cuda_error(), "noticed at %s: %s", spli_task_label(plan->program, planned->task).text,
-                       spl_error());
+        spli_error_set(status, spl_cuda_error(), "noticed at %s: %s",
+                       spli_task_label(plan->program, planned->task).text, spl_error());
     return status;
 }
 

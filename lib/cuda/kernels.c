@@ -49,9 +49,11 @@ static spl_status add_kernel(spli_kernels *kernels, const spl_fn *fn)
     if (status == SPL_OK)
         status = SPLI_CU(FuncLoad, kernel.function);
     if (status == SPL_OK)
-        status = SPLI_CU(FuncGetAttribute, &kernel.most_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel.function);
+        status =
+            SPLI_CU(FuncGetAttribute, &kernel.most_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel.function);
     if (status == SPL_OK)
-        status = SPLI_CU(FuncGetAttribute, &kernel.static_shared_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernel.function);
+        status = SPLI_CU(FuncGetAttribute, &kernel.static_shared_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+                         kernel.function);
     if (status == SPL_OK)
         status = read_parameters(kernels, &kernel);
     return status != SPL_OK || spli_push(&kernels->distinct, kernel) ? status : SPL_NO_MEMORY;
@@ -106,8 +108,10 @@ static spl_status allow_shared_memory(const spl_context *context, spli_kernel *k
 {
     const int most = context->device.shared_bytes_per_block - kernel->static_shared_bytes;
     if ((int64_t)bytes > most)
-        return spli_fail(SPL_INVALID, "it asks for %" PRIu32 " bytes of shared memory, and this GPU leaves its kernel %d; "
-                                      "lower .shared_bytes", bytes, most);
+        return spli_fail(SPL_INVALID,
+                         "it asks for %" PRIu32 " bytes of shared memory, and this GPU leaves its kernel %d; "
+                         "lower .shared_bytes",
+                         bytes, most);
     const CUfunction_attribute limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
     pthread_mutex_lock(&shared_limit_lock);
     spl_status status = SPLI_CU(FuncGetAttribute, &kernel->allowed_shared_bytes, limit, kernel->function);
@@ -173,7 +177,8 @@ spl_status spli_kernels_load(spl_context *context, const spli_program *program, 
         else if (task->work != SPLI_NONE && !program->works.at[task->work].callback)
             status = spli_fail(SPL_INVALID, "it has no callback; give .fn, as SPL_CALLBACK() does");
         if (status != SPL_OK)
-            spli_error_set(status, spl_cuda_error(), "%s cannot run: %s", spli_task_label(program, t).text, spl_error());
+            spli_error_set(status, spl_cuda_error(), "%s cannot run: %s", spli_task_label(program, t).text,
+                           spl_error());
     }
     free(slots);
     return status;
@@ -218,7 +223,8 @@ spl_status spli_check_tile(const spli_program *program, const spli_kernels *kern
         const bool is_first = arg->kind == SPLI_ARG_TILE_FIRST;
         if ((is_first ? step->first_item + step->items - 1 : step->items) > INT32_MAX)
             return spli_fail(SPL_INVALID,
-                             "%s has %" PRId64 " items, so %s does not fit its kernel's int; make that parameter a size_t",
+                             "%s has %" PRId64
+                             " items, so %s does not fit its kernel's int; make that parameter a size_t",
                              spli_task_label(program, step->task).text, work->items,
                              is_first ? "spl_tile_first()" : "spl_tile_items()");
     }

@@ -13,7 +13,8 @@ static uint64_t start_of(const spli_place *place, const spli_bindings *bindings,
                          int64_t byte)
 {
     const spli_memory memory = {.bindings = bindings};
-    const uint64_t first = origin_of(place) == SPLI_FROM_ZERO ? (uintptr_t)spli_address(&memory, place) : (uint64_t)place->at;
+    const uint64_t first =
+        origin_of(place) == SPLI_FROM_ZERO ? (uintptr_t)spli_address(&memory, place) : (uint64_t)place->at;
     return first + (uint64_t)(plane * place->plane_pitch + row * place->pitch + byte);
 }
 

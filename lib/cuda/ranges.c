@@ -16,8 +16,9 @@ static void create_domain(void)
 void spli_range_open(const spli_program *program, const spli_step *step)
 {
     static const char *const kinds[] = {
-        [SPLI_STEP_H2D] = "h2d",       [SPLI_STEP_D2H] = "d2h",   [SPLI_STEP_D2D] = "d2d",   [SPLI_STEP_FILL] = "fill",
-        [SPLI_STEP_KERNEL] = "kernel", [SPLI_STEP_CALL] = "call", [SPLI_STEP_HOST] = "host", [SPLI_STEP_STAGE] = "stage"};
+        [SPLI_STEP_H2D] = "h2d",   [SPLI_STEP_D2H] = "d2h",       [SPLI_STEP_D2D] = "d2d",
+        [SPLI_STEP_FILL] = "fill", [SPLI_STEP_KERNEL] = "kernel", [SPLI_STEP_CALL] = "call",
+        [SPLI_STEP_HOST] = "host", [SPLI_STEP_STAGE] = "stage"};
     pthread_once(&once, create_domain);
     if (!domain) /* no tool is attached */
         return;
@@ -25,7 +26,8 @@ void spli_range_open(const spli_program *program, const spli_step *step)
     const nvtxEventAttributes_t range = {.version = NVTX_VERSION,
                                          .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE,
                                          .messageType = NVTX_MESSAGE_TYPE_ASCII,
-                                         .message.ascii = name == SPLI_NONE ? kinds[step->kind] : &program->text.at[name]};
+                                         .message.ascii =
+                                             name == SPLI_NONE ? kinds[step->kind] : &program->text.at[name]};
     (void)nvtxDomainRangePushEx(domain, &range);
 }
 

@@ -22,7 +22,7 @@ struct spl_run {
     spli_bindings *bindings; /* of the last launch or of prepare; NULL once spl_rebind has changed something */
     bool was_rebound;        /* and the new memory is yet to be checked for sharing */
     bool needs_new_plan;     /* spl_rebind gave memory that the plan cannot move */
-    spli_script *script; /* replaced only while no launch is under way, with the context's `lock` too */
+    spli_script *script;     /* replaced only while no launch is under way, with the context's `lock` too */
     SPLI_ARRAY(spli_launch *) follows;
     spl_plan *measured_plan;
     spli_span *measured;

@@ -34,7 +34,8 @@ static spl_status link_steps(const spl_run *run, spli_script *script)
         }
         if (script->piece_count >= SPLI_NONE)
             return spli_fail(SPL_LIMIT, "the plan gathers over 2^32 pieces; split the graph");
-        const spl_status status = step->kind == SPLI_STEP_KERNEL ? spli_check_tile(run->program, &run->kernels, step) : SPL_OK;
+        const spl_status status =
+            step->kind == SPLI_STEP_KERNEL ? spli_check_tile(run->program, &run->kernels, step) : SPL_OK;
         if (status != SPL_OK)
             return status;
     }
@@ -57,7 +58,8 @@ static spl_status find_lanes(spl_context *context, spli_script *script)
         script->has_queues |= stream->kind == SPLI_STREAM_CALL_QUEUE || stream->kind == SPLI_STREAM_HOST_QUEUE;
         track->forks = !is_thread && !plan->steps.at[track->first_step].wait_count;
         track->joins = !is_thread && !script->cues[track->last_step].waiters;
-        if (track->joins && (!latest || plan->steps.at[track->last_step].end_ns > plan->steps.at[latest->last_step].end_ns))
+        if (track->joins &&
+            (!latest || plan->steps.at[track->last_step].end_ns > plan->steps.at[latest->last_step].end_ns))
             latest = track;
     }
     if (script->has_threads || !latest)
@@ -137,7 +139,8 @@ static spl_status allocate(const spl_run *run, spli_script *script)
     script->scratch = spli_allocate(plan->streams.count, run->layout.scratch_bytes);
     script->first_ending = spli_allocate(run->program->tasks.count, sizeof *script->first_ending);
     script->slots = spli_allocate_zeroed(depth, sizeof *script->slots);
-    if (!script->tracks || !script->cues || !script->sides || !script->scratch || !script->first_ending || !script->slots)
+    if (!script->tracks || !script->cues || !script->sides || !script->scratch || !script->first_ending ||
+        !script->slots)
         return SPL_NO_MEMORY;
     script->depth = depth;
     for (spli_slot *slot = script->slots; slot < script->slots + depth; slot++) {
@@ -161,7 +164,8 @@ static spl_status take_resources(spl_context *context, spli_script *script)
         pthread_mutex_unlock(&context->lock);
     }
     if (status == SPL_OK && plan->staging_bytes) {
-        status = spli_staging_reserve(context, plan->staging_bytes, (int64_t)script->depth, plan->machine.staging_bytes);
+        status =
+            spli_staging_reserve(context, plan->staging_bytes, (int64_t)script->depth, plan->machine.staging_bytes);
         script->reserves_staging = status == SPL_OK;
     }
     return status;

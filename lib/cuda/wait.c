@@ -25,7 +25,8 @@ static bool pause_waiting(const waiter *self, int64_t spin_ns)
     if (now_ns - self->began_ns < (cores > SPLI_FEW_CORES ? spin_ns : CROWDED_SPIN_NS)) {
         spli_relax(cores);
     } else {
-        const struct timespec nap = spli_timespec(spli_min(spli_nap_ns(now_ns - self->began_ns), self->deadline_ns - now_ns));
+        const struct timespec nap =
+            spli_timespec(spli_min(spli_nap_ns(now_ns - self->began_ns), self->deadline_ns - now_ns));
         (void)nanosleep(&nap, NULL);
     }
     return true;
@@ -41,8 +42,9 @@ static bool await_issue(const waiter *self)
     int timed_out = 0;
     pthread_mutex_lock(&context->lock);
     while (!self->launch->issued && !timed_out)
-        timed_out = self->deadline_ns == SPLI_NO_DEADLINE ? pthread_cond_wait(&context->changed, &context->lock)
-                                                          : pthread_cond_timedwait(&context->changed, &context->lock, &until);
+        timed_out = self->deadline_ns == SPLI_NO_DEADLINE
+                        ? pthread_cond_wait(&context->changed, &context->lock)
+                        : pthread_cond_timedwait(&context->changed, &context->lock, &until);
     pthread_mutex_unlock(&context->lock);
     return self->launch->issued;
 }
@@ -155,8 +157,10 @@ spl_status spli_wait(spl_run *run, int64_t ticket, uint32_t task, int64_t deadli
     pthread_mutex_lock(&run->context->lock);
     ticket = ticket ? ticket : run->last_ticket;
     if (ticket < 0 || ticket > run->last_ticket)
-        status = spli_fail(SPL_INVALID, "the run has given no ticket %" PRId64 "; pass one from spl_launch(), or 0 "
-                                        "for the newest", ticket);
+        status = spli_fail(SPL_INVALID,
+                           "the run has given no ticket %" PRId64 "; pass one from spl_launch(), or 0 "
+                           "for the newest",
+                           ticket);
     else
         status = await_ticket(run, ticket, task, deadline_ns);
     if (status == SPL_OK && has_failed(run, ticket))
