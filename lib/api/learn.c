@@ -18,7 +18,7 @@ static int by_time(const void *left, const void *right)
 static int64_t end_of_waits(const spli_spans *spans, const spli_step *step, int64_t end_ns)
 {
     for (uint32_t w = 0; w < step->wait_count; w++) {
-        const spli_span *earlier = &spans->at[spans->plan->waits.at[step->first_wait + w]];
+        const spli_busy_span *earlier = &spans->at[spans->plan->waits.at[step->first_wait + w]];
         if (earlier->timed)
             end_ns = spli_max(end_ns, earlier->end_ns);
     }
@@ -29,7 +29,7 @@ static int64_t end_of_waits(const spli_spans *spans, const spli_step *step, int6
  * can have got so far: a step that found its stream idle shows exactly where it was. */
 static void skip_issuing(spli_spans *spans, size_t index, int64_t ready_ns, int64_t *host_ns)
 {
-    spli_span *span = &spans->at[index];
+    spli_busy_span *span = &spans->at[index];
     const int64_t issue_ns = spans->timings->issue_ns ? spli_max(0, spans->timings->issue_ns[index]) : 0;
     if (span->start_ns - QUEUED_NS > ready_ns || *host_ns > span->start_ns || *host_ns == INT64_MIN)
         *host_ns = span->start_ns;
@@ -67,8 +67,8 @@ spl_status spli_spans_create(const spl_plan *plan, const spli_timings *timings, 
         const spli_step *step = &plan->steps.at[i];
         if (timings->end_ns[i] < timings->start_ns[i])
             continue;
-        spli_span *span = &spans->at[i];
-        *span = (spli_span){.start_ns = timings->start_ns[i], .end_ns = timings->end_ns[i], .timed = true};
+        spli_busy_span *span = &spans->at[i];
+        *span = (spli_busy_span){.start_ns = timings->start_ns[i], .end_ns = timings->end_ns[i], .timed = true};
         if (!spli_stream_is_thread(&plan->streams.at[step->stream]))
             skip_issuing(spans, i, end_of_waits(spans, step, stream_end_ns[step->stream]), &host_ns);
         stream_end_ns[step->stream] = span->end_ns;

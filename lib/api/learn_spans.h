@@ -8,7 +8,7 @@ typedef struct {
     int64_t start_ns, end_ns; /* of a step that was not timed, both are 0 */
     bool timed;
     bool loading; /* a first call that was slow to return: its span is only what the GPU did afterwards */
-} spli_span;
+} spli_busy_span;
 
 typedef struct {
     int64_t at_ns;
@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     const spl_plan *plan;
     const spli_timings *timings;
-    spli_span *at;         /* for each step */
+    spli_busy_span *at;    /* for each step */
     spli_span_edge *edges; /* in order of time */
     size_t edge_count;
     double *weights, *sums; /* for each step: what spli_spans_integrate() reads and writes */
