@@ -11,33 +11,31 @@
 
 enum { FIRST_READ_BYTES = 1 << 16, COUNTED_DEPTH = 8, LONGEST_ESCAPE = 6 };
 
+typedef SPLI_ARRAY(char) bytes;
+
 static spl_status too_large(void)
 {
     return spli_fail(SPL_LIMIT, "the file is larger than the limit of 1 GiB");
 }
 
 /* The caller frees the text, also after a failure. */
-static spl_status read_all(FILE *file, char **text, size_t *size)
+static spl_status read_all(FILE *file, bytes *text)
 {
     struct stat about;
     if (!fstat(fileno(file), &about) && S_ISREG(about.st_mode) &&
         about.st_size - ftello(file) > (off_t)SPLI_MAX_FILE_BYTES)
         return too_large();
-    for (size_t room = FIRST_READ_BYTES; room <= SPLI_MAX_FILE_BYTES; room *= 2) {
-        char *larger = realloc(*text, room);
-        if (!larger)
-            return spli_no_memory();
-        *text = larger;
-        *size += fread(*text + *size, 1, room - *size, file);
-        if (*size < room)
-            break;
+    while (text->count == text->capacity && text->count < SPLI_MAX_FILE_BYTES) {
+        if (!spli_reserve(text, FIRST_READ_BYTES)) /* doubles it, and so meets the limit exactly */
+            return SPL_NO_MEMORY;
+        text->count += fread(text->at + text->count, 1, text->capacity - text->count, file);
     }
     if (ferror(file))
         return spli_fail(SPL_IO, "cannot read: %m");
-    return *size == SPLI_MAX_FILE_BYTES && getc(file) != EOF ? too_large() : SPL_OK;
+    return text->count == SPLI_MAX_FILE_BYTES && getc(file) != EOF ? too_large() : SPL_OK;
 }
 
-/* The tree takes over ten times the file's memory, so lists and names that are past their limits must be refused
+/* The tree takes about twenty times the file's memory, so lists and names that are past their limits must be refused
  * before it is built. Whether the text is JSON is left to the parser. */
 static spl_status check_limits(const char *text, size_t size)
 {
@@ -110,17 +108,16 @@ static spl_status check_version(const json_t *root)
 spl_status spli_read_document(FILE *file, json_t **root)
 {
     static const char mark[3] = {'\xEF', '\xBB', '\xBF'};
-    char *text = NULL;
-    size_t size = 0;
+    bytes text = {0};
     *root = NULL;
-    spl_status status = read_all(file, &text, &size);
+    spl_status status = read_all(file, &text);
     if (status == SPL_OK)
-        status = check_limits(text, size);
+        status = check_limits(text.at, text.count);
     if (status == SPL_OK) {
-        const size_t skip = size >= sizeof mark && !memcmp(text, mark, sizeof mark) ? sizeof mark : 0;
-        status = parse(text + skip, size - skip, root);
+        const size_t skip = text.count >= sizeof mark && !memcmp(text.at, mark, sizeof mark) ? sizeof mark : 0;
+        status = parse(text.at + skip, text.count - skip, root);
     }
-    free(text);
+    free(text.at);
     if (status == SPL_OK)
         status = check_version(*root);
     if (status != SPL_OK) {
