@@ -58,8 +58,8 @@ int64_t spl_context_streams(const spl_context *context);
 const spl_machine *spl_context_machine(const spl_context *context);
 
 /** Measures the GPU's links and overheads into the context's machine, and into the cache. It blocks for about a
- * second, and the GPU should be idle meanwhile.
- * @param context   Later plans use the new figures.
+ * second, in which the GPU should be idle, and borrows 64 MiB of device memory and 192 MiB of host memory.
+ * @param context   Its later prepares and measurements use the new figures. A failure leaves the old ones.
  * @param progress  NULL, or called on this thread with the share that is done, from 0 to 1.
  * @param user      Handed to @p progress.
  * @return ::SPL_OK; ::SPL_CUDA; ::SPL_NO_MEMORY. A cache that cannot be written is no failure. */

@@ -6,16 +6,19 @@
 
 static spl_status settle_plain_kernel(const spli_program *program, spli_work *work)
 {
+    const bool has_grid = work->grid[0] != 0;
+    /* Without a grid, the blocks lie along x; a loop's are those of all its tiles, which no launch's limit binds. */
+    if (work->blocks < -1 || (work->blocks > INT32_MAX && work->items < 0 && !has_grid))
+        return spli_refuse(program, "has %" PRId64 " blocks; CUDA allows 0 to %d", work->blocks, INT32_MAX);
+    if (work->axis > 2)
+        return spli_refuse(program, "has an axis other than 0, 1 or 2");
+    if (!has_grid)
+        work->grid[0] = (uint32_t)spli_min(spli_max(work->blocks, 1), INT32_MAX);
     for (int axis = 0; axis < 3; axis++) {
         work->block[axis] = work->block[axis] ? work->block[axis] : 1;
-        work->grid[axis] = 1;
+        work->grid[axis] = work->grid[axis] ? work->grid[axis] : 1;
     }
-    /* A loop's blocks are those of all its tiles, so one launch's limit does not bind them. */
-    if (work->blocks < -1 || (work->blocks > INT32_MAX && work->items < 0))
-        return spli_refuse(program, "has %" PRId64 " blocks; CUDA allows 0 to %d", work->blocks, INT32_MAX);
-    work->grid[0] = (uint32_t)spli_min(spli_max(work->blocks, 1), INT32_MAX);
     work->items_per_block = spli_max(1, work->items_per_block);
-    work->axis = 0;
     return spli_check_block(program, work->block[0], work->block[1], work->block[2], work->shared_bytes);
 }
 

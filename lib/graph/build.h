@@ -14,8 +14,8 @@ typedef struct {
     uint8_t fill_byte;
 
     /* Kernels, calls and host tasks. Read: items (-1: no loop), grain, queue, cost_us (-1: not given), flops, bytes,
-     * sms and capturable; for a kernel also blocks (-1: unknown), block and shared_bytes. A grain, an items_per_block
-     * or an axis of the block that is 0 becomes 1. family and identity are kept if set, and otherwise computed. */
+     * sms and capturable; for a kernel also blocks (-1: unknown), block, shared_bytes, axis and, if the caller has
+     * checked one, grid. A grain, items_per_block or size that is 0 becomes 1. family and identity are kept if set. */
     spli_work work;
 } spli_plain_task;
 

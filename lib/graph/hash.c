@@ -47,6 +47,8 @@ void spli_hash_work(const spli_program *program, spli_work *work, uint64_t code_
     shape = mix(shape, pair(work->grid[1], work->grid[2]));
     shape = mix(shape, pair(work->block[0], work->block[1]));
     shape = mix(shape, pair(work->block[2], work->shared_bytes));
+    const double counts[] = {work->flops, work->bytes};
+    shape = spli_hash_bytes(shape, counts, sizeof counts);
     for (uint32_t a = 0; a < work->arg_count; a++) {
         const spli_arg *arg = &program->args.at[work->first_arg + a];
         family = mix(family, pair(arg->kind == SPLI_ARG_REGION, arg->size));

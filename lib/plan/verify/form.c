@@ -1,0 +1,137 @@
+/* Each step by itself: its indices exist, and what it touches lies in bounds and on the right side of the link. */
+#include <inttypes.h>
+
+#include "plan/verify/memory.h"
+#include "plan/verify/verifier.h"
+
+static spl_status lay_out(spli_verifier *verifier)
+{
+    const spl_plan *plan = verifier->plan;
+    const spli_program *program = verifier->program;
+    if (plan->arena_bytes < 0 || plan->staging_bytes < 0)
+        return spli_fail(SPL_INVALID, "the plan is wrong: its arena or staging pool has a negative size");
+    verifier->buffer_starts = spli_allocate(program->buffers.count, sizeof *verifier->buffer_starts);
+    if (!verifier->buffer_starts)
+        return SPL_NO_MEMORY;
+    int64_t end = spli_add_saturated(plan->arena_bytes, plan->staging_bytes);
+    for (size_t b = 0; b < program->buffers.count; b++) {
+        verifier->buffer_starts[b] = end;
+        end = spli_add_saturated(end, 2 * program->buffers.at[b].bytes);
+    }
+    if (end > SPLI_MAX_ADDRESS || plan->steps.count > SPLI_MAX_STEPS)
+        return spli_fail(SPL_LIMIT, "the plan has too many bytes or steps to verify; plan without verifying");
+    return SPL_OK;
+}
+
+/* 0 for a space that does not exist. */
+static int64_t space_bytes(const spli_verifier *verifier, const spli_place *place)
+{
+    if (place->space == SPLI_IN_ARENA)
+        return verifier->plan->arena_bytes;
+    if (place->space == SPLI_IN_STAGING)
+        return verifier->plan->staging_bytes;
+    if (place->buffer >= verifier->program->buffers.count)
+        return 0;
+    const spli_buffer *buffer = &verifier->program->buffers.at[place->buffer];
+    if (place->space == SPLI_IN_HOST)
+        return buffer->host_kind != SPLI_HOST_NONE ? buffer->bytes : 0;
+    return place->space == SPLI_IN_EXTERNAL && buffer->external ? buffer->bytes : 0;
+}
+
+static spl_status check_place(const spli_verifier *verifier, uint32_t step, const spli_place *place, spli_box shape,
+                              bool on_host)
+{
+    static const char *const spaces[] = {"the arena", "the staging pool", "a host side", "an external buffer"};
+    if (place->space > SPLI_IN_EXTERNAL || (place->space == SPLI_IN_HOST || place->space == SPLI_IN_STAGING) != on_host)
+        return spli_wrong_step(verifier, step, "works on the wrong side of the link");
+    int64_t span = shape.bytes;
+    const int64_t counts[] = {shape.rows, shape.planes};
+    const int64_t strides[] = {place->pitch, place->plane_pitch};
+    for (int axis = 0; axis < 2; axis++) {
+        if (counts[axis] == 1)
+            continue;
+        if (strides[axis] < span)
+            return spli_wrong_step(verifier, step, "has rows or planes that overlap");
+        span = spli_add_saturated(span, spli_multiply_saturated(counts[axis] - 1, strides[axis]));
+    }
+    if (place->at < 0 || spli_add_saturated(place->at, span) > space_bytes(verifier, place))
+        return spli_wrong_step(verifier, step, "reaches outside %s, with %" PRId64 " bytes at %" PRId64,
+                               spaces[place->space], span, place->at);
+    return SPL_OK;
+}
+
+static bool has_work(const spli_program *program, uint32_t task)
+{
+    return task < program->tasks.count && !program->tasks.at[task].empty;
+}
+
+static spl_status check_moves(const spli_verifier *verifier, uint32_t index)
+{
+    const spli_step *step = &verifier->plan->steps.at[index];
+    if (!step->count || (size_t)step->first + step->count > verifier->plan->moves.count)
+        return spli_wrong_step(verifier, index, "has no moves, or some that do not exist");
+    spl_status status = SPL_OK;
+    for (uint32_t m = 0; m < step->count && status == SPL_OK; m++) {
+        const spli_move *move = &verifier->plan->moves.at[step->first + m];
+        if (!has_work(verifier->program, move->task) || move->bytes < 1 || move->rows < 1 || move->planes < 1)
+            return spli_wrong_step(verifier, index, "has a move that is empty, or serves a task that is");
+        if (step->kind == SPLI_STEP_FILL && verifier->program->tasks.at[move->task].kind != SPLI_FILL)
+            return spli_wrong_step(verifier, index, "fills for a task that is no fill");
+        const bool stages = step->kind == SPLI_STEP_STAGE;
+        status = check_place(verifier, index, &move->to, spli_move_shape(move), stages || step->kind == SPLI_STEP_D2H);
+        if (status == SPL_OK && step->kind != SPLI_STEP_FILL)
+            status =
+                check_place(verifier, index, &move->from, spli_move_shape(move), stages || step->kind == SPLI_STEP_H2D);
+    }
+    return status;
+}
+
+static spl_status check_computation(const spli_verifier *verifier, uint32_t index)
+{
+    const spli_step *step = &verifier->plan->steps.at[index];
+    const spli_task *task = &verifier->program->tasks.at[step->task];
+    if (!(step->kind == SPLI_STEP_KERNEL && task->kind == SPLI_KERNEL) &&
+        !(step->kind == SPLI_STEP_CALL && task->kind == SPLI_CALL) &&
+        !(step->kind == SPLI_STEP_HOST && task->kind == SPLI_HOST))
+        return spli_wrong_step(verifier, index, "is of another kind than its task");
+    const int64_t items = verifier->program->works.at[task->work].items;
+    if (items < 0 ? step->first_item || step->items
+                  : step->first_item < 0 || step->items < 1 || step->items > items - step->first_item)
+        return spli_wrong_step(verifier, index, "has no items, or some that its task lacks");
+    if (step->count != task->use_count ||
+        (step->count && (size_t)step->first + step->count > verifier->plan->places.count))
+        return spli_wrong_step(verifier, index, "needs one place for each region of its task");
+    spl_status status = SPL_OK;
+    for (uint32_t u = 0; u < step->count && status == SPL_OK; u++) {
+        const spli_touch touch = spli_touch_of(verifier, step, u);
+        if (spli_box_volume(&touch.box))
+            status = check_place(verifier, index, touch.place, touch.box, task->kind == SPLI_HOST);
+    }
+    return status;
+}
+
+static spl_status check_step(const spli_verifier *verifier, uint32_t index)
+{
+    const spl_plan *plan = verifier->plan;
+    const spli_step *step = &plan->steps.at[index];
+    if (!has_work(verifier->program, step->task))
+        return spli_wrong_step(verifier, index, "serves a task that is empty or does not exist");
+    if (step->stream >= plan->streams.count || spli_stream_is_thread(&plan->streams.at[step->stream]) !=
+                                                   (step->kind == SPLI_STEP_HOST || step->kind == SPLI_STEP_STAGE))
+        return spli_wrong_step(verifier, index, "is on a stream that cannot run it");
+    if (step->wait_count && (size_t)step->first_wait + step->wait_count > plan->waits.count)
+        return spli_wrong_step(verifier, index, "has waits that do not exist");
+    for (uint32_t w = 0; w < step->wait_count; w++)
+        if (plan->waits.at[step->first_wait + w] >= index)
+            return spli_wrong_step(verifier, index, "waits for step %" PRIu32 ", which is not issued before it",
+                                   plan->waits.at[step->first_wait + w]);
+    return spli_step_has_moves(step) ? check_moves(verifier, index) : check_computation(verifier, index);
+}
+
+spl_status spli_verify_form(spli_verifier *verifier)
+{
+    spl_status status = lay_out(verifier);
+    for (uint32_t s = 0; s < verifier->plan->steps.count && status == SPL_OK; s++)
+        status = check_step(verifier, s);
+    return status;
+}

@@ -1,0 +1,92 @@
+/* What the verifier's checks share. They run in the order below, and each relies on those before it. */
+#ifndef SPLI_PLAN_VERIFY_VERIFIER_H
+#define SPLI_PLAN_VERIFY_VERIFIER_H
+
+#include "base/error.h"
+#include "plan/plan.h"
+#include "plan/verify/pieces.h"
+
+typedef struct {
+    int64_t first_item;
+    uint32_t step;
+} spli_served;
+
+typedef struct {
+    const spl_plan *plan;
+    const spli_program *program;
+    spli_forest forest;
+
+    /* All memory lies on one line of addresses: the arena, the staging pool, then each buffer's two sides. */
+    int64_t *buffer_starts;
+
+    /* The steps that serve task t, in the plan's order, are served[first_served[t]] up to served[first_served[t + 1]].
+     * `sorted` has the same, by first item, with the steps that only copy for it last. */
+    size_t *first_served;
+    spli_served *served, *sorted;
+
+    /* A step's vector clock starts at clocks[clock_of[step]]. For each other stream, it holds one more than the last
+     * step that is sure to have ended. */
+    uint32_t *clocks, *clock_of;
+} spli_verifier;
+
+spl_status spli_verify_form(spli_verifier *verifier);   /* indices, bounds, sides; sets buffer_starts */
+spl_status spli_verify_tiles(spli_verifier *verifier);  /* each task runs once; sets what serves it */
+spl_status spli_verify_places(spli_verifier *verifier); /* pitches, alignment and distances */
+spl_status spli_verify_order(spli_verifier *verifier);  /* `after` and queues; sets the clocks */
+spl_status spli_verify_races(spli_verifier *verifier);
+spl_status spli_verify_values(spli_verifier *verifier);
+
+/* Fails with "the plan is wrong: step N (its task) " and then the message. */
+void spli_step_error(const spli_verifier *verifier, uint32_t step, const char *format, ...)
+    __attribute__((format(printf, 3, 4), cold));
+#define spli_wrong_step(verifier, step, ...) (spli_step_error(verifier, step, __VA_ARGS__), SPL_INVALID)
+
+/* The steps of `stream` below this number have ended when `step` starts. */
+static inline uint32_t spli_ended_below(const spli_verifier *verifier, uint32_t step, uint32_t stream)
+{
+    return verifier->plan->steps.at[step].stream == stream ? step : verifier->clocks[verifier->clock_of[step] + stream];
+}
+
+static inline int64_t spli_side_start(const spli_verifier *verifier, uint32_t buffer, bool host)
+{
+    return verifier->buffer_starts[buffer] + (host ? verifier->program->buffers.at[buffer].bytes : 0);
+}
+
+/* A box of the given shape at a place, on the line of addresses. */
+static inline spli_box spli_placed_box(const spli_verifier *verifier, const spli_place *place, spli_box shape)
+{
+    const int64_t start = place->space == SPLI_IN_ARENA ? 0
+                          : place->space == SPLI_IN_STAGING
+                              ? verifier->plan->arena_bytes
+                              : spli_side_start(verifier, place->buffer, place->space == SPLI_IN_HOST);
+    return (spli_box){start + place->at, shape.bytes,
+                      shape.rows,        shape.rows > 1 ? place->pitch : 0,
+                      shape.planes,      shape.planes > 1 ? place->plane_pitch : 0};
+}
+
+static inline spli_box spli_move_shape(const spli_move *move)
+{
+    return (spli_box){.bytes = move->bytes, .rows = move->rows, .planes = move->planes};
+}
+
+/* One region of a kernel, call or host step. */
+typedef struct {
+    const spli_use *use;
+    const spli_place *place;
+    spli_box box; /* what the step touches of its buffer; may be empty */
+} spli_touch;
+
+static inline spli_touch spli_touch_of(const spli_verifier *verifier, const spli_step *step, uint32_t index)
+{
+    const spli_use *use = &verifier->program->uses.at[verifier->program->tasks.at[step->task].first_use + index];
+    return (spli_touch){use, &verifier->plan->places.at[step->first + index],
+                        spli_use_tile(use, step->first_item, step->items)};
+}
+
+/* Whether the tiles of the step's loop may overlap on this region. */
+static inline bool spli_tiles_share(const spli_step *step, const spli_use *use)
+{
+    return use->mode == SPLI_ACCUM && step->items;
+}
+
+#endif

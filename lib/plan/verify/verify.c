@@ -1,0 +1,51 @@
+/* A plan is right if no two steps that its streams and waits leave unordered touch a byte that one of them writes,
+ * so that all its orders give one result; and if one of those orders gives the result of the declared order. */
+#include "plan/verify.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+#include "plan/verify/verifier.h"
+
+/* The allowance, in visits to a tree's nodes and in nodes: some seconds for any plan, and more by its size. */
+enum { BASE_WORK = 1 << 28, WORK_PER_PART = 1 << 12, BASE_NODES = 1 << 21, NODES_PER_PART = 8, MAX_NODES = 1 << 26 };
+
+void spli_step_error(const spli_verifier *verifier, uint32_t step, const char *format, ...)
+{
+    char reason[SPLI_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    const uint32_t task = verifier->plan->steps.at[step].task;
+    const spli_label label =
+        task < verifier->program->tasks.count ? spli_task_label(verifier->program, task) : (spli_label){"no task"};
+    spli_error_set(SPL_INVALID, 0, "the plan is wrong: step %" PRIu32 " of %s %s", step, label.text, reason);
+}
+
+spl_status spli_verify(const spl_plan *plan)
+{
+    static spl_status (*const checks[])(spli_verifier *) = {spli_verify_form,  spli_verify_tiles, spli_verify_places,
+                                                            spli_verify_order, spli_verify_races, spli_verify_values};
+    const spli_program *program = plan->program;
+    const int64_t parts = (int64_t)(plan->steps.count + plan->places.count + plan->moves.count + program->uses.count +
+                                    program->buffers.count + program->afters.count);
+    spli_verifier verifier = {.plan = plan,
+                              .program = program,
+                              .forest = {.max_nodes = (size_t)spli_min(BASE_NODES + NODES_PER_PART * parts, MAX_NODES),
+                                         .work_left = BASE_WORK + WORK_PER_PART * parts}};
+    spl_status status = SPL_OK;
+    for (size_t i = 0; i < sizeof checks / sizeof *checks && status == SPL_OK; i++) {
+        status = checks[i](&verifier);
+        verifier.forest.nodes.count = 0;
+        verifier.forest.free_node = 0;
+    }
+    spli_clear(&verifier.forest.nodes);
+    free(verifier.buffer_starts);
+    free(verifier.first_served);
+    free(verifier.served);
+    free(verifier.sorted);
+    free(verifier.clocks);
+    free(verifier.clock_of);
+    return status;
+}
