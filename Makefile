@@ -1,7 +1,7 @@
 # `make help` lists the targets. Everything generated lands in $(BUILD).
 # A folder with rules of its own keeps them in its rules.mk.
 
-VERSION := 0.1.0
+VERSION := $(shell awk '$$2 ~ /^SPL_VERSION_(MAJOR|MINOR|PATCH)$$/ { print $$3 }' include/streamplan/base.h | paste -sd .)
 ABI := 0
 
 BUILD ?= build
