@@ -24,6 +24,7 @@ static struct {
     const char *only, *failed;
     int64_t countdown;
     CUresult result;
+    bool paused;
 } failure;
 
 void lock(void)
@@ -101,7 +102,7 @@ static bool enter(size_t index, CUresult *result)
     }
     if (*result)
         return false;
-    if (failure.countdown > 0 && !(entered->traits & CALL_INFALLIBLE) &&
+    if (failure.countdown > 0 && !failure.paused && !(entered->traits & CALL_INFALLIBLE) &&
         (!failure.only || strcmp(failure.only, entered->name) == 0) && --failure.countdown == 0) {
         failure.failed = entered->name;
         *result = failure.result;
@@ -199,6 +200,13 @@ const char *sim_failed_call(void)
     return name;
 }
 
+void sim_pause_failure(bool paused)
+{
+    lock();
+    failure.paused = paused;
+    unlock();
+}
+
 void sim_fault_kernel(int64_t nth, CUresult result)
 {
     lock();
@@ -211,6 +219,20 @@ void sim_ignore_wait(int64_t nth)
 {
     lock();
     sim.waits_until_ignored = nth;
+    unlock();
+}
+
+void sim_drop_pending(void)
+{
+    CUresult faults[SIM_DEVICES];
+    lock();
+    for (int device = 0; device < SIM_DEVICES; device++) {
+        faults[device] = sim.contexts[device].fault;
+        sim.contexts[device].fault = CUDA_ERROR_UNKNOWN;
+    }
+    drop_faulted_work();
+    for (int device = 0; device < SIM_DEVICES; device++)
+        sim.contexts[device].fault = faults[device];
     unlock();
 }
 

@@ -65,6 +65,7 @@ CUresult sim_enqueue(CUstream stream, void (*work)(void *data), const void *data
  * A call that releases or waits still does so, since on a GPU those fail only when nothing is left to do. */
 void sim_fail_call(const char *name, int64_t nth, CUresult result);
 const char *sim_failed_call(void);                   /* the name of the call that this failed; NULL if none yet */
+void sim_pause_failure(bool paused);                 /* calls do not count meanwhile */
 void sim_fault_kernel(int64_t nth, CUresult result); /* the nth kernel to run from now ruins its context */
 void sim_ignore_wait(int64_t nth); /* the nth cuStreamWaitEvent from now outside a capture does nothing; -1: all */
 
@@ -73,7 +74,8 @@ void sim_ignore_wait(int64_t nth); /* the nth cuStreamWaitEvent from now outside
 void sim_set_driver_version(int version); /* default 13000; functions that are newer vanish */
 void sim_set_memory(size_t bytes);        /* of each device; default 16 GiB */
 void sim_set_attribute(CUdevice_attribute attribute, int value);
-void sim_reset(void); /* undoes all failures, faults and settings, and forgets any misuse */
+void sim_drop_pending(void); /* ends all pending work without running it */
+void sim_reset(void);        /* undoes all failures, faults and settings, and forgets any misuse */
 
 /* ---- What happened. */
 

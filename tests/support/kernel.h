@@ -27,7 +27,7 @@
 #define KERNEL_WHEN(name, ready, ...) KERNEL(name, __VA_ARGS__)
 #define DEVICE_FUNCTION static __device__ inline
 #define DEVICE_GLOBAL __device__
-#define REACHES(at, bytes) true
+#define REACHES(at, bytes) ((void)(at), (void)(bytes), true)
 #define ATOMIC_ADD(at, value) atomicAdd(at, value)
 
 DEVICE_FUNCTION void kernel_delay(uint32_t ns)

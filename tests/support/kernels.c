@@ -1,4 +1,5 @@
 #include "support/kernel.h"
+#include "support/random/mix.h"
 
 KERNEL(kernel_saxpy, (size_t, n), (float, a), (const float *, x), (float *, y))
 {
@@ -31,4 +32,56 @@ KERNEL_WHEN(kernel_gate, gate_is_open, (const volatile int *, flag))
 {
     for (int tries = 0; tries < 1000000 && !*flag; tries++)
         kernel_delay(10000);
+}
+
+DEVICE_FUNCTION bool mix_reaches(const mix *task, int32_t item)
+{
+    for (int32_t i = 0; i < task->count; i++) {
+        const mix_part part = mix_part_of(task, &task->operands[i], item);
+        const int32_t bytes = part.extent[0], rows = part.extent[1] * part.extent[2];
+        if (bytes && rows &&
+            !REACHES(part.origin, (size_t)(mix_byte(&task->operands[i], &part, bytes, rows - 1) - part.origin)))
+            return false;
+    }
+    return true;
+}
+
+/* Blocks map exactly to items, so that a grid of the wrong size or on the wrong axis shows. */
+DEVICE_FUNCTION void mix_block(const mix *task)
+{
+    const size_t block = task->grid_axis == 0 ? blockIdx.x : task->grid_axis == 1 ? blockIdx.y : blockIdx.z;
+    const size_t thread = threadIdx.x + threadIdx.y + threadIdx.z, threads = blockDim.x * blockDim.y * blockDim.z;
+    const size_t share = task->in_order ? task->items : (size_t)task->items_per_block;
+    if (task->in_order && thread)
+        return;
+    kernel_delay(task->delay_ns);
+    for (size_t i = block * share + thread; i < (block + 1) * share && i < task->items;
+         i += task->in_order ? 1 : threads)
+        if (mix_reaches(task, (int32_t)(task->first + i)))
+            mix_item(task, (int32_t)(task->first + i));
+}
+
+KERNEL(kernel_mix_fields, (mix, task))
+{
+    mix_block(&task);
+}
+
+DEVICE_FUNCTION void mix_place(mix_operand *operand, uint8_t *at, size_t pitch, size_t plane_pitch)
+{
+    operand->at = at;
+    operand->pitch = pitch;
+    operand->plane_pitch = plane_pitch;
+}
+
+KERNEL(kernel_mix_params, (mix, task), (int, first), (size_t, items), (uint8_t *, a), (size_t, a_pitch),
+       (size_t, a_planes), (uint8_t *, b), (size_t, b_pitch), (size_t, b_planes), (uint8_t *, c), (size_t, c_pitch),
+       (size_t, c_planes), (uint8_t *, d), (size_t, d_pitch), (size_t, d_planes))
+{
+    task.first = (size_t)first;
+    task.items = items;
+    mix_place(&task.operands[0], a, a_pitch, a_planes);
+    mix_place(&task.operands[1], b, b_pitch, b_planes);
+    mix_place(&task.operands[2], c, c_pitch, c_planes);
+    mix_place(&task.operands[3], d, d_pitch, d_planes);
+    mix_block(&task);
 }

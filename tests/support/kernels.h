@@ -12,4 +12,7 @@ extern const sim_kernel
 extern const sim_kernel kernel_store; /* int *to, int value, int delay_us */
 extern const sim_kernel kernel_gate;  /* const int *flag, in pinned memory: spins until gpu_open_gate(flag) */
 
+/* For random graphs. */
+extern const sim_kernel kernel_mix_fields, kernel_mix_params;
+
 #endif

@@ -1,7 +1,7 @@
 # For a real GPU, each tests/FOLDER/kernels.c is also compiled to PTX, which the suites load from beside themselves.
 TEST_PTX := $(patsubst tests/%/kernels.c,$(BUILD)/tests/%.ptx,$(wildcard tests/*/kernels.c))
 
-$(BUILD)/tests/%.ptx: tests/%/kernels.c $(wildcard tests/support/kernel*.h) $$(wildcard tests/$$*/*.h)
+$(BUILD)/tests/%.ptx: tests/%/kernels.c $(wildcard tests/support/*.h tests/support/*/*.h) $$(wildcard tests/$$*/*.h)
 	@mkdir -p $(@D)
 	$(NVCC) -std=c++17 -arch=$(CUDA_ARCH) -Iinclude -Itests -x cu -ptx $< -o $@
 

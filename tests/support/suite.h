@@ -9,6 +9,8 @@
 void suite_register(const char *file, const TTest *const *tests, size_t count);
 const char *suite_test_name(void); /* of the test that is running */
 bool gpu_is_real(void);
+/* If the test crashes or times out from here on, libcheck gives this seed as its last line number. */
+#define suite_note_seed(seed) _mark_point("seed", (int)(seed))
 
 /* For a test that ruins its process: `if (ran_in_own_process(0)) return;`. It starts this program again for this test
  * alone, where it gives false. The test passes if that process exits with `status`. */

@@ -1,0 +1,331 @@
+/* Writes scripts. It tracks which planned bytes are defined, and uploads or fills what a task is about to read. */
+#include "support/random/script.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { QUEUES = 4, MOST_TASKS_A_MOVE = 64, SINGLE_ITEM_BYTES = 1024 };
+
+/* Each script has its own taste, so that some have nothing that stops a replay or a cut. */
+typedef struct {
+    dice d;
+    script *s;
+    char *defined[SCRIPT_BUFFERS];
+    int last_in_queue[QUEUES + 1];
+    int last_written;
+    int loop_percent, layout_percent, after_percent;
+    bool has_host_tasks, has_calls, has_costs;
+} writer;
+
+static void define(const writer *w, const shape *where, char value)
+{
+    for (int row = 0; row < shape_rows(where); row++)
+        memset(w->defined[where->buffer] + shape_row(where, row), value, (size_t)where->extent[0]);
+}
+
+static bool is_defined(const writer *w, const shape *where)
+{
+    for (int row = 0; row < shape_rows(where) && w->s->buffers[where->buffer].device == NOWHERE; row++)
+        if (memchr(w->defined[where->buffer] + shape_row(where, row), 0, (size_t)where->extent[0]))
+            return false;
+    return true;
+}
+
+static bool computes(const script_task *task)
+{
+    return task->kind >= DO_KERNEL && task->work.total_items > 0;
+}
+
+static void add(writer *w, script_task *task)
+{
+    script *s = w->s;
+    task->after = s->task_count && chance(&w->d, w->after_percent) ? roll(&w->d, 0, s->task_count - 1) : -1;
+    task->witnesses[0] = task->after;
+    while (task->witnesses[0] >= 0 && !computes(&s->tasks[task->witnesses[0]]))
+        task->witnesses[0] = s->tasks[task->witnesses[0]].after;
+    task->witnesses[1] = task->queue ? w->last_in_queue[task->queue] : -1;
+    if (computes(task))
+        w->last_in_queue[task->queue] = s->task_count;
+    s->tasks[s->task_count++] = *task;
+}
+
+static void add_transfer(writer *w, task_kind kind, shape to, shape from)
+{
+    add(w, &(script_task){.kind = kind, .shapes = {to, from}, .work.salt = (uint32_t)roll(&w->d, 0, 255)});
+    if (kind != DO_D2H)
+        define(w, &to, 1);
+}
+
+static bool has_host(const writer *w, int buffer)
+{
+    return w->s->buffers[buffer].host != NOWHERE;
+}
+
+static int any_buffer(writer *w, bool needs_host)
+{
+    const int buffer = roll(&w->d, 0, w->s->buffer_count - 1);
+    return needs_host && !has_host(w, buffer) ? 0 : buffer;
+}
+
+static void make_readable(writer *w, const shape *where)
+{
+    if (is_defined(w, where))
+        return;
+    const shape wider = chance(&w->d, 30) ? shape_whole(w->s, where->buffer) : *where;
+    add_transfer(w, has_host(w, where->buffer) && chance(&w->d, 90) ? DO_H2D : DO_FILL, wider, wider);
+}
+
+static void add_copy(writer *w, task_kind kind)
+{
+    dice *d = &w->d;
+    shape from = shape_any(d, w->s, any_buffer(w, kind != DO_D2D)), to = from;
+    if (chance(d, 3))
+        from.extent[0] = to.extent[0] = 0;
+    else if (kind == DO_D2D || chance(d, 30)) {
+        const bool flat = chance(d, 30);
+        if (!shape_fit(d, w->s, any_buffer(w, kind != DO_D2D), from.extent, flat, &to) ||
+            (kind == DO_D2D && shapes_meet(&from, &to)))
+            return;
+        if (chance(d, 50)) {
+            const shape other = to;
+            to = from;
+            from = other;
+        }
+    }
+    if (kind != DO_H2D)
+        make_readable(w, &from);
+    add_transfer(w, kind, to, from);
+}
+
+/* Pieces that touch or leave gaps, as a merge likes to find them. */
+static void add_small_copies(writer *w)
+{
+    dice *d = &w->d;
+    const task_kind kind = chance(d, 50) ? DO_H2D : DO_D2H;
+    const int buffer = any_buffer(w, true), other = chance(d, 70) ? buffer : any_buffer(w, true);
+    const int gap_percent = roll_among(d, 0, 30, 100), longest = roll_among(d, 4, 32, 200);
+    const shape whole = shape_whole(w->s, buffer);
+    if (kind == DO_D2H)
+        make_readable(w, &whole);
+    shape piece = whole;
+    for (int left = roll(d, 3, MOST_TASKS_A_MOVE - 1); left > 0; left--) {
+        piece.extent[0] = roll(d, 1, longest);
+        const int end = piece.offset + piece.extent[0];
+        if (end > whole.extent[0] || end > w->s->buffers[other].bytes)
+            return;
+        shape to = piece;
+        to.buffer = other;
+        add_transfer(w, kind, to, piece);
+        piece.offset = end + (chance(d, gap_percent) ? roll(d, 1, 9) : 0);
+    }
+}
+
+/* Gives each item its own part of the buffer, where there is room. */
+static bool choose_each(writer *w, int buffer, int items, shape *where, mix_operand *operand)
+{
+    dice *d = &w->d;
+    const script_buffer *b = &w->s->buffers[buffer];
+    operand->axis = b->axis;
+    operand->each = b->each;
+    *where = b->layout;
+    if (items == w->s->items && chance(d, w->layout_percent))
+        return true;
+    int extent[3] = {0, 1, 1};
+    if (chance(d, 50)) {
+        for (int axis = 0; axis < 3; axis++)
+            extent[axis] = roll(d, 1, b->layout.extent[axis] < 64 ? b->layout.extent[axis] : 64);
+    } else {
+        operand->axis = roll(d, 0, 2);
+        operand->each = roll(d, 1, 2);
+        extent[0] = roll(d, 1, 6);
+    }
+    extent[operand->axis] = (items ? items : 1) * operand->each;
+    return shape_fit(d, w->s, buffer, extent, false, where) && where->stride[operand->axis];
+}
+
+/* One item may do as it likes. Several must not write what another touches. */
+static bool clashes(const script_task *task, int i)
+{
+    const mix_operand *operands = task->work.operands;
+    for (int j = 0; j < i && (task->loop || task->work.total_items > 1); j++)
+        if ((operands[i].mode != MIX_IN || operands[j].mode != MIX_IN) &&
+            shapes_meet(&task->shapes[i], &task->shapes[j]))
+            return true;
+    return false;
+}
+
+static void choose_operand(writer *w, script_task *task, bool writes)
+{
+    dice *d = &w->d;
+    const int i = task->work.count, items = task->work.total_items;
+    const bool single = !task->loop && items == 1, on_host = task->kind == DO_HOST;
+    shape *where = &task->shapes[i];
+    mix_operand *operand = &task->work.operands[i];
+    int buffer = any_buffer(w, on_host);
+    if (!writes && chance(d, 50) && (!on_host || has_host(w, w->last_written)))
+        buffer = w->last_written;
+    *operand = (mix_operand){.mode = writes ? roll_among(d, MIX_OUT, MIX_OUT, MIX_INOUT) : MIX_IN, .via = -1};
+    if (single || chance(d, writes ? 12 : 25) || !choose_each(w, buffer, items, where, operand)) {
+        operand->each = operand->axis = 0;
+        if (writes && !single)
+            operand->mode = chance(d, 75) ? MIX_ACCUM : MIX_INOUT;
+        const bool in_order = !single && operand->mode == MIX_INOUT;
+        if (in_order && items > 100)
+            return;
+        *where = shape_small(d, w->s, buffer, in_order ? 16 : SINGLE_ITEM_BYTES + 64 * items);
+        if (chance(d, 2))
+            where->extent[0] = 0;
+    } else if (!writes && chance(d, 40)) {
+        operand->halo[0] = roll_among(d, 0, 1, 1, 2, 7);
+        operand->halo[1] = roll_among(d, 0, 1, 1, 2, 7);
+    }
+    if (clashes(task, i))
+        return;
+    for (int j = 0; j < i && single && shape_volume(where); j++) {
+        if (task->shapes[j].buffer == buffer && task->work.operands[j].via < 0 && shape_volume(&task->shapes[j]) &&
+            chance(d, 40)) {
+            operand->via = j;
+            operand->distance = where->offset - task->shapes[j].offset;
+        }
+    }
+    memcpy(operand->extent, where->extent, sizeof operand->extent);
+    operand->pitch = (size_t)where->stride[1];
+    operand->plane_pitch = (size_t)where->stride[2];
+    task->asks_pitch[i] = operand->via < 0 && where->stride[1] && shape_volume(where) && chance(d, 50);
+    task->work.in_order |= !single && !operand->each && operand->mode == MIX_INOUT;
+    task->work.count++;
+}
+
+static void choose_spelling(writer *w, script_task *task)
+{
+    dice *d = &w->d;
+    mix *work = &task->work;
+    task->threads = roll_among(d, 1, 2, 4, 8, 32);
+    work->items_per_block = task->threads * roll_among(d, 1, 1, 1, 3);
+    work->grid_axis = task->kind == DO_KERNEL ? roll_among(d, 0, 0, 1, 2) : 0;
+    task->gives_grain = task->loop && chance(d, 30);
+    work->grain = task->gives_grain ? roll_among(d, 1, 2, 5, 16) : 1;
+    work->salt = (uint32_t)roll_bits(d);
+    work->delay_ns = (uint32_t)roll_among(d, 0, 0, 0, 2000, 10000, 60000);
+    task->live = chance(d, 15);
+    task->by_fields = chance(d, 50);
+    task->capturable = task->kind == DO_CALL && chance(d, 60);
+    if (task->kind != DO_KERNEL && chance(d, 25))
+        task->queue = roll(d, 1, QUEUES / 2) + (task->kind == DO_HOST ? QUEUES / 2 : 0);
+    task->cost_us = w->has_costs ? roll_among(d, 0, 1, 10, 100, 3000) : 0;
+    task->cost_sms = w->has_costs ? roll_among(d, 0, 0, 1, 60) : 0;
+}
+
+static void note_writes(writer *w, const script_task *task)
+{
+    for (int i = 0; i < task->work.count && task->kind != DO_HOST && computes(task); i++) {
+        const mix_operand *operand = &task->work.operands[i];
+        shape written = task->shapes[i];
+        if (operand->mode != MIX_IN)
+            w->last_written = written.buffer;
+        if (operand->mode != MIX_OUT)
+            continue;
+        define(w, &written, 0);
+        if (operand->each)
+            written.extent[operand->axis] = task->work.total_items * operand->each;
+        define(w, &written, 1);
+    }
+}
+
+static void download(writer *w, const shape *where)
+{
+    shape to = *where;
+    if (is_defined(w, where) &&
+        (has_host(w, where->buffer) || shape_fit(&w->d, w->s, 0, where->extent, chance(&w->d, 50), &to)))
+        add_transfer(w, DO_D2H, to, *where);
+}
+
+static void add_computation(writer *w)
+{
+    dice *d = &w->d;
+    script_task task = {.kind = DO_KERNEL};
+    if (w->has_calls && chance(d, 25))
+        task.kind = DO_CALL;
+    if (w->has_host_tasks && chance(d, 25))
+        task.kind = DO_HOST;
+    task.loop = chance(d, w->loop_percent);
+    task.work.total_items = chance(d, w->layout_percent) ? w->s->items : roll(d, 1, w->s->items);
+    if (!task.loop && chance(d, 60))
+        task.work.total_items = 1;
+    if ((task.loop || task.kind == DO_KERNEL) && chance(d, 3))
+        task.work.total_items = 0;
+    choose_spelling(w, &task);
+    const int writers = roll_among(d, 0, 1, 1, 1, 1, 1, 1, 2), readers = roll(d, 0, 2);
+    for (int i = 0; i < writers + readers; i++)
+        choose_operand(w, &task, i < writers);
+    for (int i = 0; i < task.work.count && task.kind != DO_HOST; i++)
+        if (task.work.operands[i].mode != MIX_OUT)
+            make_readable(w, &task.shapes[i]);
+    add(w, &task);
+    note_writes(w, &task);
+    if (task.kind != DO_HOST && task.work.count && chance(d, 40))
+        download(w, &task.shapes[0]);
+}
+
+static void add_buffers(writer *w)
+{
+    dice *d = &w->d;
+    script *s = w->s;
+    const bool large = chance(d, 2);
+    const int pageable_percent = roll_among(d, 0, 0, 30, 100), external_percent = roll_among(d, 0, 20, 50);
+    s->items = large ? roll(d, 200, 1000) : roll(d, 1, roll_among(d, 8, 40, 100));
+    s->buffer_count = roll(d, 1, large ? 4 : SCRIPT_BUFFERS);
+    for (int i = 0; i < s->buffer_count; i++) {
+        script_buffer *buffer = &s->buffers[i];
+        shape_lay_out(d, buffer, i, s->items, large ? 600 : 24);
+        buffer->host = chance(d, 85) ? IN_PINNED : chance(d, 85) ? IN_REGISTERED : IN_MANAGED;
+        if (chance(d, pageable_percent))
+            buffer->host = IN_PAGEABLE;
+        if (i > 0 && chance(d, 25))
+            buffer->host = NOWHERE;
+        buffer->device = chance(d, external_percent) ? IN_DEVICE : NOWHERE;
+        buffer->fixed = buffer->device == NOWHERE && chance(d, 8);
+        buffer->declares_kind = chance(d, 30);
+        w->defined[i] = calloc(1, (size_t)buffer->bytes);
+        if (!w->defined[i])
+            abort();
+    }
+}
+
+static void add_move(writer *w)
+{
+    const int kind = roll(&w->d, 0, 99);
+    if (kind < 55) {
+        add_computation(w);
+    } else if (kind < 90) {
+        add_copy(w, kind < 68 ? DO_H2D : kind < 81 ? DO_D2H : DO_D2D);
+    } else if (kind < 96) {
+        const shape where = shape_any(&w->d, w->s, any_buffer(w, false));
+        add_transfer(w, DO_FILL, where, where);
+    } else {
+        add_small_copies(w);
+    }
+}
+
+void script_make(script *made, uint64_t seed)
+{
+    writer w = {.d = dice_from(seed), .s = made};
+    dice *d = &w.d;
+    made->task_count = 0;
+    memset(w.last_in_queue, -1, sizeof w.last_in_queue);
+    w.loop_percent = roll_among(d, 0, 30, 70, 100);
+    w.layout_percent = roll_among(d, 50, 85, 100);
+    w.after_percent = roll_among(d, 0, 0, 10, 40);
+    w.has_host_tasks = chance(d, 40);
+    w.has_calls = chance(d, 40);
+    w.has_costs = chance(d, 60);
+    add_buffers(&w);
+    for (int moves = roll(d, 1, roll_among(d, 3, 10, 30));
+         moves > 0 && made->task_count + MOST_TASKS_A_MOVE + SCRIPT_BUFFERS <= SCRIPT_TASKS; moves--)
+        add_move(&w);
+    for (int i = 0; i < made->buffer_count; i++) {
+        if (chance(d, 70))
+            download(&w, &made->buffers[i].layout);
+        free(w.defined[i]);
+    }
+}

@@ -1,0 +1,245 @@
+#include "support/random/world.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_GAP = 300,
+    MARK_BYTES = SCRIPT_TASKS * MIX_MARKS * 4,
+    PAGE_BYTES = 1 << 16,
+    SLAB_BYTES = 2 * SCRIPT_BUFFERS * SCRIPT_BUFFER_BYTES / 2 + PAGE_BYTES /* at most half of them are large */
+};
+
+static uint8_t *plain_memory(size_t bytes)
+{
+    uint8_t *memory = aligned_alloc(PAGE_BYTES, bytes);
+    ck_assert_ptr_nonnull(memory);
+    return memory;
+}
+
+world *world_create(void)
+{
+    world *w = calloc(1, sizeof *w);
+    ck_assert_ptr_nonnull(w);
+    for (int kind = 0; kind < MEMORY_KINDS; kind++)
+        w->slabs[kind].model = plain_memory(SLAB_BYTES);
+    for (int buffer = 0; buffer < SCRIPT_BUFFERS; buffer++)
+        w->planned[buffer] = plain_memory(SCRIPT_BUFFER_BYTES);
+    w->scratch = plain_memory(SLAB_BYTES);
+    (void)gpu_function(&kernel_mix_fields); /* a callback must not be the first to load it */
+    w->slabs[IN_PINNED].real = gpu_alloc_pinned(SLAB_BYTES);
+    w->slabs[IN_PAGEABLE].real = plain_memory(SLAB_BYTES);
+    w->slabs[IN_REGISTERED].real = plain_memory(SLAB_BYTES);
+    w->slabs[IN_DEVICE].real = gpu_alloc(SLAB_BYTES);
+    assert_cuda(MemHostRegister(w->slabs[IN_REGISTERED].real, SLAB_BYTES, 0));
+    CUdeviceptr managed;
+    assert_cuda(MemAllocManaged(&managed, SLAB_BYTES, CU_MEM_ATTACH_GLOBAL));
+    memcpy((void *)&w->slabs[IN_MANAGED].real, &managed, sizeof managed);
+    return w;
+}
+
+void world_destroy(world *w)
+{
+    assert_cuda(MemHostUnregister(w->slabs[IN_REGISTERED].real));
+    gpu_free_pinned(w->slabs[IN_PINNED].real);
+    free(w->slabs[IN_PAGEABLE].real);
+    free(w->slabs[IN_REGISTERED].real);
+    gpu_free(w->slabs[IN_DEVICE].real);
+    gpu_free(w->slabs[IN_MANAGED].real);
+    for (int kind = 0; kind < MEMORY_KINDS; kind++)
+        free(w->slabs[kind].model);
+    for (int buffer = 0; buffer < SCRIPT_BUFFERS; buffer++)
+        free(w->planned[buffer]);
+    free(w->scratch);
+    free(w);
+}
+
+static memory_kind kind_of(const world *w, int buffer, int side)
+{
+    return side == HOST_SIDE ? w->script.buffers[buffer].host : w->script.buffers[buffer].device;
+}
+
+uint8_t *world_side(const world *w, int buffer, int side, bool of_model)
+{
+    if (kind_of(w, buffer, side) == NOWHERE)
+        return NULL;
+    const slab *in = &w->slabs[kind_of(w, buffer, side)];
+    return (of_model ? in->model : in->real) + w->sides[buffer][side].offsets[w->sides[buffer][side].home];
+}
+
+static void place_buffers(world *w, dice *d)
+{
+    for (int home = 0; home < 2; home++) {
+        for (int i = 0; i < 2 * w->script.buffer_count; i++) {
+            const int buffer = i / 2, side = i % 2;
+            if (kind_of(w, buffer, side) == NOWHERE)
+                continue;
+            slab *in = &w->slabs[kind_of(w, buffer, side)];
+            in->used += (size_t)(chance(d, 30) ? 0 : roll(d, 1, MOST_GAP));
+            if (chance(d, 50))
+                in->used = (in->used + 255) / 256 * 256;
+            w->sides[buffer][side].offsets[home] = in->used;
+            w->sides[buffer][side].home = 0;
+            in->used += (size_t)w->script.buffers[buffer].bytes;
+        }
+    }
+}
+
+void world_start(world *w, uint64_t seed, bool has_marks)
+{
+    dice d = dice_from(~seed);
+    script_make(&w->script, seed);
+    w->has_marks = has_marks;
+    for (int kind = 0; kind < MEMORY_KINDS; kind++)
+        w->slabs[kind].used = kind == IN_PINNED ? MARK_BYTES : 0;
+    place_buffers(w, &d);
+    for (int kind = 0; kind < MEMORY_KINDS; kind++) {
+        slab *filled = &w->slabs[kind];
+        if (!filled->used)
+            continue;
+        filled->used = (filled->used + MOST_GAP) / 8 * 8;
+        for (size_t at = 0; at < filled->used; at += 8) {
+            const uint64_t bits = roll_bits(&d);
+            memcpy(filled->model + at, &bits, sizeof bits);
+        }
+        if (kind == IN_DEVICE)
+            gpu_copy(filled->real, filled->model, filled->used);
+        else
+            memcpy(filled->real, filled->model, filled->used);
+    }
+}
+
+mix world_work(const world *w, int task, bool of_model)
+{
+    const script_task *t = &w->script.tasks[task];
+    uint32_t *marks = (uint32_t *)(void *)(of_model ? w->slabs[IN_PINNED].model : w->slabs[IN_PINNED].real);
+    mix work = t->work;
+    work.items = (size_t)work.total_items;
+    work.marks = w->has_marks ? marks + task * MIX_MARKS : NULL;
+    for (int i = 0; i < MIX_WITNESSES && w->has_marks; i++)
+        work.witnesses[i] = t->witnesses[i] < 0 ? NULL : marks + t->witnesses[i] * MIX_MARKS;
+    return work;
+}
+
+/* A value that was copied at declaration changes too, and must have no effect. */
+void world_change_values(world *w, dice *d)
+{
+    for (int task = 0; task < w->script.task_count; task++) {
+        w->values[task].salt = (uint32_t)roll_bits(d);
+        if (w->script.tasks[task].live)
+            w->script.tasks[task].work.salt = w->values[task].salt;
+    }
+}
+
+spl_status world_rebind(world *w, spl_run *run, int buffer, dice *d)
+{
+    w->sides[buffer][HOST_SIDE].home ^= d && chance(d, 70);
+    w->sides[buffer][DEVICE_SIDE].home ^= d && chance(d, 70);
+    const void *host = world_side(w, buffer, HOST_SIDE, false);
+    void *device = world_side(w, buffer, DEVICE_SIDE, false);
+    return host || device ? spl_rebind(run, w->regions[buffer], host, device) : SPL_OK;
+}
+
+/* ---- The serial interpreter. */
+
+static int side_of(const script_task *task, int operand)
+{
+    return task->kind == DO_HOST || task->kind == (operand ? DO_H2D : DO_D2H) ? HOST_SIDE : DEVICE_SIDE;
+}
+
+static uint8_t *model_of(const world *w, const script_task *task, int operand)
+{
+    const int buffer = task->shapes[operand].buffer;
+    uint8_t *own = world_side(w, buffer, side_of(task, operand), true);
+    return own ? own : w->planned[buffer];
+}
+
+static void interpret_transfer(const world *w, const script_task *task)
+{
+    const shape *to = &task->shapes[0], *from = &task->shapes[1];
+    if (task->kind == DO_FILL)
+        memset(w->scratch, (int)task->work.salt, (size_t)shape_volume(to));
+    for (int row = 0; row < shape_rows(from) && task->kind != DO_FILL; row++)
+        memcpy(w->scratch + row * from->extent[0], model_of(w, task, 1) + shape_row(from, row),
+               (size_t)from->extent[0]);
+    for (int row = 0; row < shape_rows(to); row++)
+        memcpy(model_of(w, task, 0) + shape_row(to, row), w->scratch + row * to->extent[0], (size_t)to->extent[0]);
+}
+
+void world_interpret(world *w)
+{
+    for (int index = 0; index < w->script.task_count; index++) {
+        const script_task *task = &w->script.tasks[index];
+        if (task->kind < DO_KERNEL) {
+            interpret_transfer(w, task);
+            continue;
+        }
+        mix work = world_work(w, index, true);
+        for (int i = 0; i < work.count; i++)
+            work.operands[i].at = model_of(w, task, i) + task->shapes[i].offset;
+        mix_tile(&work);
+    }
+}
+
+/* ---- Comparing. */
+
+static const char *complain(world *w, memory_kind kind, size_t at, uint8_t found)
+{
+    char place[80] = "a byte outside every bound buffer";
+    if (kind == IN_PINNED && at < MARK_BYTES)
+        (void)snprintf(place, sizeof place, "the mark of task %zu", at / 4 / MIX_MARKS);
+    for (int i = 0; i < 2 * w->script.buffer_count; i++) {
+        const size_t start = w->sides[i / 2][i % 2].offsets[w->sides[i / 2][i % 2].home];
+        if (kind_of(w, i / 2, i % 2) == kind && at >= start && at - start < (size_t)w->script.buffers[i / 2].bytes)
+            (void)snprintf(place, sizeof place, "byte %zu on the %s side of buffer %d", at - start,
+                           i % 2 == HOST_SIDE ? "host" : "device", i / 2);
+    }
+    (void)snprintf(w->complaint, sizeof w->complaint, "%s is 0x%02x, and serially 0x%02x", place, found,
+                   w->slabs[kind].model[at]);
+    return w->complaint;
+}
+
+static const uint8_t *read_slab(const world *w, memory_kind kind)
+{
+    if (kind != IN_DEVICE || !w->slabs[kind].used)
+        return w->slabs[kind].real;
+    gpu_copy(w->scratch, w->slabs[kind].real, w->slabs[kind].used);
+    return w->scratch;
+}
+
+const char *world_compare(world *w)
+{
+    for (memory_kind kind = 0; kind < MEMORY_KINDS; kind++) {
+        const uint8_t *real = read_slab(w, kind), *model = w->slabs[kind].model;
+        if (memcmp(real, model, w->slabs[kind].used) == 0)
+            continue;
+        size_t at = w->slabs[kind].used - 1;
+        while (real[at] == model[at])
+            at--;
+        return complain(w, kind, at, real[at]);
+    }
+    return NULL;
+}
+
+/* The model takes over whatever lies in the declared outputs. */
+static void accept_output(const world *w, const script_task *task, int operand, memory_kind kind, const uint8_t *real)
+{
+    const shape *where = &task->shapes[operand];
+    if (task->work.operands[operand].mode == MIX_IN && task->kind >= DO_KERNEL)
+        return;
+    for (int row = 0; row < shape_rows(where) && kind_of(w, where->buffer, side_of(task, operand)) == kind; row++) {
+        uint8_t *model = model_of(w, task, operand) + shape_row(where, row);
+        memcpy(model, real + (model - w->slabs[kind].model), (size_t)where->extent[0]);
+    }
+}
+
+const char *world_compare_unwritten(world *w)
+{
+    memcpy(w->slabs[IN_PINNED].model, w->slabs[IN_PINNED].real, MARK_BYTES);
+    for (memory_kind kind = 0; kind < MEMORY_KINDS; kind++) {
+        const uint8_t *real = read_slab(w, kind);
+        for (const script_task *task = w->script.tasks; task < w->script.tasks + w->script.task_count; task++)
+            for (int i = 0; i < (task->kind < DO_KERNEL ? 1 : task->work.count); i++)
+                accept_output(w, task, i, kind, real);
+    }
+    return world_compare(w);
+}
