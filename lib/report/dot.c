@@ -31,7 +31,7 @@ static void put_node(spli_view *view, uint32_t index)
 
 static void put_edge(spli_view *view, uint32_t from, uint32_t to, const char *style)
 {
-    const bool critical = view->critical[to] && spli_step_blocker(view, to) == from;
+    const bool critical = view->critical[to] && view->cause[to] == from;
     spli_put(&view->out, "  s%u -> s%u [style=%s%s];\n", from, to, style,
              critical ? ", color=\"" SPLI_CRITICAL_COLOUR "\", penwidth=2.5" : "");
 }

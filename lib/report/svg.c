@@ -6,7 +6,7 @@
 #include "report/words.h"
 
 enum { LEFT = 112, COLUMNS = 820, WIDTH = LEFT + COLUMNS + 28, TOP = 96, MEMORY_HEIGHT = 56 };
-enum { NARROWEST_BAR = 3, SHADES = 4, MOST_TALL_LANES = 16, MOST_LINKS = 64, LETTER_WIDTH = 7 };
+enum { NARROWEST_BAR = 3, SHADES = 8, MOST_TALL_LANES = 16, MOST_LINKS = 64, LETTER_WIDTH = 7 };
 enum { MARK_HEIGHT = 3, MEASURED_HEIGHT = 7 };
 
 typedef struct {
@@ -125,7 +125,7 @@ static void put_bar(const picture *p, uint32_t index, spli_span span, int y, int
 
 static int shade_of(double busy)
 {
-    return (int)ceil(fmin(busy, 1) * SHADES);
+    return busy > 0 ? (int)fmax(1, round(fmin(busy, 1) * SHADES)) : 0;
 }
 
 static void put_shades(const picture *p, const double *busy, const char *colour, int y, int height)
@@ -184,7 +184,7 @@ static void put_critical_links(const picture *p)
     uint32_t links[MOST_LINKS];
     size_t count = 0;
     for (uint32_t s = 0; s < view->plan->steps.count; s++) {
-        if (!view->critical[s] || spli_step_blocker(view, s) == view->previous[s])
+        if (!view->critical[s] || view->cause[s] == SPLI_NONE || view->cause[s] == view->previous[s])
             continue;
         if (count == MOST_LINKS)
             return;
@@ -192,7 +192,7 @@ static void put_critical_links(const picture *p)
     }
     for (size_t i = 0; i < count; i++) {
         const spli_step *to = &steps[links[i]];
-        const spli_step *from = &steps[spli_step_blocker(view, links[i])];
+        const spli_step *from = &steps[view->cause[links[i]]];
         spli_put(&p->view->out, "<path d=\"M%.1f %dL%.1f %d\" stroke=\"" SPLI_CRITICAL_COLOUR "\"/>\n",
                  x_of(p, from->end_ns), lane_top(p, from->stream) + p->bar_height + 1, x_of(p, to->start_ns),
                  lane_top(p, to->stream) + p->bar_height + 1);

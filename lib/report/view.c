@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "report/critical.h"
+
 static int compare_streams(const void *left, const void *right, void *streams)
 {
     const spli_stream *a = (const spli_stream *)streams + *(const uint32_t *)left;
@@ -34,29 +36,6 @@ static void link_streams(spli_view *view)
     }
 }
 
-uint32_t spli_step_blocker(const spli_view *view, uint32_t step)
-{
-    const spli_step *steps = view->plan->steps.at;
-    uint32_t blocker = view->previous[step];
-    for (uint32_t w = 0; w < steps[step].wait_count; w++) {
-        const uint32_t other = view->plan->waits.at[steps[step].first_wait + w];
-        if (blocker == SPLI_NONE || steps[other].end_ns > steps[blocker].end_ns)
-            blocker = other;
-    }
-    return blocker;
-}
-
-static void mark_critical_path(spli_view *view)
-{
-    const spli_step *steps = view->plan->steps.at;
-    uint32_t step = SPLI_NONE;
-    for (uint32_t s = 0; s < view->plan->steps.count; s++)
-        if (step == SPLI_NONE || steps[s].end_ns >= steps[step].end_ns)
-            step = s;
-    for (; step != SPLI_NONE; step = spli_step_blocker(view, step))
-        view->critical[step] = true;
-}
-
 static void align_measurements(spli_view *view, const spli_span *measured)
 {
     const spl_plan *plan = view->plan;
@@ -83,18 +62,19 @@ spl_status spli_view_create(spli_view *view, const spl_plan *plan, const spli_sp
                         .previous = spli_allocate(plan->steps.count, sizeof *view->previous),
                         .last = spli_allocate(plan->streams.count, sizeof *view->last),
                         .critical = spli_allocate_zeroed(plan->steps.count, sizeof *view->critical),
+                        .cause = spli_allocate(plan->steps.count, sizeof *view->cause),
                         .lanes = spli_allocate(plan->streams.count, sizeof *view->lanes),
                         .lane_of = spli_allocate(plan->streams.count, sizeof *view->lane_of),
                         .measured = measured ? spli_allocate(plan->steps.count, sizeof *measured) : NULL};
-    if (!view->previous || !view->last || !view->critical || !view->lanes || !view->lane_of ||
+    if (!view->previous || !view->last || !view->critical || !view->cause || !view->lanes || !view->lane_of ||
         (measured && !view->measured))
         return SPL_NO_MEMORY;
     link_streams(view);
     find_lanes(view);
-    mark_critical_path(view);
     if (measured)
         align_measurements(view, measured);
-    return spli_name_buffers(plan->program, &view->buffers);
+    const spl_status status = spli_mark_critical_path(view);
+    return status == SPL_OK ? spli_name_buffers(plan->program, &view->buffers) : status;
 }
 
 void spli_view_free(spli_view *view)
@@ -103,6 +83,7 @@ void spli_view_free(spli_view *view)
     free(view->previous);
     free(view->last);
     free(view->critical);
+    free(view->cause);
     free(view->lanes);
     free(view->lane_of);
     free(view->measured);

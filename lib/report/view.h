@@ -13,6 +13,7 @@ typedef struct {
     uint32_t *previous;  /* for each step, the one before it on its stream, or SPLI_NONE */
     uint32_t *last;      /* for each stream, its last step */
     bool *critical;      /* for each step */
+    uint32_t *cause;     /* for each critical step, the one before it on that path, or SPLI_NONE */
     uint32_t *lanes;     /* the streams in the order in which they are shown */
     uint32_t *lane_of;   /* for each stream, its place in `lanes` */
     spli_span *measured; /* NULL, or for each step, moved so that the first starts as predicted */
@@ -23,9 +24,6 @@ typedef struct {
 /* Leaves `out` alone. Free the view also after a failure. */
 spl_status spli_view_create(spli_view *view, const spl_plan *plan, const spli_span *measured);
 void spli_view_free(spli_view *view);
-
-/* The step that ends last of those that this one must follow, or SPLI_NONE. */
-uint32_t spli_step_blocker(const spli_view *view, uint32_t step);
 
 static inline bool spli_step_was_measured(const spli_view *view, size_t step)
 {
