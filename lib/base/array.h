@@ -30,6 +30,8 @@ void *spli_grow(void *items, size_t *capacity, size_t wanted, size_t item_bytes)
       (array)->count + (more) <= (array)->capacity))
 #define spli_push(array, ...) \
     (spli_reserve(array, 1) && ((array)->at[(array)->count] = (__VA_ARGS__), ++(array)->count))
+/* What the array held is lost. */
+#define spli_resize(array, size) ((array)->count = 0, spli_reserve(array, size) && ((array)->count = (size), true))
 #define spli_clear(array) (free((array)->at), (array)->at = NULL, (array)->count = (array)->capacity = 0)
 
 #endif

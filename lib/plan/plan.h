@@ -80,7 +80,8 @@ typedef enum {
     SPLI_TILES_GRAIN,   /* its items are too few for its grain */
     SPLI_TILES_QUEUE,   /* a queue's tasks are never cut */
     SPLI_TILES_NO_GAIN, /* it has no region with `each` that a transfer or a loop of another engine shares */
-    SPLI_TILES_SERIAL   /* the serial order overlaps nothing */
+    SPLI_TILES_SERIAL,  /* the serial order overlaps nothing */
+    SPLI_TILES_GRID     /* fewer would need a larger grid than CUDA allows */
 } spli_tile_reason;
 
 typedef struct {
@@ -128,7 +129,6 @@ typedef struct {
     const uint8_t *host_kinds; /* an spli_host_kind for each buffer; NULL: as declared */
     const spli_cost *costs;    /* for each of program->works; NULL: spli_estimate() */
     bool explain;              /* also work out what only a reader needs, such as the gain from pinning */
-    bool repeated;             /* it will be launched many times, so a longer search pays */
 } spli_request;
 
 /* Verifies the plan too, given SPL_VERIFY or STREAMPLAN_VERIFY=1. Free it with spl_plan_destroy(). */

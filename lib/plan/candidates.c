@@ -1,0 +1,189 @@
+#include "plan/candidates.h"
+
+#include "base/error.h"
+#include "plan/contest.h"
+#include "plan/costs.h"
+#include "plan/cut.h"
+
+enum {
+    NS_A_DRAFTED_NODE = 1500, /* what planning one more candidate costs */
+    QUICK_SHARE = 25,         /* `quick` spends up to this fraction of the time on further tile counts */
+    PIPELINED_PRESSURE = 8,   /* tiles in the budget that surely let three stages overlap */
+    MOST_CANDIDATES = 64,
+};
+
+typedef struct {
+    const spli_problem *problem;
+    spli_loops loops;
+    spli_contest contest;
+    spli_tiling winner;
+    uint64_t tried[MOST_CANDIDATES];
+    uint32_t tried_count;
+    size_t last_nodes;
+    int64_t uncut_ns;
+    bool any_overflowed, winner_overflowed;
+    spli_shortage shortage; /* the least of all */
+} chooser;
+
+static bool is_new(chooser *c, const spli_tiling *tiling)
+{
+    uint64_t hash = tiling->private_copies;
+    for (uint32_t loop = 0; loop < c->loops.loops.count; loop++) {
+        const spli_cut cut = spli_cut_of(c->problem, &c->loops, tiling, loop);
+        hash = (hash + 2 * (uint64_t)cut.tiles + cut.tapered) * 0x9E3779B97F4A7C15U;
+    }
+    for (uint32_t i = 0; i < c->tried_count; i++)
+        if (c->tried[i] == hash)
+            return false;
+    if (c->tried_count < MOST_CANDIDATES)
+        c->tried[c->tried_count++] = hash;
+    return true;
+}
+
+static spl_status enter(chooser *c, spli_tiling tiling, bool whole_buffers)
+{
+    spli_draft draft;
+    const uint32_t wins = c->contest.wins;
+    spl_status status = spli_cut_tasks(c->problem, &c->loops, &tiling, &draft);
+    if (status == SPL_OK)
+        status = spli_find_dependencies(c->problem, whole_buffers, &draft);
+    if (status == SPL_OK)
+        status = spli_enter_draft(&c->contest, &draft);
+    c->last_nodes = draft.net.nodes.count;
+    spli_draft_free(&draft);
+    if (status != SPL_OK)
+        return status;
+    c->any_overflowed |= c->contest.overflowed;
+    if (c->contest.shortage.need_bytes < c->shortage.need_bytes)
+        c->shortage = c->contest.shortage;
+    if (c->contest.wins != wins) {
+        c->winner = tiling;
+        c->winner_overflowed = c->contest.overflowed;
+    }
+    return SPL_OK;
+}
+
+static spl_status enter_if_new(chooser *c, spli_tiling tiling)
+{
+    return is_new(c, &tiling) ? enter(c, tiling, false) : SPL_OK;
+}
+
+static spl_status try_counts(chooser *c, int64_t serial_ns)
+{
+    static const spli_tiling tilings[] = {
+        {.scale = 1},
+        {.scale = 0.5, .tapered = true},
+        {.scale = 0.7},
+        {.scale = 1, .tapered = true},
+        {.scale = 1.4},
+        {.scale = 0.5},
+        {.scale = 0.25, .tapered = true},
+        {.scale = 2},
+        {.scale = 0.25},
+    };
+    int64_t spare_ns = c->problem->options.effort == SPL_THOROUGH ? INT64_MAX : serial_ns / QUICK_SHARE;
+    for (size_t i = 0; i < sizeof tilings / sizeof *tilings && spare_ns > 0; i++) {
+        const uint32_t tried = c->tried_count;
+        const spl_status status = enter_if_new(c, tilings[i]);
+        if (status != SPL_OK)
+            return status;
+        spare_ns -= c->tried_count > tried ? (int64_t)c->last_nodes * NS_A_DRAFTED_NODE : 0;
+    }
+    return SPL_OK;
+}
+
+/* Halves the tiles until they fit and overlap. The need is a fixed share plus one that halves each time, so two
+ * tries that fail tell whether any can succeed. */
+static spl_status try_smaller_tiles(chooser *c)
+{
+    const double scale = c->problem->options.order == SPL_ORDER_SERIAL ? 0 : 1;
+    int64_t need = INT64_MAX, best_ns = INT64_MAX;
+    for (int64_t pressure = 1; pressure <= SPLI_MAX_BYTES; pressure *= 2) {
+        const spli_tiling tiling = {
+            .scale = scale, .pressure = pressure, .private_copies = c->loops.needs_private_copies};
+        if (!is_new(c, &tiling))
+            continue;
+        const spl_status status = enter(c, tiling, false);
+        if (status != SPL_OK)
+            return status == SPL_LIMIT ? SPL_OK : status;
+        const int64_t ns = c->contest.draft_ns, now_needed = c->contest.shortage.need_bytes;
+        if (ns == INT64_MAX
+                ? now_needed - (need - now_needed) > c->problem->budget_bytes && pressure > 2
+                : !c->contest.overflowed || (pressure >= PIPELINED_PRESSURE && ns > best_ns - best_ns / 200) || !scale)
+            break;
+        need = now_needed;
+        best_ns = spli_min(best_ns, ns);
+    }
+    return SPL_OK;
+}
+
+static spl_status fail_budget(const chooser *c)
+{
+    const spli_shortage *shortage = &c->shortage;
+    const long long own = shortage->own_bytes, need = shortage->need_bytes, budget = c->problem->budget_bytes;
+    const spli_label task = spli_task_label(c->problem->program, shortage->task);
+    const char *cure = c->problem->options.tiles
+                           ? "raise the budget, or ask for more tiles"
+                           : "raise the budget, or let the planner cut the work with .loop and spl_each()";
+    if (need <= budget)
+        return spli_fail(SPL_NO_MEMORY,
+                         "%s needs %lld bytes of device memory, but aligned to 256 bytes they do not fit the budget of "
+                         "%lld bytes; %s",
+                         task.text, need, budget, cure);
+    if (own == need)
+        return spli_fail(SPL_NO_MEMORY, "%s needs %lld bytes of device memory, over the budget of %lld bytes; %s",
+                         task.text, need, budget, cure);
+    return spli_fail(SPL_NO_MEMORY,
+                     "%s needs %lld bytes of device memory (%lld of its own, and %lld that other tasks keep), over the "
+                     "budget of %lld bytes; %s",
+                     task.text, need, own, need - own, budget, cure);
+}
+
+static spl_status try_all(chooser *c, int64_t serial_ns)
+{
+    const spl_options *options = &c->problem->options;
+    spl_status status = enter_if_new(c, (spli_tiling){0});
+    if (status == SPL_OK && c->loops.loops.count) {
+        c->uncut_ns = options->tiles || !c->contest.best ? 0 : c->contest.best->makespan_ns;
+        if (!options->tiles && options->order != SPL_ORDER_SERIAL)
+            status = try_counts(c, serial_ns);
+        if (status == SPL_OK && c->any_overflowed)
+            status = try_smaller_tiles(c);
+    }
+    /* First fit is fickle: it may fail on parts where it succeeds on the buffers that hold them. */
+    if (status == SPL_OK && !c->contest.best && c->shortage.need_bytes <= c->problem->budget_bytes)
+        status = enter(c, (spli_tiling){0}, true);
+    return status == SPL_OK && !c->contest.best ? fail_budget(c) : status;
+}
+
+static bool add_notes(const chooser *c, spl_plan *plan)
+{
+    plan->uncut_ns = c->uncut_ns;
+    if (c->any_overflowed && (c->winner_overflowed || c->winner.pressure))
+        plan->unbounded_ns = spli_min(c->contest.unbounded_ns, plan->makespan_ns);
+    if (!spli_resize(&plan->loops, c->loops.loops.count))
+        return false;
+    for (uint32_t loop = 0; loop < c->loops.loops.count; loop++) {
+        const spli_cut cut = spli_cut_of(c->problem, &c->loops, &c->winner, loop);
+        plan->loops.at[loop] = (spli_loop_note){c->loops.loops.at[loop].task, cut.tiles, cut.reason, cut.tapered};
+    }
+    return true;
+}
+
+spl_status spli_best_plan(const spli_problem *problem, spl_plan **plan)
+{
+    chooser c = {.problem = problem,
+                 .contest = {.problem = problem, .unbounded_ns = INT64_MAX},
+                 .shortage.need_bytes = INT64_MAX};
+    const int64_t serial_ns = spli_serial_ns(problem);
+    spl_status status = spli_find_loops(problem, &c.loops) ? try_all(&c, serial_ns) : SPL_NO_MEMORY;
+    if (status == SPL_OK && !add_notes(&c, c.contest.best))
+        status = SPL_NO_MEMORY;
+    spli_loops_free(&c.loops);
+    if (status == SPL_OK)
+        c.contest.best->serial_ns = serial_ns;
+    else
+        spl_plan_destroy(c.contest.best);
+    *plan = status == SPL_OK ? c.contest.best : NULL;
+    return status;
+}
