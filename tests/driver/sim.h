@@ -56,8 +56,8 @@ int sim_get_kernel(CUkernel *kernel, const void *entry);
 /* For running work: whether the GPU can touch these bytes. If not, the context faults and the work should return. */
 bool sim_reaches(const void *at, size_t bytes);
 
-/* Enqueues C work as a library such as cuBLAS would, also under capture. `data` is copied, and `work` gets the copy. */
-CUresult sim_enqueue(CUstream stream, void (*work)(void *data), const void *data, size_t bytes);
+/* Enqueues C work as a library such as cuBLAS would, also under capture. `data` is copied, and `run` gets the copy. */
+CUresult sim_enqueue(CUstream stream, void (*run)(void *data), const void *data, size_t bytes);
 
 /* ---- Failures. */
 

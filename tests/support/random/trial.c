@@ -30,7 +30,7 @@ static const char *failed(const trial *t, const char *doing)
 spl_status trial_context(uint64_t seed, spl_context **context)
 {
     dice d = dice_from(seed);
-    int builtins = 0;
+    int builtins = 1;
     while (spl_machine_builtin((size_t)builtins))
         builtins++;
     spl_machine *machine = NULL;

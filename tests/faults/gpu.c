@@ -1,0 +1,125 @@
+/* Failures of the GPU itself: a kernel that faults, and device memory that runs out. */
+#include "support/random/trial.h"
+
+enum { MOST_HOARDS = 64 };
+
+static int do_nothing(const spl_frame *frame)
+{
+    (void)frame;
+    return 0;
+}
+
+static spl_graph *store_then_use(spl_arg target, int *host)
+{
+    spl_graph *graph = spl_graph_create();
+    const spl_region x = spl_buffer(graph, .bytes = 4, .host = host);
+    const spl_kernel_desc store = {.fn = gpu_fn(&kernel_store), .grid = spl_dim1(1), .block = spl_dim1(1)};
+    spl_fill(graph, x, 1);
+    spl_kernel(graph, store, target, spl_int(1), spl_int(0), spl_depend(spl_inout(x)));
+    spl_d2h(graph, x);
+    spl_host(graph, SPL_CALLBACK(do_nothing, .name = "after"), spl_in(x));
+    return graph;
+}
+
+START_TEST(a_faulting_kernel_fails_its_run_and_all_later_use_of_the_context)
+{
+    if (ran_in_own_process(0))
+        return;
+    spl_context *context = gpu_context();
+    int host = 0;
+    spl_graph *graph = store_then_use(spl_size(0), &host);
+    spl_run *run, *later = NULL;
+    assert_ok(spl_prepare(context, graph, NULL, 0, &run));
+    (void)spl_launch(run, NULL, NULL);
+    ck_assert_int_eq(spl_wait(run), SPL_CUDA);
+    ck_assert_int_eq(spl_cuda_error(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    assert_contains(spl_error(), "CUDA_ERROR_ILLEGAL_ADDRESS");
+    ck_assert_int_eq(host, 0);
+    ck_assert_int_eq(spl_launch(run, NULL, NULL), SPL_CUDA);
+    ck_assert_int_eq(spl_submit(context, graph, &later), SPL_CUDA);
+    ck_assert_int_eq(spl_cuda_error(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    spl_graph_destroy(graph);
+    spl_run_destroy(run);
+    spl_context_destroy(context);
+}
+END_TEST
+
+/* True if the nth kernel existed. */
+static bool fault_nth_kernel(world *w, uint64_t seed, int64_t n)
+{
+    spl_context *context;
+    spl_run *run;
+    world_start(w, seed, false);
+    sim_seed(seed);
+    assert_ok(trial_context(seed, &context));
+    spl_graph *graph = world_declare(w);
+    assert_ok(spl_prepare(context, graph, NULL, 0, &run));
+    spl_graph_destroy(graph);
+    sim_fault_kernel(n, CUDA_ERROR_LAUNCH_FAILED);
+    spl_status status = SPL_OK;
+    for (int launch = 0; launch < 3 && status == SPL_OK; launch++)
+        status = spl_launch(run, NULL, NULL);
+    status = status == SPL_OK ? spl_wait(run) : status;
+    const bool faulted = gpu_driver()->StreamQuery(NULL) == CUDA_ERROR_LAUNCH_FAILED;
+    ck_assert_msg(faulted ? status == SPL_CUDA || status == SPL_TASK_FAILED : status == SPL_OK,
+                  "seed %d, kernel %d: status %d: %s", (int)seed, (int)n, (int)status, spl_error());
+    spl_run_destroy(run);
+    spl_context_destroy(context);
+    ck_assert_pstr_eq(sim_misuse(), NULL);
+    sim_reset();
+    ck_assert_pstr_eq(world_compare_unwritten(w), NULL);
+    return faulted;
+}
+
+START_TEST(any_kernel_may_fault)
+{
+    if (needs_simulator())
+        return;
+    world *w = world_create();
+    int faults = 0;
+    for (uint64_t seed = 8000000; seed < 8000030; seed++)
+        for (int64_t n = 1; fault_nth_kernel(w, seed, n); n += 1 + n / 8)
+            faults++;
+    ck_assert_int_gt(faults, 100);
+    world_destroy(w);
+}
+END_TEST
+
+START_TEST(device_memory_that_runs_out_fails_the_prepare_and_no_more)
+{
+    if (ran_in_own_process(0))
+        return;
+    sim_set_memory((size_t)512 << 20);
+    spl_context *context = gpu_context();
+    unsigned char last = 0;
+    spl_graph *graph = spl_graph_create();
+    const spl_region large = spl_buffer(graph, .bytes = 128 << 20);
+    spl_fill(graph, large, 3);
+    spl_download(graph, spl_buffer(graph, .bytes = 1, .host = &last), spl_range(large, large.bytes - 1, 1));
+
+    CUdeviceptr hoards[MOST_HOARDS];
+    int count = 0;
+    for (size_t bytes = (size_t)1 << 38; bytes >= 32 << 20 && count < MOST_HOARDS;) {
+        if (gpu_driver()->MemAlloc(&hoards[count], bytes) == CUDA_SUCCESS)
+            count++;
+        else
+            bytes /= 2;
+    }
+    spl_run *run = NULL;
+    ck_assert_int_eq(spl_submit(context, graph, &run), SPL_NO_MEMORY);
+    assert_contains(spl_error(), "memory");
+    const spl_options hopeful = {.memory_bytes = 256 << 20};
+    ck_assert_int_eq(spl_prepare(context, graph, &hopeful, sizeof hopeful, &run), SPL_NO_MEMORY);
+    while (count > 0)
+        assert_cuda(MemFree(hoards[--count]));
+    assert_ok(spl_submit(context, graph, &run));
+    assert_ok(spl_wait(run));
+    ck_assert_int_eq(last, 3);
+    spl_run_destroy(run);
+    spl_graph_destroy(graph);
+    spl_context_destroy(context);
+}
+END_TEST
+
+SUITE(a_faulting_kernel_fails_its_run_and_all_later_use_of_the_context, any_kernel_may_fault,
+      device_memory_that_runs_out_fails_the_prepare_and_no_more)

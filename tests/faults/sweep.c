@@ -1,0 +1,185 @@
+/* Fails each allocation, thread creation and driver call in turn, through the whole life of random graphs.
+ * Either the library copes and the bytes are right, or it gives a clear error and can then run the graph again. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "faults/wrap.h"
+#include "support/random/trial.h"
+
+enum { GRAPHS = 10, FIRST_SEED = 7000000, MOST_TASKS = 24, MOST_BYTES = 1 << 14 };
+
+typedef struct {
+    world *world;
+    resource failing;
+    spl_context *context;
+    spl_run *run;
+    const char *stage, *complaint;
+    spl_status status;
+} attempt;
+
+static bool succeeds(attempt *a, const char *stage, spl_status status)
+{
+    static const char *const causes[] = {"memory", "thread", "CUDA_ERROR_"};
+    a->stage = stage;
+    a->status = status;
+    if (status == SPL_OK)
+        return true;
+    const bool right_status = status == SPL_NO_MEMORY || (a->failing == DRIVER_CALL && status == SPL_CUDA);
+    /* A call task passes its own driver's failure on. */
+    const bool of_callback = a->failing == DRIVER_CALL && status == SPL_TASK_FAILED;
+    if (!watch_failed())
+        a->complaint = "it failed before anything was made to";
+    else if (!of_callback && (!right_status || !strstr(spl_error(), causes[a->failing])))
+        a->complaint = "the error does not name its cause";
+    return false;
+}
+
+static bool launches(attempt *a, int count)
+{
+    for (int i = 0; i < count; i++) {
+        world_interpret(a->world);
+        if (!succeeds(a, "spl_launch", spl_launch(a->run, NULL, NULL)))
+            return false;
+    }
+    return succeeds(a, "spl_wait", spl_wait(a->run));
+}
+
+/* The comparison uses the driver too, and must not use up the failure. */
+static bool has_right_bytes(attempt *a, const char *(*compare)(world *))
+{
+    sim_pause_failure(true);
+    if (!a->complaint)
+        a->complaint = sim_count().pending ? "work is still in flight" : compare(a->world);
+    sim_pause_failure(false);
+    return !a->complaint;
+}
+
+static bool rebinds(attempt *a, bool moves)
+{
+    dice d = dice_from(0);
+    for (int buffer = 0; buffer < a->world->script.buffer_count; buffer++)
+        if (!succeeds(a, "spl_rebind", world_rebind(a->world, a->run, buffer, moves ? &d : NULL)))
+            return false;
+    return true;
+}
+
+static bool measures(attempt *a)
+{
+    world_interpret(a->world);
+    return succeeds(a, "spl_measure", spl_measure(a->run));
+}
+
+static void use_run(attempt *a)
+{
+    if (launches(a, 3) && has_right_bytes(a, world_compare) && rebinds(a, true) && launches(a, 1) && measures(a) &&
+        launches(a, 1)) {
+        (void)has_right_bytes(a, world_compare);
+        return;
+    }
+    if (a->complaint)
+        return;
+    (void)spl_wait(a->run);
+    if (!has_right_bytes(a, world_compare_unwritten))
+        return;
+    if (rebinds(a, false) && launches(a, 1))
+        (void)has_right_bytes(a, world_compare);
+    else
+        a->complaint = "the run cannot launch again";
+}
+
+static void live_once(attempt *a, uint64_t seed)
+{
+    if (!succeeds(a, "spl_context_create", trial_context(seed, &a->context)))
+        return;
+    spl_graph *graph = world_declare(a->world);
+    const spl_options options = {.tiles = seed % 2 * 3, .depth = 1 + (seed % 3 == 0)};
+    const bool prepared = succeeds(a, "spl_prepare", spl_prepare(a->context, graph, &options, sizeof options, &a->run));
+    spl_graph_destroy(graph);
+    if (prepared)
+        use_run(a);
+    else if (a->run)
+        a->complaint = "a failed prepare gave a run";
+    spl_run_destroy(a->run);
+    spl_context_destroy(a->context);
+}
+
+static const char *check_afterwards(const sim_objects *before, CUcontext callers)
+{
+    const sim_counts after = sim_count();
+    CUcontext current = NULL;
+    (void)gpu_driver()->CtxGetCurrent(&current);
+    if (memcmp(&after.live, before, sizeof *before) != 0)
+        return "something of the driver's leaked";
+    if (current != callers)
+        return "the caller's context has changed";
+    return after.pending ? "work was left in flight" : sim_misuse();
+}
+
+/* False once the graph's whole life has fewer than n uses of the resource. */
+static bool fail_nth(world *w, uint64_t seed, resource failing, int64_t n)
+{
+    attempt a = {.world = w, .failing = failing};
+    CUcontext callers;
+    assert_cuda(CtxGetCurrent(&callers));
+    world_start(w, seed, false);
+    sim_seed(seed);
+    const sim_objects before = sim_count().live;
+    suite_note_seed(seed % 1000 * 100000 + (uint64_t)n);
+    watch_begin(failing, n);
+    live_once(&a, seed);
+    const char *leak = watch_end();
+    const char *complaint = a.complaint ? a.complaint : leak ? leak : check_afterwards(&before, callers);
+    if (complaint)
+        ck_abort_msg("seed %" PRIu64 ", failure %" PRId64 " (%s), at %s, status %d (%s): %s", seed, n,
+                     watch_failed() ? watch_failed() : "none", a.stage, (int)a.status, spl_error(), complaint);
+    return watch_failed() != NULL;
+}
+
+static bool is_small(const script *s)
+{
+    int bytes = 0;
+    for (int i = 0; i < s->buffer_count; i++)
+        bytes += s->buffers[i].bytes;
+    return s->task_count > MOST_TASKS / 4 && s->task_count <= MOST_TASKS && bytes <= MOST_BYTES;
+}
+
+static void sweep(resource failing)
+{
+    if (needs_simulator())
+        return;
+    const char *asked = getenv("STREAMPLAN_TEST_GRAPHS");
+    world *w = world_create();
+    spl_context_destroy(gpu_context()); /* the driver is loaded once, and for good */
+    int64_t failures = 0;
+    uint64_t seed = FIRST_SEED;
+    for (long left = asked ? strtol(asked, NULL, 10) : GRAPHS; left > 0; left--) {
+        do
+            script_make(&w->script, ++seed);
+        while (!is_small(&w->script));
+        for (int64_t n = 1; fail_nth(w, seed, failing, n); n++)
+            failures++;
+    }
+    world_destroy(w);
+    printf("%s: %" PRId64 " failures injected\n", suite_test_name(), failures);
+    ck_assert_int_gt(failures, 0);
+}
+
+START_TEST(any_allocation_may_fail)
+{
+    sweep(ALLOCATION);
+}
+END_TEST
+
+START_TEST(any_thread_creation_may_fail)
+{
+    sweep(THREAD_CREATION);
+}
+END_TEST
+
+START_TEST(any_driver_call_may_fail)
+{
+    sweep(DRIVER_CALL);
+}
+END_TEST
+
+SUITE(any_allocation_may_fail, any_thread_creation_may_fail, any_driver_call_may_fail)

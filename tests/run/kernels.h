@@ -1,0 +1,13 @@
+#ifndef TESTS_RUN_KERNELS_H
+#define TESTS_RUN_KERNELS_H
+
+enum { HIDDEN_ITEMS = 64 };
+
+#ifndef __CUDACC__
+#include "driver/sim.h"
+
+extern const sim_kernel update_rect, sum_ints, paint, set_hidden, get_hidden, count_items, extend_prefix,
+    never_run_before;
+#endif
+
+#endif
