@@ -46,6 +46,14 @@ KERNEL(count_items, (int, first), (int, items), (unsigned long long *, totals))
     }
 }
 
+KERNEL(count_many_items, (size_t, first), (size_t, items), (unsigned long long *, totals))
+{
+    if (THREAD == 0) {
+        ATOMIC_ADD(&totals[0], (unsigned long long)items);
+        ATOMIC_ADD(&totals[1], (unsigned long long)((int64_t)first < 0));
+    }
+}
+
 KERNEL(extend_prefix, (const int *, prefix), (int, count), (int *, next))
 {
     *next = count ? prefix[count - 1] + prefix[0] : 1;

@@ -79,12 +79,12 @@ START_TEST(one_fill_or_copy_can_have_more_than_four_gib)
 }
 END_TEST
 
-static spl_graph *counting_graph(int64_t items, unsigned long long *totals)
+static spl_graph *counting_graph(const sim_kernel *kernel, int64_t items, unsigned long long *totals)
 {
     spl_graph *graph = spl_graph_create();
     const spl_region t = spl_buffer(graph, .bytes = 2 * sizeof *totals, .host = totals);
     const spl_kernel_desc desc = {
-        .fn = gpu_fn(&count_items), .block = spl_dim1(1), .loop = spl_items(items), .items_per_block = 1 << 24};
+        .fn = gpu_fn(kernel), .block = spl_dim1(1), .loop = spl_items(items), .items_per_block = 1 << 24};
     spl_fill(graph, t, 0);
     spl_kernel(graph, desc, spl_tile_first(), spl_tile_items(), spl_accum(t));
     spl_d2h(graph, t);
@@ -96,18 +96,19 @@ START_TEST(a_tile_that_does_not_fit_an_int_parameter_is_refused)
     const int64_t items = four_gib / 2 + 1;
     spl_context *context = gpu_context();
     unsigned long long totals[2] = {0};
-    for (size_t tiles = 1; tiles <= 8; tiles += 7) { /* the count is too large, then the first item */
-        spl_graph *graph = counting_graph(tiles == 1 ? items : 2 * items, totals);
+    for (size_t tiles = 1; tiles <= 8; tiles += 7) {
+        spl_graph *graph = counting_graph(&count_items, items, totals);
         spl_run *run = NULL;
-        ck_assert_int_eq(spl_prepare(context, graph, &(spl_options){.tiles = tiles}, sizeof(spl_options), &run),
-                         SPL_INVALID);
+        const spl_options options = {.tiles = tiles};
+        ck_assert_int_eq(spl_prepare(context, graph, &options, sizeof options, &run), SPL_INVALID);
         assert_contains(spl_error(), "count_items");
         assert_contains(spl_error(), "size_t");
         spl_graph_destroy(graph);
+        run_once(context, counting_graph(&count_many_items, items, totals), options);
+        ck_assert(totals[0] == (unsigned long long)items && totals[1] == 0);
     }
-    run_once(context, counting_graph(items, totals), (spl_options){.tiles = 2});
-    ck_assert_uint_eq(totals[0], (unsigned long long)items);
-    ck_assert_uint_eq(totals[1], 0);
+    run_once(context, counting_graph(&count_items, items - 1, totals), (spl_options){.tiles = 2});
+    ck_assert(totals[0] == (unsigned long long)items - 1 && totals[1] == 0);
     spl_context_destroy(context);
 }
 END_TEST
