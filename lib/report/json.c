@@ -111,7 +111,7 @@ static void put_step(spli_view *view, uint32_t index, uint32_t *listed_by)
 static void put_totals(spli_view *view)
 {
     static const char *const engines[SPLI_ENGINES] = {"upload", "download", "sms", "host", "staging", "issue"};
-    static const char *const reasons[] = {"asked", "fastest", "budget", "grain", "queue", "no_gain", "serial"};
+    static const char *const reasons[] = {"asked", "fastest", "budget", "grain", "queue", "no_gain", "serial", "grid"};
     const spl_plan *plan = view->plan;
     spli_output *out = &view->out;
     spli_put(out, "{\"streamplan\": %d, \"machine\": ", SPLI_FILE_VERSION);

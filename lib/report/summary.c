@@ -121,7 +121,7 @@ static void put_memory(spli_view *view)
 static const char *tile_reason(const spli_loop_note *loop)
 {
     const bool whole = loop->tiles <= 1;
-    switch (loop->reason) {
+    switch ((spli_tile_reason)loop->reason) {
     case SPLI_TILES_ASKED:
         return "as asked";
     case SPLI_TILES_FASTEST:
@@ -134,9 +134,12 @@ static const char *tile_reason(const spli_loop_note *loop)
         return "since a queue's tasks are never cut";
     case SPLI_TILES_NO_GAIN:
         return "since no region with `each` links it to a transfer that could overlap it";
-    default:
+    case SPLI_TILES_SERIAL:
         return "since the serial order overlaps nothing";
+    case SPLI_TILES_GRID:
+        break;
     }
+    return "since fewer would need a larger grid than CUDA allows";
 }
 
 static void put_loops(spli_view *view)
