@@ -48,15 +48,16 @@ dist: ## Pack the last commit into build/streamplan-VERSION.tar.gz
 	git archive --prefix=streamplan-$(VERSION)/ -o $(BUILD)/streamplan-$(VERSION).tar.gz HEAD
 
 ABI_BASELINE := lib/package/streamplan.abi
+ABI_IGNORED := lib/package/streamplan.abignore
 
 # Read from the debugging information, which the default CFLAGS include.
-$(BUILD)/streamplan.abi: $(BUILD)/libstreamplan.so.$(VERSION)
-	abidw --headers-dir include/streamplan --drop-private-types --exported-interfaces-only --type-id-style hash \
+$(BUILD)/streamplan.abi: $(BUILD)/libstreamplan.so.$(VERSION) $(ABI_IGNORED)
+	abidw --suppressions $(ABI_IGNORED) --drop-private-types --exported-interfaces-only --type-id-style hash \
 	    --no-corpus-path --no-comp-dir-path --no-show-locs --no-architecture --no-elf-needed --out-file $@ $<
 	grep -q "<function-decl name='spl_" $@
 
 check-abi: $(BUILD)/streamplan.abi ## Compare the shared library's interface with the last release's
-	abidiff --no-added-syms --suppressions lib/package/streamplan.abignore $(ABI_BASELINE) $<
+	abidiff --no-added-syms --suppressions $(ABI_IGNORED) $(ABI_BASELINE) $<
 
 abi-baseline: $(BUILD)/streamplan.abi ## Record the interface, at a release
 	cp $< $(ABI_BASELINE)

@@ -175,16 +175,18 @@ static void budget()
         return dry_run("budget, unbounded", declare);
     }
 
-    const Work serial = [] {
-        upload(arrays.device_in, arrays.host_in, STREAMED_BYTES, stream(0));
-        launch_transform(COUNT, arrays.device_in, arrays.device_out, LOOP_STEPS, stream(0));
-        launch_transform(COUNT, arrays.device_out, arrays.device_in, LOOP_STEPS, stream(0));
-        launch_transform(COUNT, arrays.device_in, arrays.device_out, LOOP_STEPS, stream(0));
-        download(arrays.host_out, arrays.device_out, STREAMED_BYTES, stream(0));
+    const auto launch = [](size_t first, size_t rows, cudaStream_t on) {
+        float *const in = arrays.device_in + first * THREADS, *const out = arrays.device_out + first * THREADS;
+        launch_transform(rows * THREADS, in, out, LOOP_STEPS, on);
+        launch_transform(rows * THREADS, out, in, LOOP_STEPS, on);
+        launch_transform(rows * THREADS, in, out, LOOP_STEPS, on);
     };
-    Race race({.name = "budget", .serial = serial, .output = {arrays.host_out, STREAMED_BYTES}});
+    const Loop all_three = {COUNT / THREADS, THREADS, 0, launch, {}};
+    Race race({.name = "budget", .serial = pipeline(all_three, 1), .output = {arrays.host_out, STREAMED_BYTES}});
     const spl_run *run = race.add_planned("streamplan", declare, bounded);
     race.add_planned("unbounded", declare);
+    // The planner may reuse memory even without a budget; this peer keeps both arrays whole on the device.
+    race.add_best("hand", {{"128 tiles", pipeline(all_three, 128)}, {"256 tiles", pipeline(all_three, 256)}});
     race.run();
     race.print_predicted(run);
 }
