@@ -42,6 +42,10 @@ static __attribute__((format(printf, 2, 3))) void put_note(spli_view *view, cons
     char *rest = note;
     while (rest) {
         const char *word = strsep(&rest, " ");
+        if (rest && *word >= '0' && *word <= '9') { /* a number stays with its unit */
+            rest[-1] = ' ';
+            (void)strsep(&rest, " ");
+        }
         const size_t width = 1 + spli_columns(word);
         const bool breaks = column > 3 && column + width > LINE_COLUMNS;
         spli_put(&view->out, "%s %s", breaks ? "\n   " : "", word);

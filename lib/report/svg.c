@@ -6,7 +6,7 @@
 #include "report/words.h"
 
 enum { LEFT = 112, COLUMNS = 820, WIDTH = LEFT + COLUMNS + 28, TOP = 96, MEMORY_HEIGHT = 56 };
-enum { NARROWEST_BAR = 3, SHADES = 8, MOST_TALL_LANES = 16, MOST_LINKS = 64, LETTER_WIDTH = 7 };
+enum { NARROWEST_BAR = 3, SHADES = 8, MOST_TALL_LANES = 16, MOST_LINKS = 24, LETTER_WIDTH = 7 };
 enum { MARK_HEIGHT = 3, MEASURED_HEIGHT = 7 };
 
 typedef struct {
@@ -164,7 +164,8 @@ static void put_lane(const picture *p, uint32_t stream, uint32_t last)
 {
     const spli_view *view = p->view;
     const int y = lane_top(p, stream);
-    put_text(p, LEFT - 8, y + p->bar_height / 2 + 4, "end", spli_say_stream(&view->plan->streams.at[stream]).text);
+    put_text(p, LEFT - 8, y + p->bar_height / 2 + 4, "end",
+             spli_say_name(spli_say_stream(&view->plan->streams.at[stream]).text, (LEFT - 6) / LETTER_WIDTH).text);
     put_row(p, last, false, y, p->bar_height);
     if (view->measured)
         put_row(p, last, true, y + p->bar_height + MARK_HEIGHT + 1, MEASURED_HEIGHT);

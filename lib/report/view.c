@@ -4,15 +4,24 @@
 
 #include "report/critical.h"
 
-static int compare_streams(const void *left, const void *right, void *streams)
+/* From top to bottom, as data flows. The threads that serve downloads are numbered after those that serve uploads. */
+static int rank_of(const spl_plan *plan, const spli_stream *stream)
 {
-    const spli_stream *a = (const spli_stream *)streams + *(const uint32_t *)left;
-    const spli_stream *b = (const spli_stream *)streams + *(const uint32_t *)right;
-    /* From top to bottom, as data flows. */
-    static const int rank[] = {
+    static const int ranks[] = {
         [SPLI_STREAM_STAGING] = 0,    [SPLI_STREAM_H2D] = 1, [SPLI_STREAM_COPY] = 2, [SPLI_STREAM_COMPUTE] = 3,
         [SPLI_STREAM_CALL_QUEUE] = 4, [SPLI_STREAM_D2H] = 5, [SPLI_STREAM_HOST] = 6, [SPLI_STREAM_HOST_QUEUE] = 7};
-    return a->kind != b->kind ? rank[a->kind] - rank[b->kind] : (a->index > b->index) - (a->index < b->index);
+    const bool unstages =
+        stream->kind == SPLI_STREAM_STAGING && (int64_t)stream->index >= plan->machine.staging_threads;
+    return unstages ? 2 * ranks[SPLI_STREAM_D2H] + 1 : 2 * ranks[stream->kind];
+}
+
+static int compare_streams(const void *left, const void *right, void *view)
+{
+    const spl_plan *plan = ((const spli_view *)view)->plan;
+    const spli_stream *a = &plan->streams.at[*(const uint32_t *)left];
+    const spli_stream *b = &plan->streams.at[*(const uint32_t *)right];
+    const int difference = rank_of(plan, a) - rank_of(plan, b);
+    return difference ? difference : (a->index > b->index) - (a->index < b->index);
 }
 
 static void find_lanes(spli_view *view)
@@ -20,7 +29,7 @@ static void find_lanes(spli_view *view)
     const spl_plan *plan = view->plan;
     for (uint32_t s = 0; s < plan->streams.count; s++)
         view->lanes[s] = s;
-    qsort_r(view->lanes, plan->streams.count, sizeof *view->lanes, compare_streams, plan->streams.at);
+    qsort_r(view->lanes, plan->streams.count, sizeof *view->lanes, compare_streams, view);
     for (uint32_t lane = 0; lane < plan->streams.count; lane++)
         view->lane_of[view->lanes[lane]] = lane;
 }

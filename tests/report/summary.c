@@ -58,7 +58,8 @@ END_TEST
 
 START_TEST(a_loop_that_outgrows_the_grid_says_so)
 {
-    const char *const graph = "{'streamplan': 1, 'tasks': [{'kind': 'kernel', 'items': 1e5, 'axis': 'y'}]}";
+    const char *const graph =
+        "{'streamplan': 1, 'tasks': [{'kind': 'kernel', 'items': 1e5, 'blocks': 1e5, 'axis': 'y'}]}";
     char *text = printed(graph, (spl_options){0}, SPL_SUMMARY);
     char *json = printed(graph, (spl_options){0}, SPL_JSON);
     assert_contains(text, "in 2 tiles, since fewer would need a larger grid");
