@@ -80,7 +80,7 @@ spl_status spli_print_chart(spli_view *view)
     const bool ok = c && row_of;
     if (ok) {
         assign_rows(view, c, row_of);
-        const double scale = COLUMNS / (double)span_ns;
+        const double scale = (double)COLUMNS / (double)span_ns;
         for (size_t s = 0; s < plan->steps.count; s++) {
             const spli_step *step = &plan->steps.at[s];
             row *r = &c->rows[row_of[step->stream]];

@@ -53,7 +53,7 @@ static void begin_rect(const picture *p, double x, int y, double width, int heig
 
 static double x_of(const picture *p, int64_t ns)
 {
-    return LEFT + (double)ns * p->scale;
+    return (double)LEFT + (double)ns * p->scale;
 }
 
 static int lane_top(const picture *p, uint32_t stream)
@@ -66,7 +66,7 @@ static double put_key(const picture *p, double x, const char *colour, int height
     begin_rect(p, x, 70 - height / 2, 14, height);
     spli_put(&p->view->out, " fill=\"%s\"/>\n", colour);
     put_text(p, x + 18, 74, "soft", name);
-    return x + 32 + LETTER_WIDTH * (double)strlen(name);
+    return x + 32 + (double)(LETTER_WIDTH * strlen(name));
 }
 
 static void put_heading(const picture *p)
@@ -118,14 +118,14 @@ static void put_bar(const picture *p, uint32_t index, spli_span span, int y, int
     spli_put(&view->out, "%s%s; %s %s from %s</title></rect>\n", *extent.text ? ", " : "", extent.text,
              height == MEASURED_HEIGHT ? "measured" : "predicted", spli_say_time(span.end_ns - span.start_ns).text,
              spli_say_time(span.start_ns).text);
-    const size_t room = (size_t)fmin(fmax(width - 4, 0) / LETTER_WIDTH, 64);
+    const size_t room = (size_t)fmin(fmax(width - 4, 0) / (double)LETTER_WIDTH, 64);
     if (height > MEASURED_HEIGHT && (room >= 8 || room >= spli_columns(name.text)))
         put_text(p, x + 4, y + height / 2 + 4, "on", spli_say_name(name.text, room).text);
 }
 
 static int shade_of(double busy)
 {
-    return busy > 0 ? (int)fmax(1, round(fmin(busy, 1) * SHADES)) : 0;
+    return busy > 0 ? (int)fmax(1, round(fmin(busy, 1) * (double)SHADES)) : 0;
 }
 
 static void put_shades(const picture *p, const double *busy, const char *colour, int y, int height)
@@ -137,7 +137,7 @@ static void put_shades(const picture *p, const double *busy, const char *colour,
         if (!shade)
             continue;
         begin_rect(p, LEFT + first, y, end - first, height);
-        spli_put(&p->view->out, " fill=\"%s\" opacity=\"%.2f\"/>\n", colour, 0.25 + 0.75 * shade / SHADES);
+        spli_put(&p->view->out, " fill=\"%s\" opacity=\"%.2f\"/>\n", colour, 0.25 + 0.75 * shade / (double)SHADES);
     }
 }
 
@@ -151,7 +151,7 @@ static void put_row(const picture *p, uint32_t last, bool measured, int y, int h
         if (measured && !spli_step_was_measured(view, s))
             continue;
         const spli_span span = measured ? view->measured[s] : (spli_span){step->start_ns, step->end_ns};
-        if ((double)(span.end_ns - span.start_ns) * p->scale >= NARROWEST_BAR)
+        if ((double)(span.end_ns - span.start_ns) * p->scale >= (double)NARROWEST_BAR)
             put_bar(p, s, span, y, height);
         else
             spli_shade(busy[step->kind], COLUMNS, p->scale, span);
@@ -215,7 +215,7 @@ static void put_memory(const picture *p, const spli_level *levels, size_t count)
     spli_put(out, "<path class=\"memory\" d=\"M%d %d", LEFT, p->bottom);
     for (int c = 0; c < COLUMNS; c++)
         if (most[c] != (c ? most[c - 1] : 0))
-            spli_put(out, "H%dV%.1f", LEFT + c, p->bottom - MEMORY_HEIGHT * (double)most[c] / (double)peak);
+            spli_put(out, "H%dV%.1f", LEFT + c, p->bottom - (double)MEMORY_HEIGHT * (double)most[c] / (double)peak);
     spli_put(out, "H%dV%dZ\"/>\n", LEFT + COLUMNS, p->bottom);
     put_text(p, LEFT - 8, p->memory_top + 9, "soft end", spli_say_bytes(peak).text);
     put_text(p, LEFT - 8, p->memory_top + MEMORY_HEIGHT / 2 + 4, "end", "device memory");
@@ -226,7 +226,7 @@ static picture lay_out(spli_view *view)
 {
     const spl_plan *plan = view->plan;
     picture p = {.view = view, .span_ns = spli_max(1, spli_max(plan->makespan_ns, view->measured_ns))};
-    p.scale = COLUMNS / (double)p.span_ns;
+    p.scale = (double)COLUMNS / (double)p.span_ns;
     p.bar_height = plan->streams.count <= MOST_TALL_LANES ? 22 : 12;
     p.lane_height = p.bar_height + MARK_HEIGHT + (view->measured ? MEASURED_HEIGHT + 1 : 0) + p.bar_height / 4;
     p.memory_top = TOP + (int)spli_min((int64_t)plan->streams.count * p.lane_height, INT32_MAX / 2) + 10;

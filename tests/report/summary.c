@@ -58,10 +58,16 @@ END_TEST
 
 START_TEST(a_loop_that_outgrows_the_grid_says_so)
 {
-    const char *const graph =
-        "{'streamplan': 1, 'tasks': [{'kind': 'kernel', 'items': 1e5, 'blocks': 1e5, 'axis': 'y'}]}";
-    char *text = printed(graph, (spl_options){0}, SPL_SUMMARY);
-    char *json = printed(graph, (spl_options){0}, SPL_JSON);
+    spl_graph *g = spl_graph_create();
+    spl_machine *machine = machine_from(IDEAL_MACHINE);
+    spl_plan *plan;
+    spl_kernel(g, ((spl_kernel_desc){.loop = spl_items(100000), .axis = 1}));
+    assert_ok(spl_plan_create(g, machine, NULL, 0, &plan));
+    char *text = plan_text(plan, SPL_SUMMARY);
+    char *json = plan_text(plan, SPL_JSON);
+    spl_plan_destroy(plan);
+    spl_machine_destroy(machine);
+    spl_graph_destroy(g);
     assert_contains(text, "in 2 tiles, since fewer would need a larger grid");
     assert_contains(json, "\"reason\": \"grid\"");
     free(text);
