@@ -27,8 +27,8 @@ enum spl_context_flags {
 /** Describes a context. */
 typedef struct spl_context_desc {
     spl_count device SPL_DEFAULT;  /**< The GPU, as CUDA numbers it. */
-    spl_count threads SPL_DEFAULT; /**< For host tasks and staging. Default: chosen from the process's CPUs. */
-    /** The most pinned memory for staging pageable buffers. Default: chosen. */
+    spl_count threads SPL_DEFAULT; /**< For host tasks and staging, up to 256. Default: by the process's CPUs. */
+    /** The most pinned memory for staging pageable buffers; at least 64 KiB. Default: chosen. */
     spl_count staging_bytes SPL_DEFAULT;
     /** The most device memory that is kept from destroyed runs for later ones. Default: chosen. */
     spl_count kept_device_bytes SPL_DEFAULT;
@@ -92,17 +92,18 @@ typedef struct spl_run spl_run;
  * @param options_size  `sizeof *options`.
  * @param[out] run      Yours, to free with spl_run_destroy().
  * @return As spl_plan_create(); ::SPL_INVALID also for a loaded graph, or for arguments that do not match a kernel's
- * parameters; ::SPL_CUDA. */
+ * parameters; ::SPL_CUDA; ::SPL_IO if `STREAMPLAN_SAVE` asks for files that cannot be written. */
 spl_status spl_prepare(spl_context *context, const spl_graph *graph, const spl_options *options, size_t options_size,
                        spl_run **run);
 
-/** Starts one launch, and returns without waiting for it to end. It may block while it issues the steps.
+/** Starts one launch, and returns without waiting for it to end. It may block while it issues the steps, and does
+ * while 256 earlier launches wait to be issued.
  * @param run          Needs an address for each side that its tasks use: see spl_rebind().
  * @param after        Every step, host tasks too, starts after the work that this stream now has. 0 is the legacy
  *                     default stream, and ::SPL_NO_STREAM is none. The stream must not be capturing.
- * @param[out] ticket  The launch's number, for spl_wait_for(). May be NULL.
+ * @param[out] ticket  The launch's number, counted from 1, for spl_wait_for(). May be NULL.
  * @return ::SPL_OK; ::SPL_INVALID; ::SPL_CUDA; ::SPL_TASK_FAILED; ::SPL_NO_MEMORY. A failure may show only at the
- * wait. */
+ * wait. If no call has yet reported an earlier launch's failure, this one does, and launches nothing. */
 spl_status spl_launch(spl_run *run, spl_stream after, int64_t *ticket);
 
 /** spl_prepare() with the default options, and then spl_launch() after the legacy default stream and after the
@@ -110,7 +111,7 @@ spl_status spl_launch(spl_run *run, spl_stream after, int64_t *ticket);
 spl_status spl_submit(spl_context *context, const spl_graph *graph, spl_run **run);
 
 /** Makes the next launch of @p later start after the launches that @p earlier has had so far. Both runs belong to
- * one context.
+ * one context. If one of those launches fails before it starts, it fails with ::SPL_TASK_FAILED.
  * @return ::SPL_OK; ::SPL_INVALID; ::SPL_CUDA; ::SPL_NO_MEMORY. */
 spl_status spl_follow(spl_run *later, spl_run *earlier);
 
@@ -126,19 +127,21 @@ spl_status spl_wait(spl_run *run);
 
 /** Blocks until one launch, or one task of it, has ended.
  * @param run        The run that was launched.
- * @param ticket     From spl_launch().
- * @param only       The task to wait for, or NULL for the whole launch.
+ * @param ticket     From spl_launch(), or 0 for the newest launch.
+ * @param only       The task to wait for, or NULL for the whole launch. A run's first such wait may last until the
+ *                   launch ends; launches made after it mark the end of each task.
  * @param timeout_s  The most seconds to wait: 0 polls, and `INFINITY` sets no limit.
  * @return As spl_wait(); ::SPL_TIMEOUT; ::SPL_INVALID for an unknown ticket or task. */
 spl_status spl_wait_for(spl_run *run, int64_t ticket, const spl_task *only, double timeout_s);
 
 /** Gives a buffer other memory from the next launch on. Launches under way keep the old memory.
- * @param run     Keeps its plan.
+ * @param run     If its plan cannot move the new kind of memory, as when pageable replaces pinned, the next launch
+ *                waits for the earlier ones and plans again.
  * @param buffer  What spl_buffer() returned.
  * @param host    The new host side, or NULL to keep it.
  * @param device  The new device side, if that is the application's, or NULL to keep it.
- * @return ::SPL_OK; ::SPL_INVALID for a side that the buffer lacks, or memory that the plan cannot use. That buffers
- * share no written memory is checked again, by the next launch at the latest. */
+ * @return ::SPL_OK; ::SPL_INVALID for a side that the buffer lacks. That buffers share
+ * no written memory is checked again, by the next launch at the latest. */
 spl_status spl_rebind(spl_run *run, spl_region buffer, const void *host, void *device);
 
 /** Launches @p run once, times its steps and waits for it. The context's machine learns their costs, and the run is
@@ -149,7 +152,8 @@ spl_status spl_measure(spl_run *run);
 /** The plan that @p run executes. It is the run's, and lasts until the run is planned again or destroyed. */
 const spl_plan *spl_run_plan(const spl_run *run);
 
-/** As spl_plan_print() for the run's plan; after spl_measure(), with measured times beside the predicted ones. */
+/** As spl_plan_print() for the run's plan; after spl_measure(), for the plan that was measured, with its measured
+ * times beside the predicted ones. */
 spl_status spl_run_print(const spl_run *run, spl_format format, FILE *file);
 
 /** Waits for the launches of @p run, which may be NULL, and frees it. Nothing touches its buffers afterwards. */

@@ -175,7 +175,8 @@ spl_task spl_kernel_add(spl_graph *graph, const spl_kernel_desc *desc, size_t de
  * A host task is a function that does CPU work on the host sides of its regions. It is done when it returns.
  *
  * Either may run on any thread, with the context's device current, once for each launch and tile. It must not throw,
- * and must not wait for, launch or destroy its own run.
+ * and must not wait for, launch or destroy its own run. A call must not prepare, launch, wait for or destroy any run
+ * of its context.
  * @{ */
 
 /** A `cudaStream_t` or `CUstream`. 0 always means the legacy default stream: code that is built for per-thread default
@@ -184,7 +185,7 @@ typedef struct CUstream_st *spl_stream;
 
 /** What a callback is given. It lasts until the callback returns. Later releases may append fields. */
 typedef struct spl_frame {
-    spl_stream stream; /**< For a call, where its work must go. */
+    spl_stream stream; /**< For a call, where its work must go; NULL for a host task. */
     /** For a call, a number below spl_context_streams(). Calls that may overlap on the GPU never share one, even
      * across runs, so it can pick a cuBLAS handle or a workspace. */
     int64_t stream_index;
@@ -199,7 +200,7 @@ typedef struct spl_frame {
 /** Flags for spl_callback_desc::flags. */
 enum spl_callback_flags {
     /** A replay may capture the call's work into a CUDA Graph, and then repeat that work without calling again.
-     * Without this flag a call is never captured. */
+     * Without this flag, or in a queue, a call is never captured. */
     SPL_CAPTURABLE = 1
 };
 
@@ -216,7 +217,7 @@ typedef struct spl_callback_desc {
     spl_count grain SPL_DEFAULT;  /**< Tiles start at multiples of this many items. Default: 1. */
     spl_cost cost SPL_DEFAULT;    /**< Default: learned, or else estimated from the bytes of its regions. */
     /** Tasks with the same number here, other than 0, are never cut, keep their order, and use one stream or thread
-     * across the context, as MPI and NCCL need. */
+     * across the context, as MPI and NCCL need. A context has up to 32 queues of calls, and 1,024 of host tasks. */
     spl_count queue SPL_DEFAULT;
     uint64_t flags SPL_DEFAULT; /**< Of ::spl_callback_flags. */
 } spl_callback_desc;
@@ -280,11 +281,12 @@ template <class... Args> spl_task spl_host(spl_graph *graph, const spl_callback_
     const spl_arg list[] = {args..., spl_arg()};
     return spl_host_add(graph, &desc, sizeof desc, list, sizeof...(args));
 }
-#else
+#endif
 #define SPL_ADD_TASK(add, graph, desc, ...) \
     add(graph, desc, (const spl_arg[]){__VA_ARGS__}, sizeof((const spl_arg[]){__VA_ARGS__}) / sizeof(spl_arg) - 1)
 /** @endcond */
 
+#ifndef __cplusplus
 /** Declares a kernel: `spl_kernel(g, SPL_KERNEL(scale, .grid = spl_dim1(4)), spl_float(2), spl_inout(x))`. */
 #define spl_kernel(graph, ...) SPL_ADD_TASK(spl_kernel_of, graph, __VA_ARGS__, {0})
 /** Declares a call: `spl_call(g, SPL_CALLBACK(multiply), spl_in(a), spl_in(b), spl_out(c))`. */

@@ -10,7 +10,7 @@ __extension__ typedef __int128 wide;
 static wide sum_of_quotients(wide count, wide step, wide start, wide divisor)
 {
     wide sum = 0;
-    while (count) {
+    while (count && divisor) {
         sum += count * (count - 1) / 2 * (step / divisor) + count * (start / divisor);
         step %= divisor;
         const wide top = step * count + start % divisor;
@@ -40,7 +40,7 @@ static bool rectangles_overlap(const spli_box *a, const spli_box *b)
     /* These rows of `a` reach between the ends of `b`. One meets a row of `b` if its last byte lies, modulo the
      * pitch of `b`, less than `window` past that row's start: then the two quotients below differ. */
     const int64_t window = a->bytes + b->bytes - 1;
-    if (b->rows == 1 || window >= b->pitch)
+    if (!b->pitch || window >= b->pitch)
         return true;
     const int64_t last = a->offset + low * a->pitch + a->bytes - 1 - b->offset;
     if (a->pitch == b->pitch)

@@ -71,7 +71,7 @@ spli_label spli_task_label(const spli_program *program, uint32_t task)
     static const char *const kinds[] = {"h2d", "d2h", "d2d", "fill", "kernel", "call", "host"};
     const spli_task *declared = &program->tasks.at[task];
     if (declared->name != SPLI_NONE)
-        return named_label("task", &program->text.at[declared->name]);
+        return named_label("task", program->text.at + declared->name);
     spli_label label;
     (void)snprintf(label.text, sizeof label.text, "task %" PRIu32 " (%s)", task, kinds[declared->kind]);
     return label;
@@ -81,7 +81,7 @@ spli_label spli_buffer_label(const spli_program *program, uint32_t buffer)
 {
     const uint32_t name = program->buffers.at[buffer].name;
     if (name != SPLI_NONE)
-        return named_label("buffer", &program->text.at[name]);
+        return named_label("buffer", program->text.at + name);
     spli_label label;
     (void)snprintf(label.text, sizeof label.text, "buffer %" PRIu32, buffer);
     return label;

@@ -115,7 +115,7 @@ static spl_status check(const addresses *all, spans *list)
 {
     if (!add_sides(all, list))
         return SPL_NO_MEMORY;
-    if (are_ascending_and_apart(list))
+    if (list->count < 2 || are_ascending_and_apart(list))
         return SPL_OK;
     qsort(list->at, list->count, sizeof *list->at, by_start);
     if (are_ascending_and_apart(list))

@@ -144,6 +144,11 @@ void spli_pieces_remove(spli_forest *forest, spli_piece_set *set, uint32_t index
 static bool columns_may_meet(spli_piece_search *search, const summary *all)
 {
     const spli_area *area = &search->area;
+    if (area->pitch && all->start > area->offset) {
+        const int64_t column = (all->start - area->offset) % area->pitch;
+        if (column >= area->bytes && column + all->end - all->start <= area->pitch)
+            return false; /* the subtree lies in the gap between two rows */
+    }
     if (!all->pitch || (area->pitch && area->pitch != all->pitch))
         return true;
     if (search->pitch != all->pitch) {

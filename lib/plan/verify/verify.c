@@ -8,7 +8,7 @@
 #include "plan/verify/verifier.h"
 
 /* The allowance, in visits to a tree's nodes and in nodes: some seconds for any plan, and more by its size. */
-enum { BASE_WORK = 1 << 28, WORK_PER_PART = 1 << 12, BASE_NODES = 1 << 21, NODES_PER_PART = 8, MAX_NODES = 1 << 26 };
+enum { BASE_WORK = 1 << 28, WORK_PER_PART = 1 << 11, BASE_NODES = 1 << 21, NODES_PER_PART = 8, MAX_NODES = 1 << 26 };
 
 void spli_step_error(const spli_verifier *verifier, uint32_t step, const char *format, ...)
 {
