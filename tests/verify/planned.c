@@ -48,7 +48,8 @@ typedef struct {
 static void mark(const spl_plan *plan, byte_users *users, uint32_t step, const spli_place *place, spli_box box,
                  bool writes)
 {
-    box.offset = place->at + (place->space == SPLI_IN_HOST ? plan->arena_bytes + (int64_t)place->buffer * BOX_SPACE : 0);
+    box.offset =
+        place->at + (place->space == SPLI_IN_HOST ? plan->arena_bytes + (int64_t)place->buffer * BOX_SPACE : 0);
     box.pitch = place->pitch;
     box.plane_pitch = place->plane_pitch;
     for (int64_t i = 0; i < spli_box_volume(&box); i++) {
