@@ -173,7 +173,7 @@ static void clip(spli_memory *memory, const spli_piece *piece, const spli_area *
     spli_piece parts[3];
     const int count = cut(piece, area->offset, spli_area_end(area), parts);
     for (int i = 0; i < count; i++) {
-        if (area->rows == 1)
+        if (!area->pitch)
             emit(memory, &memory->inside, parts[i]);
         else
             sort_piece(memory, &parts[i], area);
@@ -228,7 +228,7 @@ void spli_memory_write(spli_memory *memory, spli_box to, spli_box from, uint32_t
 static spli_area moved(spli_area part, const spli_area *from, const spli_area *to)
 {
     const int64_t distance = part.offset - from->offset;
-    if (from->rows == 1)
+    if (!from->pitch)
         return (spli_area){to->offset + distance, part.bytes, part.rows, part.pitch};
     return (spli_area){to->offset + distance / from->pitch * to->pitch + distance % from->pitch, part.bytes, part.rows,
                        part.rows > 1 ? to->pitch : 0};

@@ -51,10 +51,10 @@ typedef struct {
 /* Takes from the allowance of work. False once that is spent, or after any failure. */
 bool spli_forest_spend(spli_forest *forest, int64_t work);
 void spli_pieces_add(spli_forest *forest, spli_piece_set *set, const spli_piece *piece);
-void spli_pieces_remove(spli_forest *forest, spli_piece_set *set, uint32_t node);
+void spli_pieces_remove(spli_forest *forest, spli_piece_set *set, uint32_t index);
 /* The next node whose piece has a byte in the area, or 0. */
 uint32_t spli_pieces_next(spli_forest *forest, spli_piece_search *search);
-const spli_piece *spli_piece_of(const spli_forest *forest, uint32_t node); /* valid until a piece is added */
+const spli_piece *spli_piece_of(const spli_forest *forest, uint32_t index); /* valid until a piece is added */
 
 static inline int64_t spli_area_end(const spli_area *area)
 {

@@ -1,0 +1,17 @@
+# Applications mix the types of their sizes; any other warning from the public header is a fault.
+$(BUILD)/obj/tests/spelling/c.o tidy/tests/spelling/c.c: WARNINGS := -Wall -Wextra -Wshadow -pedantic -Werror
+
+# nvcc cannot link the library when that is built for a sanitizer or for coverage.
+ifneq ($(NVCC),)
+ifeq ($(findstring -fsanitize,$(CFLAGS))$(findstring coverage,$(CFLAGS)),)
+SUITES += $(BUILD)/tests/spelling-cuda
+endif
+endif
+
+$(BUILD)/obj/tests/spelling/cuda.o: tests/spelling/cuda.cu | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(COMPILE_CUDA) -Itests -isystem $(DEPS)/usr/include -Werror all-warnings -Xcompiler -Werror -c $< -o $@
+
+$(BUILD)/tests/spelling-cuda: $(BUILD)/obj/tests/spelling/cuda.o $(BUILD)/libstreamplan.a
+	@mkdir -p $(@D)
+	$(NVCC) -arch=$(CUDA_ARCH) $^ $(DEPS_LIBS) -lcheck_pic -l:libsubunit.a $(CUDA_LIBS) -o $@

@@ -1,0 +1,53 @@
+/* The ordinary ways to spell a graph. This text must compile, without a warning, as C and as CUDA C++. */
+#ifndef TESTS_SPELLING_SPELLINGS_H
+#define TESTS_SPELLING_SPELLINGS_H
+
+#include <assert.h>
+
+#include <streamplan/streamplan.h>
+
+/* These travel by value or lie inside a descriptor, so they can never change. */
+static_assert(sizeof(spl_region) == 96 && sizeof(spl_arg) == 128 && sizeof(spl_task) == 8, "handles");
+static_assert(sizeof(spl_dim) == 32 && sizeof(spl_dim_field) == 32 && sizeof(spl_loop) == 16, "sizes");
+static_assert(sizeof(spl_fn) == 32 && sizeof(spl_cost) == 64 && sizeof(spl_status) == 4, "others");
+
+/* A descriptor may grow, but its fields stay put. Tail padding would be read as a later field. */
+#define ENDS_WITH(type, field, offset, bytes) \
+    static_assert(offsetof(type, field) == (offset) && sizeof(type) == (offset) + (bytes), #type)
+ENDS_WITH(spl_buffer_desc, flags, 32, sizeof(uint64_t));
+ENDS_WITH(spl_kernel_desc, cluster, 216, sizeof(spl_dim));
+ENDS_WITH(spl_callback_desc, flags, 128, sizeof(uint64_t));
+ENDS_WITH(spl_options, flags, 48, sizeof(uint64_t));
+ENDS_WITH(spl_context_desc, flags, 40, sizeof(uint64_t));
+ENDS_WITH(spl_frame, user, 56, sizeof(void *));
+
+static int do_nothing(const spl_frame *frame)
+{
+    return frame->count < 0;
+}
+
+/* Needs the kernels scale(int, float, float *) and idle(). `evaluations` counts to 2. */
+static spl_task declare_in_every_spelling(spl_graph *g, float *host, int n, long long wide, int *evaluations)
+{
+    const unsigned short narrow = 64;
+    const spl_region x = spl_buffer(g, .name = "x", .bytes = n * sizeof *host, .host = host);
+    spl_buffer(g, .bytes = n);
+    spl_buffer(g, .bytes = wide, .flags = SPL_PINNED | SPL_FIXED);
+    spl_buffer(g, .bytes = narrow);
+    spl_h2d(g, x);
+    spl_kernel(g, SPL_KERNEL(scale, .block = spl_dim1(narrow), .loop = spl_items(n), .cost = {.flops = 2 * n}),
+               spl_tile_items(), spl_float(2), spl_inout(spl_each(x, sizeof *host)));
+    spl_kernel(g, SPL_KERNEL(idle, .grid = spl_dim2(wide, ++*evaluations)));
+
+    spl_kernel_desc kept = SPL_KERNEL(idle, .name = "kept", .shared_bytes = n);
+    kept.fn = SPL_FN(scale);
+    kept.grid = spl_dim1(n);
+    kept.shared_bytes += 8;
+    spl_kernel(g, kept, spl_int(++*evaluations), spl_float(1), spl_inout(x));
+
+    spl_call(g, SPL_CALLBACK(do_nothing));
+    spl_host(g, SPL_CALLBACK(do_nothing, .name = "look", .user = host, .queue = 1), spl_in(x));
+    return spl_d2h(g, x);
+}
+
+#endif
