@@ -7,7 +7,8 @@ START_TEST(a_part_counts_from_its_region)
     spl_fill(g, part, -1);
     assert_ok(spl_graph_status(g));
     const spli_program *program = spli_graph_contents(g);
-    ck_assert_mem_eq(&program->uses.at[0].box, &((spli_box){120, 8, 3, 16, 2, 64}), sizeof(spli_box));
+    const spli_box expected = {120, 8, 3, 16, 2, 64};
+    ck_assert(memcmp(&program->uses.at[0].box, &expected, sizeof expected) == 0);
     ck_assert_uint_eq(program->tasks.at[0].fill_byte, 255);
     spl_graph_destroy(g);
 }
