@@ -104,6 +104,12 @@ static spl_status find_endings(spli_script *script)
             if (!add_ending(script, has_moves ? plan->moves.at[step->first + m].task : step->task, s))
                 return SPL_NO_MEMORY;
     }
+    bool joins = script->has_threads;
+    for (size_t t = 0; t < plan->streams.count; t++)
+        joins |= script->tracks[t].joins;
+    for (size_t t = 0; !joins && t < plan->streams.count; t++)
+        if (script->tracks[t].lane == script->final) /* its last step ends the launch, which has an event already */
+            script->cues[script->tracks[t].last_step].mark = SPLI_NONE - 1;
     give_marks(script, script->endings.count > MOST_CHEAP_MARKS, MOST_CHEAP_MARKS);
     script->few_marks = script->all_marks;
     give_marks(script, false, SPLI_NONE);

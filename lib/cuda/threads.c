@@ -50,7 +50,7 @@ void spli_bell_await(spli_bell *bell, unsigned heard, int cores)
     const int64_t until_ns = spli_now_ns() + (cores > SPLI_FEW_CORES ? SPIN_NS : CROWDED_SPIN_NS);
     while (bell->rings == heard) {
         if (spli_now_ns() < until_ns)
-            spli_relax(cores);
+            (void)sched_yield(); /* there may be more workers than cores */
         else
             spli_bell_sleep(bell, heard, -1);
     }

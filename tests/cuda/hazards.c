@@ -1,0 +1,82 @@
+/* Launches that overlap still give the result of running in order. */
+#include <math.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "cuda/rig.h"
+
+enum { COUNT = 512, LAUNCHES = 6, SEEDS = 8 };
+
+/* Each launch adds 1 to what the one before wrote: in place, or by swapping its input and output. */
+static void add_in_turns(spl_context *context, int *a, int *b, size_t depth)
+{
+    spl_graph *graph = spl_graph_create();
+    const spl_region in = rig_ints(graph, a, COUNT);
+    const spl_region out = a == b ? in : rig_ints(graph, b, COUNT);
+    const spl_region sum = spl_buffer(graph, .bytes = COUNT * sizeof(int));
+    spl_h2d(graph, in);
+    rig_scale(graph, in, sum, 1, spl_int(1));
+    spl_download(graph, out, sum);
+    spl_run *run = rig_prepare(context, graph, (spl_options){.depth = depth});
+    rig_count_up(a, COUNT, 0);
+    for (int n = 0; n < LAUNCHES; n++) {
+        assert_ok(spl_rebind(run, in, n % 2 ? b : a, NULL));
+        assert_ok(spl_rebind(run, out, n % 2 ? a : b, NULL));
+        assert_ok(spl_launch(run, SPL_NO_STREAM, NULL));
+    }
+    assert_ok(spl_wait(run));
+    rig_expect(a, COUNT, 0, 1, LAUNCHES);
+    spl_run_destroy(run);
+}
+
+START_TEST(a_launch_reads_what_the_one_before_wrote)
+{
+    static int pageable[2][COUNT];
+    int *a = rig_pinned(COUNT, 0);
+    int *b = rig_pinned(COUNT, 0);
+    spl_context *context = gpu_context();
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        const size_t depth = 1 + seed % 4;
+        sim_seed(seed / 4);
+        add_in_turns(context, a, a, depth);
+        add_in_turns(context, a, b, depth);
+        add_in_turns(context, pageable[0], pageable[0], depth);
+        add_in_turns(context, pageable[0], pageable[1], depth);
+    }
+    spl_context_destroy(context);
+    gpu_free_pinned(a);
+    gpu_free_pinned(b);
+}
+END_TEST
+
+START_TEST(the_next_upload_passes_a_slow_host_task)
+{
+    atomic_int flag = 0;
+    int *input = rig_pinned(COUNT, 0);
+    int *output = rig_pinned(COUNT, 0);
+    spl_context *context = gpu_context();
+    spl_graph *graph = spl_graph_create();
+    const spl_region in = rig_ints(graph, input, COUNT);
+    const spl_region out = rig_ints(graph, output, COUNT);
+    spl_h2d(graph, in);
+    const spl_task kernel = rig_scale(graph, in, out, 3, spl_int(0));
+    const spl_task download = spl_d2h(graph, out);
+    spl_host(graph, SPL_CALLBACK(rig_hold, .user = &flag), spl_in(out));
+    spl_run *run = rig_prepare(context, graph, (spl_options){.depth = 2});
+    assert_ok(spl_launch(run, SPL_NO_STREAM, NULL));
+    assert_ok(spl_launch(run, SPL_NO_STREAM, NULL));
+    assert_ok(spl_wait_for(run, 2, &kernel, INFINITY));
+    ck_assert_int_eq(spl_wait_for(run, 2, &download, 0.005), SPL_TIMEOUT); /* the first launch still reads `out` */
+    flag = 1;
+    assert_ok(spl_wait(run));
+    rig_expect(output, COUNT, 0, 3, 0);
+    assert_ok(spl_rebind(run, out, input, NULL));
+    ck_assert_int_eq(spl_launch(run, SPL_NO_STREAM, NULL), SPL_INVALID);
+    spl_run_destroy(run);
+    spl_context_destroy(context);
+    gpu_free_pinned(input);
+    gpu_free_pinned(output);
+}
+END_TEST
+
+SUITE(a_launch_reads_what_the_one_before_wrote, the_next_upload_passes_a_slow_host_task)

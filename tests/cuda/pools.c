@@ -1,0 +1,88 @@
+/* The memory that a context keeps. */
+#include <stdlib.h>
+
+#include "cuda/rig.h"
+
+static spl_context *context_of(spl_context_desc desc)
+{
+    spl_context *context = NULL;
+    desc.flags = SPL_NO_CACHE;
+    assert_ok(spl_context_create(&desc, sizeof desc, &context));
+    return context;
+}
+
+static void fill_scratch(spl_context *context, size_t bytes)
+{
+    spl_graph *graph = spl_graph_create();
+    spl_fill(graph, spl_buffer(graph, .bytes = bytes), 1);
+    spl_run *run = rig_prepare(context, graph, (spl_options){0});
+    rig_launch_and_wait(run);
+    spl_run_destroy(run);
+}
+
+START_TEST(arenas_are_kept_within_the_bound_until_trimmed)
+{
+    if (needs_simulator())
+        return;
+    spl_context *context = context_of((spl_context_desc){.kept_device_bytes = 3 << 20});
+    fill_scratch(context, 2 << 20);
+    fill_scratch(context, 1 << 20);
+    ck_assert_int_eq(sim_calls_of("cuMemAlloc"), 1);
+    fill_scratch(context, 4 << 20);
+    ck_assert_int_eq(sim_count().live.device_bytes, 2 << 20);
+    spl_context_trim(context);
+    ck_assert_int_eq(sim_count().live.device_bytes, 0);
+    spl_context_destroy(context);
+}
+END_TEST
+
+START_TEST(kept_arenas_make_way_for_a_larger_one)
+{
+    if (needs_simulator())
+        return;
+    sim_set_memory(8 << 20);
+    spl_context *context = context_of((spl_context_desc){.kept_device_bytes = 8 << 20});
+    fill_scratch(context, 4 << 20);
+    fill_scratch(context, 7 << 20);
+    ck_assert_int_eq(sim_count().live.device_bytes, 7 << 20);
+    spl_context_destroy(context);
+}
+END_TEST
+
+static spl_run *staged_run(spl_context *context, int *data, size_t count, int plus)
+{
+    spl_graph *graph = spl_graph_create();
+    const spl_region x = rig_ints(graph, data, count);
+    const spl_region y = spl_buffer(graph, .bytes = count * sizeof(int));
+    rig_count_up(data, count, 0);
+    spl_h2d(graph, x);
+    rig_scale(graph, x, y, 1, spl_int(plus));
+    spl_download(graph, x, y);
+    return rig_prepare(context, graph, (spl_options){0});
+}
+
+START_TEST(runs_take_turns_at_a_small_staging_pool)
+{
+    enum { RUNS = 3, COUNT = 1 << 16, POOL_BYTES = 1 << 17, LAUNCHES = 3 };
+    static int data[RUNS][COUNT];
+    spl_context *context = context_of((spl_context_desc){.threads = 2, .staging_bytes = POOL_BYTES});
+    spl_run *runs[RUNS];
+    for (int r = 0; r < RUNS; r++)
+        runs[r] = staged_run(context, data[r], COUNT >> (RUNS - 1 - r), r + 1);
+    ck_assert_int_le(sim_count().live.pinned_bytes, POOL_BYTES);
+    for (int n = 0; n < LAUNCHES * RUNS; n++)
+        assert_ok(spl_launch(runs[n % RUNS], SPL_NO_STREAM, NULL));
+    for (int r = 0; r < RUNS; r++) {
+        assert_ok(spl_wait(runs[r]));
+        rig_expect(data[r], COUNT >> (RUNS - 1 - r), 0, 1, LAUNCHES * (r + 1));
+        spl_context_trim(context);
+        spl_run_destroy(runs[r]);
+    }
+    spl_context_trim(context);
+    ck_assert_int_eq(sim_count().live.pinned_bytes, 0);
+    spl_context_destroy(context);
+}
+END_TEST
+
+SUITE(arenas_are_kept_within_the_bound_until_trimmed, kept_arenas_make_way_for_a_larger_one,
+      runs_take_turns_at_a_small_staging_pool)
