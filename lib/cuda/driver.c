@@ -92,10 +92,10 @@ spl_status spli_driver_load(void)
     if (forked)
         return spli_fail(SPL_INVALID, "this process was forked after CUDA had started, so it cannot use the GPU; "
                                       "fork before the first context, or exec afterwards");
-    if (loaded)
+    if (atomic_load(&loaded))
         return SPL_OK;
     pthread_mutex_lock(&load_lock);
-    const spl_status status = loaded ? SPL_OK : load();
+    const spl_status status = atomic_load(&loaded) ? SPL_OK : load();
     loaded = status == SPL_OK;
     pthread_mutex_unlock(&load_lock);
     return status;

@@ -92,7 +92,8 @@ static spl_status copy_plane(const spl_context *context, const spli_move *move, 
     return status;
 }
 
-static spl_status copy(const spl_context *context, const spli_move *move, const spli_memory *memory, CUstream stream)
+static spl_status copy_box(const spl_context *context, const spli_move *move, const spli_memory *memory,
+                           CUstream stream)
 {
     if (move->planes > 1 && pitches_fit(context, move) && move->from.plane_pitch % move->from.pitch == 0 &&
         move->to.plane_pitch % move->to.pitch == 0) {
@@ -127,13 +128,13 @@ spl_status spli_issue_moves(const spl_context *context, const spl_plan *plan, co
 {
     spli_move range;
     if (spli_as_one_range(plan, step, &range))
-        return copy(context, &range, memory, stream);
+        return copy_box(context, &range, memory, stream);
     const bool is_fill = step->kind == SPLI_STEP_FILL;
     spl_status status = SPL_OK;
     for (uint32_t m = 0; status == SPL_OK && m < step->count; m++) {
         const spli_move move = simplified(plan->moves.at[step->first + m], is_fill);
         if (!is_fill)
-            status = copy(context, &move, memory, stream);
+            status = copy_box(context, &move, memory, stream);
         for (int64_t plane = 0; is_fill && status == SPL_OK && plane < move.planes; plane++)
             status = fill_plane(context, &move, plane, plan->program->tasks.at[move.task].fill_byte, memory, stream);
     }
@@ -151,7 +152,7 @@ spl_status spli_issue_batch(const spl_context *context, const spl_plan *plan, co
     for (uint32_t m = 0; status == SPL_OK && m < step->count; m++) {
         const spli_move move = simplified(plan->moves.at[step->first + m], false);
         if (move.rows > 1) {
-            status = copy(context, &move, memory, stream);
+            status = copy_box(context, &move, memory, stream);
         } else {
             to[count] = row_of(memory, &move.to, 0, 0);
             from[count] = row_of(memory, &move.from, 0, 0);

@@ -63,7 +63,8 @@ static spli_block take_best_fit(spli_blocks *blocks, int64_t least, int64_t most
             most = blocks->at[i].bytes;
         }
     }
-    return best == SIZE_MAX ? (spli_block){0} : remove_block(blocks, best);
+    const spli_block none = {0};
+    return best == SIZE_MAX ? none : remove_block(blocks, best);
 }
 
 static int64_t total_bytes(const spli_blocks *blocks)
@@ -80,12 +81,12 @@ static void keep_arenas_within(spl_context *context, int64_t bytes)
     for (;;) {
         pthread_mutex_lock(&context->pool_lock);
         const bool over = total_bytes(&context->arenas) > bytes || context->arenas.count > MOST_ARENAS;
-        const spli_block arena = over ? remove_block(&context->arenas, 0) : (spli_block){0};
+        const void *arena = over ? remove_block(&context->arenas, 0).at : NULL;
         context->arena_count -= over;
         pthread_mutex_unlock(&context->pool_lock);
         if (!over)
             return;
-        (void)spli_cu.MemFree((CUdeviceptr)arena.at);
+        (void)spli_cu.MemFree((CUdeviceptr)arena);
     }
 }
 

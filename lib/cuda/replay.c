@@ -139,7 +139,7 @@ static spl_status capture_steps(spli_launch *launch, spli_replay *replay)
     return status == SPL_OK ? spli_join_streams(launch) : status;
 }
 
-static spl_status capture(spli_launch *launch, spli_replay *replay)
+static spl_status build_graph(spli_launch *launch, spli_replay *replay)
 {
     spl_status status = allocate(launch, replay);
     if (status == SPL_OK)
@@ -252,7 +252,7 @@ spl_status spli_try_replay(spli_launch *launch)
         return status;
     if (!replay->executable && replay->launches_to_skip-- > 0)
         return SPL_OK;
-    if (!replay->executable && (status = capture(launch, replay)) != SPL_OK)
+    if (!replay->executable && (status = build_graph(launch, replay)) != SPL_OK)
         return step_back(context, replay, status);
     return launch_graph(launch, replay);
 }

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "cuda/launch.h"
 #include "cuda/rig.h"
 #include "cuda/run.h"
 
