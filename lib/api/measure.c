@@ -31,7 +31,6 @@ static spl_status learn(spl_run *run, const spli_timing *timing, bool first_laun
     return status;
 }
 
-/* The timeline belongs to the plan that was measured, so that plan is kept with it. */
 static spl_status plan_again(spl_run *run, const spli_timing *timing)
 {
     const size_t steps = run->script->plan->steps.count;
@@ -40,17 +39,12 @@ static spl_status plan_again(spl_run *run, const spli_timing *timing)
         return SPL_NO_MEMORY;
     for (size_t s = 0; s < steps; s++)
         spans[s] = (spli_span){timing->start_ns[s], timing->end_ns[s]};
-    spl_plan *measured_plan = NULL;
-    const spl_status status = spli_run_replan(run, &measured_plan);
-    if (!measured_plan) {
-        free(spans);
-        return status;
-    }
     spl_plan_destroy(run->measured_plan);
     free(run->measured);
-    run->measured_plan = measured_plan;
+    run->measured_plan = NULL;
     run->measured = spans;
-    return status;
+    const spl_status status = spli_run_replan(run);
+    return status == SPL_NO_MEMORY ? SPL_OK : status; /* a better plan that does not fit leaves the one that did */
 }
 
 spl_status spl_measure(spl_run *run)

@@ -65,7 +65,7 @@ static spl_status make_plan(const spl_run *run, spl_plan **plan)
 }
 
 /* The old arenas go first, since the new ones may need their room. A launch takes them again if it lacks them. */
-spl_status spli_run_replan(spl_run *run, spl_plan **old_plan)
+spl_status spli_run_replan(spl_run *run)
 {
     spl_context *context = run->context;
     spl_plan *plan = NULL;
@@ -82,8 +82,8 @@ spl_status spli_run_replan(spl_run *run, spl_plan **old_plan)
         run->script = script;
         pthread_mutex_unlock(&context->lock);
         script = old;
-        if (old && old_plan) {
-            *old_plan = old->plan;
+        if (old && run->measured && !run->measured_plan) { /* the timeline belongs to that plan */
+            run->measured_plan = old->plan;
             old->plan = NULL;
         }
         spli_bindings_release(context, &run->bindings);
@@ -103,7 +103,7 @@ spl_status spli_run_make_ready(spl_run *run)
         run->was_rebound = status != SPL_OK;
     }
     if (status == SPL_OK && run->needs_new_plan && (status = spli_settle(run)) == SPL_OK)
-        status = spli_run_replan(run, NULL);
+        status = spli_run_replan(run);
     if (status == SPL_OK)
         status = spli_script_take_arenas(run->context, run->script);
     return status == SPL_OK && !run->bindings ? spli_bind(run) : status;
@@ -147,7 +147,7 @@ static spl_status fill_run(spl_run *run, const spl_graph *graph, const spl_optio
         status = spli_layout_arguments(run->program, &run->layout);
     if (status == SPL_OK)
         status = estimate_costs(run);
-    return status == SPL_OK ? spli_run_replan(run, NULL) : status;
+    return status == SPL_OK ? spli_run_replan(run) : status;
 }
 
 spl_status spl_prepare(spl_context *context, const spl_graph *graph, const spl_options *options, size_t options_size,

@@ -181,5 +181,5 @@ spl_status spl_run_print(const spl_run *run, spl_format format, FILE *file)
         return check_run(run);
     if (!run->measured)
         return spl_plan_print(run->script->plan, format, file);
-    return spli_report(run->measured_plan, run->measured, format, file);
+    return spli_report(run->measured_plan ? run->measured_plan : run->script->plan, run->measured, format, file);
 }

@@ -116,8 +116,8 @@ void spli_context_release(spl_context *context)
     for (size_t i = 0; i < context->lanes.count; i++)
         free(context->lanes.at[i]);
     spli_clear(&context->lanes);
+    spli_staging_trim(context); /* first, since its blocks hold launches */
     spli_launches_free(context);
-    spli_staging_trim(context);
     spli_pools_free(context);
     if (context->gather_module)
         (void)spli_cu.ModuleUnload(context->gather_module);

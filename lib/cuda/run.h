@@ -24,7 +24,7 @@ struct spl_run {
     bool needs_new_plan;     /* spl_rebind gave memory that the plan cannot move */
     spli_script *script;     /* replaced only while no launch is under way, with the context's `lock` too */
     SPLI_ARRAY(spli_launch *) follows;
-    spl_plan *measured_plan;
+    spl_plan *measured_plan; /* NULL while the script's plan is the one that was measured */
     spli_span *measured;
     atomic_bool watches_tasks; /* the application waits for single tasks */
 

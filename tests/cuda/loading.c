@@ -29,8 +29,11 @@ END_TEST
 
 START_TEST(shared_memory_past_the_gpus_limit_is_refused)
 {
+    if (needs_simulator())
+        return;
+    sim_set_attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 64 << 10);
     const spl_arg args[] = {spl_size(0), spl_int(1), spl_int(2)};
-    expect_refusal((spl_kernel_desc){.fn = gpu_fn(&kernel_store), .grid = spl_dim1(1), .shared_bytes = 1 << 19}, args,
+    expect_refusal((spl_kernel_desc){.fn = gpu_fn(&kernel_store), .grid = spl_dim1(1), .shared_bytes = 65 << 10}, args,
                    3, "lower .shared_bytes");
 }
 END_TEST
