@@ -77,11 +77,13 @@ START_TEST(a_fault_ruins_the_context_for_all_later_work)
     CUstream stream = new_stream(CU_STREAM_NON_BLOCKING), other = new_stream(CU_STREAM_NON_BLOCKING);
     int *cell = new_ints(1);
     CUdeviceptr memory;
+    CUfunction function = gpu_function(&kernel_store);
     expect_equal(store(stream, NULL, 1), CUDA_SUCCESS);
     expect(StreamSynchronize(stream), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect(StreamSynchronize(stream), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect(MemAlloc(&memory, 4), CUDA_ERROR_ILLEGAL_ADDRESS);
-    expect_equal(store(other, cell, 1), CUDA_ERROR_ILLEGAL_ADDRESS);
+    void *params[] = {(void *)&cell, &(int){1}, &(int){0}};
+    expect(LaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, other, params, NULL), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect_all_held();
 }
 END_TEST

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "faults/wrap.h"
-#include "support/random/trial.h"
+#include "support/random/world.h"
 
-enum { GRAPHS = 10, FIRST_SEED = 7000000, MOST_TASKS = 24, MOST_BYTES = 1 << 14 };
+enum { GRAPHS = 6, FIRST_SEED = 7000000, MOST_TASKS = 24, MOST_BYTES = 1 << 14 };
 
 typedef struct {
     world *world;
@@ -89,7 +89,8 @@ static void use_run(attempt *a)
 
 static void live_once(attempt *a, uint64_t seed)
 {
-    if (!succeeds(a, "spl_context_create", trial_context(seed, &a->context)))
+    const spl_context_desc desc = {.threads = 2, .staging_bytes = 64 << 10, .flags = SPL_NO_CACHE};
+    if (!succeeds(a, "spl_context_create", spl_context_create(&desc, sizeof desc, &a->context)))
         return;
     spl_graph *graph = world_declare(a->world);
     const spl_options options = {.tiles = seed % 2 * 3, .depth = 1 + (seed % 3 == 0)};

@@ -33,8 +33,7 @@ void watch_begin(resource failing, int64_t nth)
     countdown = nth;
     failed = NULL;
     block_count = 0;
-    sim_fail_call(NULL, failing == DRIVER_CALL ? nth : 0,
-                  nth % 2 ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_INVALID_VALUE);
+    sim_fail_call(NULL, failing == DRIVER_CALL ? nth : 0, nth % 2 ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_UNKNOWN);
     watching = true;
 }
 

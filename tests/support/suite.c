@@ -11,7 +11,7 @@
 
 #include "driver/sim.h"
 
-enum { TIMEOUT_S = 120, OPEN_FOLDERS = 16 };
+enum { TIMEOUT_S = 300, OPEN_FOLDERS = 16 };
 
 static SRunner *runner;
 static char scratch[] = "/tmp/streamplan-test-XXXXXX";

@@ -102,8 +102,8 @@ static const char *launch(trial *t, bool is_first)
     dice *d = &t->d;
     if (chance(d, 50))
         world_change_values(t->world, d);
-    for (int buffer = 0, rebinds = chance(d, is_first ? 5 : 30); rebinds && buffer < t->world->script.buffer_count;
-         buffer++) {
+    const int rebound = chance(d, is_first ? 5 : 30) ? t->world->script.buffer_count : 0;
+    for (int buffer = 0; buffer < rebound; buffer++) {
         if (chance(d, 50))
             continue;
         show(t, "rebind buffer %d\n", buffer);
