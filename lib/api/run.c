@@ -175,11 +175,35 @@ const spl_plan *spl_run_plan(const spl_run *run)
     return run ? run->script->plan : NULL;
 }
 
+/* Whether the steps of the two match one by one, so that times measured under one describe the other. */
+static bool have_equal_steps(const spl_plan *a, const spl_plan *b)
+{
+    if (a->steps.count != b->steps.count)
+        return false;
+    for (size_t s = 0; s < a->steps.count; s++) {
+        const spli_step *x = &a->steps.at[s];
+        const spli_step *y = &b->steps.at[s];
+        if (x->kind != y->kind || x->task != y->task || x->stream != y->stream || x->count != y->count ||
+            x->first_item != y->first_item || x->items != y->items ||
+            (spli_step_has_moves(x) && a->moves.at[x->first].bytes != b->moves.at[y->first].bytes))
+            return false;
+    }
+    return true;
+}
+
 spl_status spl_run_print(const spl_run *run, spl_format format, FILE *file)
 {
     if (!run)
         return check_run(run);
-    if (!run->measured)
-        return spl_plan_print(run->script->plan, format, file);
-    return spli_report(run->measured_plan ? run->measured_plan : run->script->plan, run->measured, format, file);
+    const spl_plan *now = run->script->plan;
+    const spl_plan *then = run->measured_plan ? run->measured_plan : now;
+    if (!run->measured || !file || ((format == SPL_JSON || format == SPL_DOT) && !have_equal_steps(then, now)))
+        return spl_plan_print(now, format, file);
+    if (format == SPL_JSON || format == SPL_DOT)
+        return spli_report(now, run->measured, format, file);
+    const spl_status status = spli_report(then, run->measured, format, file);
+    if (status != SPL_OK || then == now || (format != SPL_TEXT && format != SPL_SUMMARY))
+        return status;
+    (void)fputs("\nPlanned again with the measured costs, the run now follows this plan:\n\n", file);
+    return spl_plan_print(now, format, file); /* which reports a failed write */
 }

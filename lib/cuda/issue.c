@@ -4,6 +4,7 @@
 #include "cuda/moves.h"
 #include "cuda/pools.h"
 #include "cuda/ranges.h"
+#include "cuda/replay.h"
 #include "cuda/run.h"
 #include "cuda/timing.h"
 
@@ -79,7 +80,9 @@ static spl_status issue_work(const spli_launch *launch, uint32_t step, CUstream 
         return spli_call_back(launch, planned);
     if (planned->method == SPLI_BY_GATHER)
         return launch_kernel(launch, step, NULL, stream);
-    if (planned->method == SPLI_BY_BATCH && spli_cu.MemcpyBatchAsync && !launch->capturing)
+    if (planned->method == SPLI_BY_BATCH && launch->capturing)
+        return spli_capture_batch(launch, planned, stream);
+    if (planned->method == SPLI_BY_BATCH && spli_cu.MemcpyBatchAsync)
         return spli_issue_batch(launch->run->context, plan, planned, &launch->memory, stream);
     return spli_issue_moves(launch->run->context, plan, planned, &launch->memory, stream);
 }

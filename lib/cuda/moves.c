@@ -2,7 +2,11 @@
 
 #include <string.h>
 
-enum { BATCH_MEMBERS = 1024 };
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+enum { BATCH_MEMBERS = 1024, LINE_BYTES = 64, LEAST_STREAMED_ROW_BYTES = 1024, LEAST_STREAMED_MOVE_BYTES = 1 << 18 };
 
 static CUdeviceptr row_of(const spli_memory *memory, const spli_place *place, int64_t plane, int64_t row)
 {
@@ -169,13 +173,47 @@ spl_status spli_issue_batch(const spl_context *context, const spl_plan *plan, co
     return status;
 }
 
+/* Stores that bypass the cache need not read their target first, which is a third of a large copy's traffic. */
+static void stream_row(char *to, const char *from, size_t bytes)
+{
+    size_t done = 0;
+#ifdef __SSE2__
+    done = -(uintptr_t)to % LINE_BYTES;
+    memcpy(to, from, done);
+    for (; done + LINE_BYTES <= bytes; done += LINE_BYTES) {
+        const __m128i *source = (const __m128i *)(from + done);
+        __m128i *target = (__m128i *)(to + done);
+        const __m128i first = _mm_loadu_si128(source);
+        const __m128i second = _mm_loadu_si128(source + 1);
+        const __m128i third = _mm_loadu_si128(source + 2);
+        const __m128i fourth = _mm_loadu_si128(source + 3);
+        _mm_stream_si128(target, first);
+        _mm_stream_si128(target + 1, second);
+        _mm_stream_si128(target + 2, third);
+        _mm_stream_si128(target + 3, fourth);
+    }
+#endif
+    memcpy(to + done, from + done, bytes - done);
+}
+
 void spli_stage_moves(const spl_plan *plan, const spli_step *step, const spli_memory *memory)
 {
     for (uint32_t m = 0; m < step->count; m++) {
         const spli_move move = simplified(plan->moves.at[step->first + m], false);
-        for (int64_t plane = 0; plane < move.planes; plane++)
-            for (int64_t row = 0; row < move.rows; row++)
-                memcpy(spli_pointer(row_of(memory, &move.to, plane, row)),
-                       spli_pointer(row_of(memory, &move.from, plane, row)), (size_t)move.bytes);
+        const bool streams =
+            move.bytes >= LEAST_STREAMED_ROW_BYTES && move.bytes * move.rows * move.planes >= LEAST_STREAMED_MOVE_BYTES;
+        for (int64_t plane = 0; plane < move.planes; plane++) {
+            for (int64_t row = 0; row < move.rows; row++) {
+                char *to = spli_pointer(row_of(memory, &move.to, plane, row));
+                const char *from = spli_pointer(row_of(memory, &move.from, plane, row));
+                if (streams)
+                    stream_row(to, from, (size_t)move.bytes);
+                else
+                    memcpy(to, from, (size_t)move.bytes);
+            }
+        }
     }
+#ifdef __SSE2__
+    _mm_sfence(); /* streaming stores must be visible before the step is reported as ended */
+#endif
 }

@@ -8,7 +8,7 @@
 #include "cuda/run.h"
 
 enum { FEWEST_STEPS = 8, LONGEST_PAUSE = 1 << 20 };
-static const double least_issuing_share = 0.75;
+static const double least_issuing_share = 0.1; /* below it there is little to gain, and priorities to lose */
 
 struct spli_replay {
     bool always;
@@ -16,7 +16,7 @@ struct spli_replay {
     int64_t pause;            /* the same after the next setback; doubles, so that captures never cost much in all */
     CUgraph graph;            /* kept, since updates name its nodes */
     CUgraphExec executable;
-    CUgraphNode *nodes;      /* for each step: its one node, if that can be updated */
+    CUgraphNode *nodes;      /* for each step, then each move of a batch: its one node, if it can be updated */
     spli_indices live_steps; /* those with an spl_value_at */
     spli_bindings *bindings; /* what the executable holds */
     unsigned char *live;
@@ -27,9 +27,12 @@ static const spli_work *work_of(const spl_plan *plan, const spli_step *step)
     return spli_step_has_moves(step) ? NULL : &plan->program->works.at[plan->program->tasks.at[step->task].work];
 }
 
-static bool issuing_is_the_bottleneck(const spl_plan *plan)
+static bool gains_by_replay(const spl_plan *plan)
 {
-    return plan->steps.count >= FEWEST_STEPS &&
+    size_t batched = 0; /* these lose by becoming nodes */
+    for (size_t s = 0; s < plan->steps.count; s++)
+        batched += plan->steps.at[s].method == SPLI_BY_BATCH ? plan->steps.at[s].count : 0;
+    return plan->steps.count >= FEWEST_STEPS && batched < plan->steps.count &&
            (double)plan->busy_ns[SPLI_ISSUER] >= least_issuing_share * (double)plan->makespan_ns;
 }
 
@@ -51,7 +54,7 @@ spl_status spli_replay_create(const spli_script *script, spli_replay **replay)
     const bool always = wish && !strcmp(wish, "always");
     *replay = NULL;
     if ((script->plan->options.flags & SPL_NO_REPLAY) || (wish && !strcmp(wish, "never")) || !can_be_captured(script) ||
-        (!always && !issuing_is_the_bottleneck(script->plan)))
+        (!always && !gains_by_replay(script->plan)))
         return SPL_OK;
     *replay = spli_allocate_zeroed(1, sizeof **replay);
     if (!*replay)
@@ -86,7 +89,8 @@ void spli_replay_destroy(spli_replay *replay)
 static spl_status allocate(const spli_launch *launch, spli_replay *replay)
 {
     const spl_plan *plan = launch->script->plan;
-    if (!replay->nodes && !(replay->nodes = (CUgraphNode *)spli_allocate(plan->steps.count, sizeof(CUgraphNode))))
+    if (!replay->nodes &&
+        !(replay->nodes = (CUgraphNode *)spli_allocate(plan->steps.count + plan->moves.count, sizeof(CUgraphNode))))
         return SPL_NO_MEMORY;
     if (!replay->live && !(replay->live = spli_allocate(launch->run->layout.live_bytes, 1)))
         return SPL_NO_MEMORY;
@@ -107,24 +111,49 @@ static bool is_kernel_node(const spl_plan *plan, const spli_step *step)
     return step->kind == SPLI_STEP_KERNEL ? !work_of(plan, step)->cluster[0] : step->method == SPLI_BY_GATHER;
 }
 
-static spl_status capture_step(spli_launch *launch, spli_replay *replay, uint32_t index)
+static spl_status find_newest_node(CUstream stream, CUgraphNode *node)
 {
-    const spl_plan *plan = launch->script->plan;
-    const spli_step *step = &plan->steps.at[index];
-    spl_status status = spli_issue_step(launch, index);
-    replay->nodes[index] = NULL;
-    spli_move range;
-    if (status != SPL_OK || (!is_kernel_node(plan, step) && !spli_as_one_range(plan, step, &range)))
-        return status;
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     const CUgraphNode *newest = NULL;
     const CUgraphEdgeData *edges = NULL;
     size_t count = 0;
-    status = SPLI_CU(StreamGetCaptureInfo, launch->script->tracks[step->stream].lane->stream, &capture, NULL, NULL,
-                     &newest, &edges, &count);
+    const spl_status status = SPLI_CU(StreamGetCaptureInfo, stream, &capture, NULL, NULL, &newest, &edges, &count);
     if (status == SPL_OK && capture == CU_STREAM_CAPTURE_STATUS_ACTIVE && count == 1)
-        replay->nodes[index] = newest[0];
+        *node = newest[0];
     return status;
+}
+
+static spli_step member_of(const spli_step *batch, uint32_t nth)
+{
+    return (spli_step){.kind = batch->kind, .first = batch->first + nth, .count = 1};
+}
+
+spl_status spli_capture_batch(const spli_launch *launch, const spli_step *step, CUstream stream)
+{
+    const spl_plan *plan = launch->script->plan;
+    spl_status status = SPL_OK;
+    for (uint32_t m = 0; status == SPL_OK && m < step->count; m++) {
+        const spli_step member = member_of(step, m);
+        CUgraphNode *node = &launch->script->replay->nodes[plan->steps.count + member.first];
+        spli_move range;
+        *node = NULL;
+        status = spli_issue_moves(launch->run->context, plan, &member, &launch->memory, stream);
+        if (status == SPL_OK && spli_as_one_range(plan, &member, &range))
+            status = find_newest_node(stream, node);
+    }
+    return status;
+}
+
+static spl_status capture_step(spli_launch *launch, spli_replay *replay, uint32_t index)
+{
+    const spl_plan *plan = launch->script->plan;
+    const spli_step *step = &plan->steps.at[index];
+    const spl_status status = spli_issue_step(launch, index);
+    replay->nodes[index] = NULL;
+    spli_move range;
+    if (status != SPL_OK || (!is_kernel_node(plan, step) && !spli_as_one_range(plan, step, &range)))
+        return status;
+    return find_newest_node(launch->script->tracks[step->stream].lane->stream, &replay->nodes[index]);
 }
 
 static spl_status capture_steps(spli_launch *launch, spli_replay *replay)
@@ -156,22 +185,34 @@ static spl_status build_graph(spli_launch *launch, spli_replay *replay)
     return status == SPL_OK ? SPLI_CU(GraphInstantiateWithFlags, &replay->executable, replay->graph, 0) : status;
 }
 
+static spl_status update_copy(const spli_launch *launch, const spli_replay *replay, const spli_step *step,
+                              CUgraphNode node)
+{
+    spli_move range;
+    if (!node || !spli_as_one_range(launch->script->plan, step, &range))
+        return SPL_INVALID;
+    const CUDA_MEMCPY3D copy = spli_describe_copy(&range, &launch->memory);
+    return SPLI_CU(GraphExecMemcpyNodeSetParams, replay->executable, node, &copy, launch->run->context->cuda);
+}
+
 static spl_status update_node(const spli_launch *launch, const spli_replay *replay, uint32_t index)
 {
     const spl_plan *plan = launch->script->plan;
     const spli_step *step = &plan->steps.at[index];
-    if (!replay->nodes[index])
-        return SPL_INVALID;
-    if (is_kernel_node(plan, step)) {
+    if (replay->nodes[index] && is_kernel_node(plan, step)) {
         spli_kernel_call call;
         spli_describe_kernel(launch, index, &call);
         return SPLI_CU(GraphExecKernelNodeSetParams, replay->executable, replay->nodes[index], &call.node);
     }
-    spli_move range;
-    (void)spli_as_one_range(plan, step, &range);
-    const CUDA_MEMCPY3D copy = spli_describe_copy(&range, &launch->memory);
-    return SPLI_CU(GraphExecMemcpyNodeSetParams, replay->executable, replay->nodes[index], &copy,
-                   launch->run->context->cuda);
+    if (step->method != SPLI_BY_BATCH)
+        return update_copy(launch, replay, step, replay->nodes[index]);
+    spl_status status = SPL_OK;
+    for (uint32_t m = 0; status == SPL_OK && m < step->count; m++) {
+        const spli_step member = member_of(step, m);
+        if (spli_step_is_rebound(plan, &member, replay->bindings, launch->bindings))
+            status = update_copy(launch, replay, &member, replay->nodes[plan->steps.count + member.first]);
+    }
+    return status;
 }
 
 static bool has_new_values(const spli_launch *launch, const spli_replay *replay, const spli_work *work)

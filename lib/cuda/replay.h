@@ -11,6 +11,8 @@ typedef struct spli_replay spli_replay;
 spl_status spli_replay_create(const spli_script *script, spli_replay **replay);
 /* With the context's `issue_lock`. Sets launch->replayed if it has issued all steps; if not, it has issued none. */
 spl_status spli_try_replay(spli_launch *launch);
+/* A batch call cannot be captured, so its moves become a node each. */
+spl_status spli_capture_batch(const spli_launch *launch, const spli_step *step, CUstream stream);
 /* These take NULL. Forget the graph before destroying. */
 void spli_replay_forget(spl_context *context, spli_replay *replay);
 void spli_replay_destroy(spli_replay *replay);

@@ -139,6 +139,34 @@ START_TEST(gathering_moves_every_shape_between_all_spaces)
 }
 END_TEST
 
-SUITE(copies_move_every_shape_and_leave_the_gaps, pitches_over_the_limit_go_row_by_row,
-      a_refused_rectangle_goes_row_by_row, fills_cover_every_shape_and_leave_the_gaps, batches_move_every_shape,
+START_TEST(staging_copies_large_ranges_at_every_alignment)
+{
+    enum { LARGE = 1 << 19 };
+    static unsigned char from[LARGE];
+    static unsigned char found[LARGE];
+    static unsigned char expected[LARGE];
+    for (size_t i = 0; i < LARGE; i++)
+        from[i] = (unsigned char)(1 + i % 233);
+    void *host = from;
+    const spli_bindings bindings = {.host = &host};
+    const spli_memory memory = {.bindings = &bindings, .staging = found};
+    for (int64_t lead = 0; lead <= 64; lead += 7) {
+        spli_move move = {.from = {.at = 3, .space = SPLI_IN_HOST},
+                          .to = {.at = lead, .space = SPLI_IN_STAGING},
+                          .bytes = 300000 + 2 * lead,
+                          .rows = 1,
+                          .planes = 1};
+        memset(found, 0, LARGE);
+        memset(expected, 0, LARGE);
+        spli_stage_moves(&(spl_plan){.moves = {&move, 1, 1}}, &(spli_step){.kind = SPLI_STEP_STAGE, .count = 1},
+                         &memory);
+        apply(&move, false, from, expected);
+        ck_assert(!memcmp(found, expected, LARGE));
+    }
+}
+END_TEST
+
+SUITE(staging_copies_large_ranges_at_every_alignment, copies_move_every_shape_and_leave_the_gaps,
+      pitches_over_the_limit_go_row_by_row, a_refused_rectangle_goes_row_by_row,
+      fills_cover_every_shape_and_leave_the_gaps, batches_move_every_shape,
       gathering_moves_every_shape_between_all_spaces)

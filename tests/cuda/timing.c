@@ -36,7 +36,7 @@ START_TEST(measuring_is_one_launch_and_times_every_step)
     FILE *file = open_memstream(&text, &length);
     assert_ok(spl_run_print(run, SPL_TEXT, file));
     ck_assert_int_eq(fclose(file), 0);
-    ck_assert_ptr_nonnull(strcasestr(text, "measured"));
+    ck_assert_ptr_nonnull(strstr(text, "the run now follows this plan"));
     free(text);
     rig_launch_and_wait(run);
     assert_ok(spl_measure(run));
