@@ -9,7 +9,8 @@ enum {
     NS_A_DRAFTED_NODE = 1500, /* what planning one more candidate costs */
     QUICK_SHARE = 25,         /* `quick` spends up to this fraction of the time on further tile counts */
     PIPELINED_PRESSURE = 8,   /* tiles in the budget that surely let three stages overlap */
-    MOST_CANDIDATES = 64,
+    LARGE_DRAFT = 4096,
+    MOST_CANDIDATES = 128,
 };
 
 typedef struct {
@@ -21,13 +22,13 @@ typedef struct {
     uint32_t tried_count;
     size_t last_nodes;
     int64_t uncut_ns;
-    bool any_overflowed, winner_overflowed;
+    bool any_overflowed;
     spli_shortage shortage; /* the least of all */
 } chooser;
 
 static bool is_new(chooser *c, const spli_tiling *tiling)
 {
-    uint64_t hash = tiling->private_copies;
+    uint64_t hash = 2 * (uint64_t)tiling->private_copies + (tiling->pressure && !c->problem->options.tiles);
     for (uint32_t loop = 0; loop < c->loops.loops.count; loop++) {
         const spli_cut cut = spli_cut_of(c->problem, &c->loops, tiling, loop);
         hash = (hash + 2 * (uint64_t)cut.tiles + cut.tapered) * 0x9E3779B97F4A7C15U;
@@ -56,10 +57,8 @@ static spl_status enter(chooser *c, spli_tiling tiling, bool whole_buffers)
     c->any_overflowed |= c->contest.overflowed;
     if (c->contest.shortage.need_bytes < c->shortage.need_bytes)
         c->shortage = c->contest.shortage;
-    if (c->contest.wins != wins) {
+    if (c->contest.wins != wins)
         c->winner = tiling;
-        c->winner_overflowed = c->contest.overflowed;
-    }
     return SPL_OK;
 }
 
@@ -92,24 +91,25 @@ static spl_status try_counts(chooser *c, int64_t serial_ns)
     return SPL_OK;
 }
 
-/* Halves the tiles until they fit and overlap. The need is a fixed share plus one that halves each time, so two
- * tries that fail tell whether any can succeed. */
-static spl_status try_smaller_tiles(chooser *c)
+/* Halves the tiles until they fit and overlap. The need is about a fixed share plus one that halves each time, so
+ * once the drafts are large, two that fail are taken to tell whether any can succeed. */
+static spl_status try_smaller_tiles(chooser *c, bool private_copies)
 {
-    const double scale = c->problem->options.order == SPL_ORDER_SERIAL ? 0 : 1;
+    const bool is_serial = c->problem->options.order == SPL_ORDER_SERIAL;
     int64_t need = INT64_MAX, best_ns = INT64_MAX;
     for (int64_t pressure = 1; pressure <= SPLI_MAX_BYTES; pressure *= 2) {
-        const spli_tiling tiling = {
-            .scale = scale, .pressure = pressure, .private_copies = c->loops.needs_private_copies};
+        const spli_tiling tiling = {.scale = is_serial ? 0 : 1, .pressure = pressure, .private_copies = private_copies};
         if (!is_new(c, &tiling))
             continue;
         const spl_status status = enter(c, tiling, false);
         if (status != SPL_OK)
             return status == SPL_LIMIT ? SPL_OK : status;
         const int64_t ns = c->contest.draft_ns, now_needed = c->contest.shortage.need_bytes;
-        if (ns == INT64_MAX
-                ? now_needed - (need - now_needed) > c->problem->budget_bytes && pressure > 2
-                : !c->contest.overflowed || (pressure >= PIPELINED_PRESSURE && ns > best_ns - best_ns / 200) || !scale)
+        const bool hopeless =
+            now_needed - (need - now_needed) > c->problem->budget_bytes && c->last_nodes > LARGE_DRAFT;
+        const bool settled =
+            is_serial || !c->contest.overflowed || (pressure >= PIPELINED_PRESSURE && ns > best_ns - best_ns / 200);
+        if (ns == INT64_MAX ? hopeless : settled)
             break;
         need = now_needed;
         best_ns = spli_min(best_ns, ns);
@@ -148,7 +148,9 @@ static spl_status try_all(chooser *c, int64_t serial_ns)
         if (!options->tiles && options->order != SPL_ORDER_SERIAL)
             status = try_counts(c, serial_ns);
         if (status == SPL_OK && c->any_overflowed)
-            status = try_smaller_tiles(c);
+            status = try_smaller_tiles(c, c->loops.needs_private_copies);
+        if (status == SPL_OK && !c->contest.best && c->loops.needs_private_copies)
+            status = try_smaller_tiles(c, false);
     }
     /* First fit is fickle: it may fail on parts where it succeeds on the buffers that hold them. */
     if (status == SPL_OK && !c->contest.best && c->shortage.need_bytes <= c->problem->budget_bytes)
@@ -159,7 +161,7 @@ static spl_status try_all(chooser *c, int64_t serial_ns)
 static bool add_notes(const chooser *c, spl_plan *plan)
 {
     plan->uncut_ns = c->uncut_ns;
-    if (c->any_overflowed && (c->winner_overflowed || c->winner.pressure))
+    if (c->any_overflowed)
         plan->unbounded_ns = spli_min(c->contest.unbounded_ns, plan->makespan_ns);
     if (!spli_resize(&plan->loops, c->loops.loops.count))
         return false;

@@ -64,6 +64,16 @@ static bool follow_space(const spli_problem *problem, spli_draft *draft, uint32_
     return true;
 }
 
+static bool follow_side(const spli_problem *problem, spli_draft *draft, spli_side side, const uint32_t *ends, tools *t)
+{
+    for (uint32_t space = side; space < problem->program->buffers.count * SPLI_SIDES; space += SPLI_SIDES) {
+        const uint32_t first = space ? ends[space - 1] : 0;
+        if (ends[space] > first && !follow_space(problem, draft, space, first, ends[space] - first, t))
+            return false;
+    }
+    return true;
+}
+
 static spl_status fail_unwritten(const spli_problem *problem, const spli_draft *draft, const spli_access *access)
 {
     return spli_fail(
@@ -84,8 +94,11 @@ spl_status spli_find_dependencies(const spli_problem *problem, bool whole_buffer
     uint32_t *ends = group_by_space(draft, spaces);
     bool ok = t.hazards && ends && spli_reserve(&draft->net.edges, draft->accesses.count) &&
               spli_reserve(&draft->parts, problem->program->buffers.count);
-    for (uint32_t space = 0, first = 0; ok && space < spaces; first = ends[space++])
-        ok = ends[space] == first || follow_space(problem, draft, space, first, ends[space] - first, &t);
+    draft->net.first_host_edge = draft->net.edges.count;
+    ok = ok && follow_side(problem, draft, SPLI_HOST_SIDE, ends, &t);
+    draft->net.first_device_edge = draft->net.edges.count;
+    ok = ok && follow_side(problem, draft, SPLI_DEVICE_SIDE, ends, &t) &&
+         follow_side(problem, draft, SPLI_PRIVATE_SIDE, ends, &t);
     free(ends);
     spli_hazards_destroy(t.hazards);
     spli_part_finder_free(&t.finder);

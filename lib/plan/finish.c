@@ -26,7 +26,6 @@ static bool start_plan(finisher *f)
     return spli_lower(f->draft, f->placement, f->plan);
 }
 
-/* `times` are the final ones. A copy that was merged or staged is stood for by the join that it became. */
 static bool note_lifetimes(const finisher *f, const spli_period *times)
 {
     const spli_draft *draft = f->draft;
@@ -93,8 +92,9 @@ static spli_period *trace_back(const finisher *f, const spli_rewrite *rewrite, c
     spli_period *times = spli_allocate(f->dag.count, sizeof *times);
     for (uint32_t v = 0; times && v < f->dag.count; v++) {
         const uint32_t leader = rewrite->leaders ? rewrite->leaders[v] : v;
-        times[v] = (spli_period){schedule->times[rewrite->entries ? rewrite->entries[leader] : leader].start_ns,
-                                 schedule->times[leader].end_ns};
+        const spli_gates *gates = rewrite->gates ? &rewrite->gates[leader] : NULL;
+        times[v] = (spli_period){schedule->times[gates ? gates->entry[SPLI_DEVICE_SIDE] : leader].start_ns,
+                                 schedule->times[gates ? gates->exit[SPLI_DEVICE_SIDE] : leader].end_ns};
     }
     return times;
 }
@@ -167,7 +167,7 @@ static spl_status enter_rewritten(finisher *f, bool merges, bool *merged)
     spli_net_free(&rewrite.net);
     spli_clear(&rewrite.order);
     free(rewrite.leaders);
-    free(rewrite.entries);
+    free(rewrite.gates);
     return status;
 }
 

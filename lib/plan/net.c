@@ -23,6 +23,8 @@ bool spli_net_copy(const spli_net *net, spli_net *copy)
         return false;
     if (net->nodes.count)
         memcpy(copy->nodes.at, net->nodes.at, net->nodes.count * sizeof *net->nodes.at);
+    copy->first_host_edge = net->first_host_edge;
+    copy->first_device_edge = net->first_device_edge;
     return copy_edges(&net->edges, &copy->edges) && copy_edges(&net->chosen, &copy->chosen);
 }
 

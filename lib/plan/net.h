@@ -27,6 +27,9 @@ typedef struct {
     SPLI_ARRAY(spli_node) nodes;
     spli_edges edges;  /* that the declared result needs */
     spli_edges chosen; /* that follow from the planner's choices, such as reusing memory */
+    /* `edges` starts with those of spl_after() and queues. Those for host memory follow, then those for the device's.
+     */
+    size_t first_host_edge, first_device_edge;
 } spli_net;
 
 /* The neighbours of node v are at[first[v]] up to, not including, at[first[v + 1]]. */

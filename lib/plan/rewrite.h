@@ -2,13 +2,20 @@
 #ifndef SPLI_PLAN_REWRITE_H
 #define SPLI_PLAN_REWRITE_H
 
+#include "plan/draft.h"
 #include "plan/schedule.h"
+
+/* Where the edges into and out of a staged copy go, by the side of the link that they are about. */
+typedef struct {
+    uint32_t entry[2], exit[2];
+    bool starts_on_host;
+} spli_gates;
 
 typedef struct {
     spli_net net;
     spli_indices order; /* every node that is no join, in an order that the edges allow */
     uint32_t *leaders;  /* after merging: for each node, the one that took over its moves */
-    uint32_t *entries;  /* after staging: for each node, the one that took over the edges into it */
+    spli_gates *gates;  /* after staging: for each node, those that took over its edges */
 } spli_rewrite;
 
 /* Whether a copy over the link is so small, or its rows so short, that another way to issue it may be quicker. */

@@ -223,8 +223,10 @@ static bool is_next_of_all(const player *p, uint32_t rank)
 
 static uint32_t next_rank(player *p, uint8_t engine)
 {
-    const uint32_t ready = spli_bitset_next(&p->ready[engine], p->strict ? p->cursors[engine] : 0);
-    if (!p->strict || ready == SPLI_NONE)
+    /* Staging is no declared task, so no order binds it. */
+    const bool strict = p->strict && engine != SPLI_STAGERS;
+    const uint32_t ready = spli_bitset_next(&p->ready[engine], strict ? p->cursors[engine] : 0);
+    if (!strict || ready == SPLI_NONE)
         return ready;
     uint32_t *cursor = &p->cursors[engine];
     while (p->states[p->priority[*cursor]].engine != engine)

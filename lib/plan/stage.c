@@ -1,5 +1,6 @@
-/* Staging. A copy's chunks all stand between two joins that take over its edges, and take their places in the ring
- * in the net's order. So every edge that reuses the ring points forward, and no cycle can arise. */
+/* Staging. A copy's chunks take over its edges: those about host memory on the host's side, so that a thread fills
+ * the pool while the device has no room yet, and the others on the link. Chunks take their places in the ring in the
+ * net's order, so every edge that reuses the ring points forward, and no cycle can arise. */
 #include "base/error.h"
 #include "plan/costs.h"
 #include "plan/lower.h"
@@ -36,7 +37,6 @@ typedef struct {
     SPLI_ARRAY(int64_t) offsets; /* theirs in it */
     int64_t chunk_end;
     spli_node copy; /* the node that is being staged */
-    uint32_t entry, exit;
 } stager;
 
 static bool is_staged(const spli_problem *problem, const spli_node *node)
@@ -48,9 +48,11 @@ static bool is_staged(const spli_problem *problem, const spli_node *node)
 static bool take_slot(stager *s, ring *r, uint32_t first_user, uint32_t last_user, int64_t *at)
 {
     const int64_t bytes = spli_round_up(s->chunk_end, VECTOR_BYTES);
+    /* A slot also owns the gap before it, so that whoever takes that gap next follows its earlier users. */
+    const int64_t start = r->slots.count ? r->slots.at[r->slots.count - 1].end : 0;
     if (r->next % r->bytes + bytes > r->bytes)
         r->next = spli_round_up(r->next, r->bytes);
-    const slot taken = {r->next + bytes, r->next, last_user};
+    const slot taken = {r->next + bytes, start, last_user};
     *at = r->base + r->next % r->bytes;
     r->next = spli_round_up(taken.end, bytes >= SMALLEST_CHUNK ? SPLI_ALIGNMENT : VECTOR_BYTES);
     s->plan->staging_bytes = spli_max(s->plan->staging_bytes, *at + bytes);
@@ -94,9 +96,7 @@ static bool flush_chunk(stager *s)
     s->chunk.count = s->offsets.count = 0;
     s->chunk_end = 0;
     return spli_push(&s->net->nodes, up ? host : link) && spli_push(&s->net->nodes, up ? link : host) &&
-           spli_push(&s->order, first) && spli_push(&s->order, second) &&
-           spli_add_edge(&s->net->edges, s->entry, first) && spli_add_edge(&s->net->edges, first, second) &&
-           spli_add_edge(&s->net->edges, second, s->exit);
+           spli_push(&s->order, first) && spli_push(&s->order, second) && spli_add_edge(&s->net->edges, first, second);
 }
 
 /* A piece of a merged copy lies in its chunk as aligned as on the device, which a gathering kernel needs. */
@@ -142,18 +142,38 @@ static bool add_pieces(stager *s, const spli_move move)
     return true;
 }
 
-/* The node itself becomes the join that ends its chunks. */
-static bool stage_node(stager *s, uint32_t v)
+/* One node for every second one from `first` up to `end`. */
+static bool add_gate(spli_net *net, uint32_t first, uint32_t end, bool is_exit, uint32_t *gate)
 {
+    *gate = first;
+    if (first + 2 >= end)
+        return true;
+    if (!spli_add_join(net, gate))
+        return false;
+    for (uint32_t v = first; v < end; v += 2)
+        if (!spli_add_edge(&net->edges, is_exit ? v : *gate, is_exit ? *gate : v))
+            return false;
+    return true;
+}
+
+static bool stage_node(stager *s, uint32_t v, spli_gates *gates)
+{
+    const uint32_t first = (uint32_t)s->net->nodes.count;
     s->copy = s->net->nodes.at[v];
     s->net->nodes.at[v] = (spli_node){.kind = SPLI_JOIN, .task = SPLI_NONE, .tile = SPLI_NONE};
-    s->exit = v;
-    if (!spli_add_join(s->net, &s->entry))
-        return false;
     for (uint32_t i = 0; i < s->copy.count; i++)
         if (!add_pieces(s, s->plan->moves.at[s->copy.first + i]))
             return false;
-    return flush_chunk(s);
+    if (!flush_chunk(s))
+        return false;
+    const uint32_t end = (uint32_t)s->net->nodes.count;
+    for (uint32_t side = SPLI_DEVICE_SIDE; side <= SPLI_HOST_SIDE; side++) {
+        const uint32_t own = first + ((side == SPLI_HOST_SIDE) != (s->copy.kind == SPLI_STEP_H2D));
+        if (!add_gate(s->net, own, end, false, &gates->entry[side]) ||
+            !add_gate(s->net, own, end, true, &gates->exit[side]))
+            return false;
+    }
+    return true;
 }
 
 /* Gives about how many steps staging adds. */
@@ -184,34 +204,41 @@ static int64_t size_rings(stager *s)
     return steps;
 }
 
-static void lead_into(spli_edges *edges, size_t count, const uint32_t *entries)
+static void redirect(spli_edge *edges, size_t low, size_t high, const spli_gates *gates, spli_side side)
 {
-    for (size_t e = 0; e < count; e++)
-        edges->at[e].to = entries[edges->at[e].to];
+    for (size_t e = low; e < high; e++)
+        edges[e] = (spli_edge){gates[edges[e].from].exit[side], gates[edges[e].to].entry[side]};
+}
+
+/* spl_after() is about the whole of a copy. */
+static void redirect_declared(spli_net *net, const spli_gates *gates)
+{
+    for (size_t e = 0; e < net->first_host_edge; e++) {
+        const spli_gates *from = &gates[net->edges.at[e].from], *to = &gates[net->edges.at[e].to];
+        net->edges.at[e] = (spli_edge){from->exit[from->starts_on_host ? SPLI_DEVICE_SIDE : SPLI_HOST_SIDE],
+                                       to->entry[to->starts_on_host ? SPLI_HOST_SIDE : SPLI_DEVICE_SIDE]};
+    }
 }
 
 static bool stage_all(stager *s, spli_rewrite *rewrite)
 {
-    const spli_indices *order = &rewrite->order;
-    const size_t nodes = s->net->nodes.count, edges = s->net->edges.count, chosen = s->net->chosen.count;
-    uint32_t *entries = rewrite->entries = spli_allocate(nodes, sizeof *entries);
-    bool ok = entries != NULL;
-    for (uint32_t v = 0; ok && v < nodes; v++)
-        entries[v] = v;
-    for (size_t i = 0; ok && i < order->count; i++) {
-        const uint32_t v = order->at[i];
-        if (is_staged(s->problem, &s->net->nodes.at[v])) {
-            ok = stage_node(s, v);
-            entries[v] = s->entry;
-        } else {
-            ok = spli_push(&s->order, v);
-        }
+    spli_net *net = s->net;
+    const size_t nodes = net->nodes.count, edges = net->edges.count, chosen = net->chosen.count;
+    spli_gates *gates = rewrite->gates = spli_allocate(nodes, sizeof *gates);
+    if (!gates)
+        return false;
+    for (uint32_t v = 0; v < nodes; v++)
+        gates[v] = (spli_gates){{v, v}, {v, v}, net->nodes.at[v].kind == SPLI_STEP_H2D};
+    for (size_t i = 0; i < rewrite->order.count; i++) {
+        const uint32_t v = rewrite->order.at[i];
+        if (!(is_staged(s->problem, &net->nodes.at[v]) ? stage_node(s, v, &gates[v]) : spli_push(&s->order, v)))
+            return false;
     }
-    if (ok) {
-        lead_into(&s->net->edges, edges, entries);
-        lead_into(&s->net->chosen, chosen, entries);
-    }
-    return ok;
+    redirect_declared(net, gates);
+    redirect(net->edges.at, net->first_host_edge, net->first_device_edge, gates, SPLI_HOST_SIDE);
+    redirect(net->edges.at, net->first_device_edge, edges, gates, SPLI_DEVICE_SIDE);
+    redirect(net->chosen.at, 0, chosen, gates, SPLI_DEVICE_SIDE);
+    return true;
 }
 
 spl_status spli_stage_copies(const spli_problem *problem, spli_rewrite *rewrite, spl_plan *plan)

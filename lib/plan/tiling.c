@@ -265,7 +265,7 @@ static double wanted_tiles(const spli_problem *problem, const spli_loop_facts *l
 static int64_t fewest_tiles(const spli_problem *problem, const spli_loop_facts *facts, const spli_cut *cut)
 {
     const spli_work *work = work_of(problem, facts->task);
-    if (!problem->program->runnable || problem->program->tasks.at[facts->task].kind != SPLI_KERNEL)
+    if (work->blocks < 0 || problem->program->tasks.at[facts->task].kind != SPLI_KERNEL)
         return 1;
     const int64_t most_items = spli_multiply_saturated(work->axis ? UINT16_MAX : INT32_MAX, work->items_per_block);
     return cut->items <= most_items ? 1 : spli_divide_up(cut->units, spli_max(1, most_items / cut->unit));
