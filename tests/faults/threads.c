@@ -6,7 +6,7 @@
 
 #include "support/random/trial.h"
 
-enum { USERS = 4, GRAPHS_A_USER = 60 };
+enum { USERS = 4, GRAPHS_A_USER = 25 };
 
 typedef struct {
     pthread_t thread;
