@@ -152,8 +152,9 @@ spl_status spl_measure(spl_run *run);
 /** The plan that @p run executes. It is the run's, and lasts until the run is planned again or destroyed. */
 const spl_plan *spl_run_plan(const spl_run *run);
 
-/** As spl_plan_print() for the run's plan; after spl_measure(), for the plan that was measured, with its measured
- * times beside the predicted ones. */
+/** As spl_plan_print() for the run's plan; after spl_measure(), with measured times beside the predicted ones.
+ * Text and summary then show the plan that was measured and the one that now runs; SVG and trace show the first;
+ * JSON and DOT show the second, with measured times if it has the same steps. */
 spl_status spl_run_print(const spl_run *run, spl_format format, FILE *file);
 
 /** Waits for the launches of @p run, which may be NULL, and frees it. Nothing touches its buffers afterwards. */

@@ -121,7 +121,7 @@ static void take_attributes(const spli_gpu_model *gpu, spl_machine *machine)
     machine->copy_engines = gpu->copy_engines > 1 ? 2 : 1;
     const spl_machine *usual = spli_builtin_machine(NULL);
     machine->host_threads = spli_min(usable_cores(), SPLI_MAX_HOST_THREADS);
-    machine->staging_threads = spli_min(machine->host_threads, usual->staging_threads);
+    machine->staging_threads = spli_max(1, spli_min(machine->host_threads * 3 / 4, 12)); /* some cores must issue */
     machine->staging_bytes = usual->staging_bytes;
 }
 
