@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cstdlib>
 #include <getopt.h>
-#include <jansson.h>
 #include <memory>
 #include <sstream>
 #include <sys/mman.h>
@@ -171,10 +170,12 @@ static double time_once_ms(const Work &work)
     return now_ms() - began;
 }
 
-double time_alone_ms(const Work &work)
+double time_alone_ms(const Work &work, double hopeless_ms)
 {
-    time_once_ms(work);
-    return median({time_once_ms(work), time_once_ms(work), time_once_ms(work)});
+    const double warm_up_ms = time_once_ms(work), first_ms = time_once_ms(work);
+    if (std::min(warm_up_ms, first_ms) > hopeless_ms)
+        return first_ms;
+    return median({first_ms, time_once_ms(work), time_once_ms(work)});
 }
 
 // ---- Plans
@@ -205,9 +206,9 @@ static spl_format plan_format()
     return settings.steps ? SPL_TEXT : SPL_SUMMARY;
 }
 
-void describe(const spl_run *run)
+void describe(const spl_plan *plan)
 {
-    comment(printed([run](FILE *to) { return spl_run_print(run, plan_format(), to); }));
+    comment(printed([plan](FILE *to) { return spl_plan_print(plan, plan_format(), to); }));
 }
 
 void dry_run(const std::string &name, const Declare &declare, spl_options options)
@@ -220,7 +221,7 @@ void dry_run(const std::string &name, const Declare &declare, spl_options option
     REQUIRE(spl_machine_load(nullptr, &machine));
     REQUIRE(spl_plan_create(graph, machine, &options, sizeof options, &plan));
     printf("# %s\n", name.c_str());
-    comment(printed([plan](FILE *to) { return spl_plan_print(plan, plan_format(), to); }));
+    describe(plan);
     spl_plan_destroy(plan);
     spl_machine_destroy(machine);
     spl_graph_destroy(graph);
@@ -260,14 +261,7 @@ void Race::print_row(const std::string &contender, double ms) const
 
 void Race::print_predicted(const spl_run *run) const
 {
-    const std::string text = printed([run](FILE *to) { return spl_run_print(run, SPL_JSON, to); });
-    json_error_t error;
-    json_t *plan = json_loads(text.c_str(), 0, &error);
-    double makespan_us;
-    if (!plan || json_unpack_ex(plan, &error, 0, "{s:F}", "makespan_us", &makespan_us))
-        fail("the plan as JSON", error.text);
-    json_decref(plan);
-    print_row("predicted", makespan_us / 1000);
+    print_row("predicted", spl_plan_makespan_us(spl_run_plan(run)) / 1000);
 }
 
 // Times one run on poisoned memory, and leaves its output in `copy`.
@@ -288,7 +282,9 @@ void Race::begin_round(bool checked)
 {
     if (what.begin_round)
         what.begin_round(checked);
-    if (checked) {
+    // Only begin_round can change what the output should be.
+    if (checked && (!has_expected || what.begin_round)) {
+        has_expected = true;
         run_poisoned(what, what.serial, what.output, expected);
         REQUIRE(cudaMemset(found, POISON, what.output.bytes));
         if (mismatch(expected, found, what.output.bytes) == what.output.bytes)
@@ -317,9 +313,11 @@ void Race::add_best(const std::string &contender, const std::vector<Form> &forms
         return;
     begin_round(false);
     std::vector<double> times_ms;
+    double best_ms = INFINITY;
     printf("# %s %s, ms:", what.name.c_str(), contender.c_str());
     for (const Form &form : forms) {
-        times_ms.push_back(time_alone_ms(form.work));
+        times_ms.push_back(time_alone_ms(form.work, 1.25 * best_ms));
+        best_ms = std::min(best_ms, times_ms.back());
         printf(" %s %.3f;", form.label.c_str(), times_ms.back());
     }
     const Form &best = forms[std::min_element(times_ms.begin(), times_ms.end()) - times_ms.begin()];
@@ -349,15 +347,18 @@ spl_run *Race::add_planned(const std::string &contender, const Declare &declare,
         spl_graph_destroy(graph);
     });
     runs.push_back(run);
-    if (!settings.given_costs)
+    if (!settings.given_costs) {
         REQUIRE(spl_measure(run));
+        printf("# %s %s, the measured launch:\n", what.name.c_str(), contender.c_str());
+        comment(printed([run](FILE *to) { return spl_run_print(run, plan_format(), to); }));
+    }
     const Work work = [launch, run] { launch(run); };
     // The counterpart of the peers' sweeps: in its first launches a run settles how it replays.
     printf("# %s %s, first launches, ms:", what.name.c_str(), contender.c_str());
     for (int count = 0; count < 3; count++)
         printf(" %.3f", time_once_ms(work));
     printf("\n");
-    describe(run);
+    describe(spl_run_plan(run));
     add(contender, work);
     return run;
 }
@@ -410,6 +411,7 @@ static void print_card()
     fprintf(stderr,
             "usage: %s [OPTION...] [CASE or its first letters...]\n"
             "  --dry-run      print the plans, with no GPU\n"
+            "  --link         print the card and its link speed, and stop\n"
             "  --steps        print each plan's steps too\n"
             "  --calibrate    measure the GPU first\n"
             "  --given-costs  in `order`: time each kernel alone for its cost, in place of spl_measure()\n"
@@ -424,15 +426,13 @@ static void print_card()
 
 static void read_command_line(int argc, char **argv, std::initializer_list<const char *> cases)
 {
-    const option options[] = {{"dry-run", no_argument, nullptr, 'd'},
-                              {"steps", no_argument, nullptr, 's'},
-                              {"calibrate", no_argument, nullptr, 'c'},
-                              {"given-costs", no_argument, nullptr, 'g'},
-                              {"no-cudastf", no_argument, nullptr, 'n'},
-                              {"rounds", required_argument, nullptr, 'r'},
-                              {}};
+    const option options[] = {{"dry-run", no_argument, nullptr, 'd'},      {"link", no_argument, nullptr, 'l'},
+                              {"steps", no_argument, nullptr, 's'},        {"calibrate", no_argument, nullptr, 'c'},
+                              {"given-costs", no_argument, nullptr, 'g'},  {"no-cudastf", no_argument, nullptr, 'n'},
+                              {"rounds", required_argument, nullptr, 'r'}, {}};
     for (int letter; (letter = getopt_long(argc, argv, "", options, nullptr)) != -1;) {
         settings.dry_run |= letter == 'd';
+        settings.link_only |= letter == 'l';
         settings.steps |= letter == 's';
         settings.calibrate |= letter == 'c';
         settings.given_costs |= letter == 'g';
@@ -463,6 +463,8 @@ void start(int argc, char **argv, std::initializer_list<const char *> cases)
         REQUIRE(cudaEventCreateWithFlags(&events[index], cudaEventDisableTiming));
     }
     print_card();
+    if (settings.link_only)
+        exit(EXIT_SUCCESS);
     if (settings.calibrate) {
         calibrated = create_context();
         REQUIRE(spl_calibrate(calibrated, nullptr, nullptr));

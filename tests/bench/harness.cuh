@@ -4,6 +4,7 @@
 
 #include <streamplan/streamplan.h>
 
+#include <cmath>
 #include <cuda_runtime.h>
 #include <functional>
 #include <initializer_list>
@@ -21,6 +22,7 @@ struct Settings {
     bool steps;       // print the steps of each plan beside its summary
     bool calibrate;   // measure the GPU first, in place of the nearest built-in machine
     bool given_costs; // time each kernel alone for its .cost, and leave out spl_measure()
+    bool link_only;
     bool no_cudastf;
     int rounds; // 0: each case's own count
 };
@@ -74,7 +76,8 @@ __device__ inline float grind(float start, int steps)
 double now_ms();
 double median(std::vector<double> values);
 // The median wall time of `work` up to an idle device, after one run that is not timed.
-double time_alone_ms(const Work &work);
+// Work that takes over `hopeless_ms` twice is not run again.
+double time_alone_ms(const Work &work, double hopeless_ms = INFINITY);
 
 struct Span {
     void *at;
@@ -136,9 +139,10 @@ class Race
 
     Case what;
     void *expected = nullptr, *found = nullptr; // on the device, each as long as the output
+    bool has_expected = false;
     std::vector<Contender> contenders;
     std::vector<spl_run *> runs;
 };
 
-// Prints the run's plan as comment lines.
-void describe(const spl_run *run);
+// Prints the plan as comment lines.
+void describe(const spl_plan *plan);

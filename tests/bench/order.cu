@@ -194,7 +194,7 @@ static void mixed(const std::string &name, unsigned seed)
     const spl_run *run = race.add_planned("streamplan", declare);
     race.add("serial", round_robin(jobs, 1));
     std::vector<Form> counts;
-    for (int streams : {2, 3, 4, 6, 8, JOBS})
+    for (int streams : {JOBS, 8, 6, 4, 3, 2})
         counts.push_back({std::to_string(streams) + " streams", round_robin(jobs, streams)});
     race.add_best("streams", counts);
     race.add("graph", captured(JOBS, round_robin(jobs, JOBS)));
@@ -251,7 +251,7 @@ static void narrow()
         };
     };
     std::vector<Form> as_declared, graphs, by_hand;
-    for (int streams : {4, 8, 16, 32, CHAINS}) {
+    for (int streams : {CHAINS, 32, 16, 8, 4}) {
         const std::string label = std::to_string(streams) + " streams";
         as_declared.push_back({label, chain_by_chain(streams)});
         graphs.push_back({label, captured(streams, chain_by_chain(streams))});

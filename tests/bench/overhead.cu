@@ -107,7 +107,7 @@ static void first()
     spl_run *run;
     declare(graph);
     REQUIRE(spl_prepare(race.context, graph, nullptr, 0, &run));
-    describe(run);
+    describe(spl_run_plan(run));
     spl_run_destroy(run);
     spl_graph_destroy(graph);
 }

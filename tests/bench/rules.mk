@@ -11,7 +11,7 @@ $(addprefix $(BUILD)/bench/,$(CPU_BENCHMARKS)): $(BUILD)/bench/%: $(BUILD)/obj/t
 
 # Objects with and without CUDASTF are kept apart, and the programs are always linked anew, so that CCCL may change.
 BENCH_OBJ := $(BUILD)/obj/tests/bench/$(CUDA_ARCH)
-COMPILE_BENCH = $(COMPILE_CUDA) -isystem $(DEPS)/usr/include
+COMPILE_BENCH = $(COMPILE_CUDA)
 
 $(BENCH_OBJ)/%.o: tests/bench/%.cu | $(AFTER_DEPS)
 	@mkdir -p $(@D)
