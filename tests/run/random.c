@@ -6,7 +6,12 @@
 #include "support/random/trial.h"
 
 /* A context learns costs and keeps pools, so a trial depends on those before it in its context. */
-enum { QUICK_GRAPHS = 1500, GRAPHS_A_CONTEXT = 32 };
+enum { GRAPHS_A_CONTEXT = 32 };
+#ifdef __SANITIZE_THREAD__
+enum { QUICK_GRAPHS = 300 };
+#else
+enum { QUICK_GRAPHS = 1500 };
+#endif
 
 static uint64_t setting(const char *name, uint64_t otherwise)
 {

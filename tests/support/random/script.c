@@ -14,6 +14,7 @@ typedef struct {
     int last_in_queue[QUEUES + 1];
     int last_written;
     int loop_percent, layout_percent, after_percent;
+    bool crowded; /* few buffers and many copies, so that tasks meet on both sides */
     bool has_host_tasks, has_calls, has_costs;
 } writer;
 
@@ -274,7 +275,7 @@ static void add_buffers(writer *w)
     const bool large = chance(d, 2);
     const int pageable_percent = roll_among(d, 0, 0, 30, 100), external_percent = roll_among(d, 0, 20, 50);
     s->items = large ? roll(d, 200, 1000) : roll(d, 1, roll_among(d, 8, 40, 100));
-    s->buffer_count = roll(d, 1, large ? 4 : SCRIPT_BUFFERS);
+    s->buffer_count = roll(d, 1, w->crowded ? 2 : large ? 4 : SCRIPT_BUFFERS);
     for (int i = 0; i < s->buffer_count; i++) {
         script_buffer *buffer = &s->buffers[i];
         shape_lay_out(d, buffer, i, s->items, large ? 600 : 24);
@@ -294,7 +295,7 @@ static void add_buffers(writer *w)
 
 static void add_move(writer *w)
 {
-    const int kind = roll(&w->d, 0, 99);
+    const int kind = roll(&w->d, w->crowded ? 35 : 0, 99);
     if (kind < 55) {
         add_computation(w);
     } else if (kind < 90) {
@@ -309,7 +310,7 @@ static void add_move(writer *w)
 
 void script_make(script *made, uint64_t seed)
 {
-    writer w = {.d = dice_from(seed), .s = made};
+    writer w = {.d = dice_from(seed), .s = made, .crowded = seed % 4 == 1};
     dice *d = &w.d;
     made->task_count = 0;
     memset(w.last_in_queue, -1, sizeof w.last_in_queue);
