@@ -2,7 +2,6 @@
 #ifndef SPLI_CUDA_CLOCK_H
 #define SPLI_CUDA_CLOCK_H
 
-#include <sched.h>
 #include <time.h>
 
 #include "base/numbers.h"
@@ -27,13 +26,9 @@ static inline int64_t spli_nap_ns(int64_t waited_ns)
     return spli_min(waited_ns / 256, 1000000);
 }
 
-/* One turn of a spin. With too few cores, the thread that is waited for needs this one. */
-static inline void spli_relax(int cores)
+/* One turn of a spin. */
+static inline void spli_relax(void)
 {
-    if (cores <= SPLI_FEW_CORES) {
-        (void)sched_yield();
-        return;
-    }
     for (int i = 0; i < 8; i++) {
 #if defined(__x86_64__)
         __builtin_ia32_pause();

@@ -193,7 +193,7 @@ static void pause_polling(const spl_context *context, unsigned heard, int64_t wa
 {
     const int cores = context->device.cores;
     if (waited_ns < (cores > SPLI_FEW_CORES ? POLL_SPIN_NS : CROWDED_POLL_SPIN_NS))
-        spli_relax(cores);
+        spli_relax();
     else
         spli_bell_sleep(&context->issuer->bell, heard, spli_nap_ns(waited_ns));
 }

@@ -1,5 +1,6 @@
 #include "cuda/threads.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -7,7 +8,7 @@
 #include "base/error.h"
 #include "cuda/clock.h"
 
-enum { SPIN_NS = 500000, CROWDED_SPIN_NS = 20000 };
+enum { SPIN_NS = 500000 };
 
 void spli_bell_init(spli_bell *bell)
 {
@@ -47,7 +48,8 @@ void spli_bell_sleep(spli_bell *bell, unsigned heard, int64_t limit_ns)
 
 void spli_bell_await(spli_bell *bell, unsigned heard, int cores)
 {
-    const int64_t until_ns = spli_now_ns() + (cores > SPLI_FEW_CORES ? SPIN_NS : CROWDED_SPIN_NS);
+    /* With few cores a yield gives a whole time slice away, while a sleeper is woken ahead of others. */
+    const int64_t until_ns = cores > SPLI_FEW_CORES ? spli_now_ns() + SPIN_NS : 0;
     while (bell->rings == heard) {
         if (spli_now_ns() < until_ns)
             (void)sched_yield(); /* there may be more workers than cores */

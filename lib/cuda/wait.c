@@ -23,7 +23,7 @@ static bool pause_waiting(const waiter *self, int64_t spin_ns)
     if (now_ns >= self->deadline_ns)
         return false;
     if (now_ns - self->began_ns < (cores > SPLI_FEW_CORES ? spin_ns : CROWDED_SPIN_NS)) {
-        spli_relax(cores);
+        spli_relax();
     } else {
         const struct timespec nap =
             spli_timespec(spli_min(spli_nap_ns(now_ns - self->began_ns), self->deadline_ns - now_ns));
@@ -35,7 +35,8 @@ static bool pause_waiting(const waiter *self, int64_t spin_ns)
 static bool await_issue(const waiter *self)
 {
     spl_context *context = self->run->context;
-    while (!self->launch->issued && spli_now_ns() - self->began_ns < HOST_TAIL_SPIN_NS)
+    const bool spins = context->device.cores > SPLI_FEW_CORES; /* else the issuer needs this core */
+    while (spins && !self->launch->issued && spli_now_ns() - self->began_ns < HOST_TAIL_SPIN_NS)
         if (!pause_waiting(self, HOST_TAIL_SPIN_NS))
             return false;
     const struct timespec until = spli_timespec(self->deadline_ns);
