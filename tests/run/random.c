@@ -31,7 +31,7 @@ static void run_graphs(uint64_t first, uint64_t count)
         }
         sim_seed(seed);
         suite_note_seed(seed);
-        const char *complaint = trial_run(w, context, seed, 0, count == 1);
+        const char *complaint = trial_run(w, context, seed, 0, setting("STREAMPLAN_TEST_GRAPHS", 0) == 1);
         if (!complaint)
             complaint = sim_misuse();
         if (complaint)
@@ -44,6 +44,16 @@ static void run_graphs(uint64_t first, uint64_t count)
 START_TEST(random_graphs_give_the_serial_bytes)
 {
     run_graphs(setting("STREAMPLAN_TEST_SEED", 0), setting("STREAMPLAN_TEST_GRAPHS", QUICK_GRAPHS));
+}
+END_TEST
+
+/* A change to the generator gives these seeds other graphs; find new ones by undoing the fix. */
+START_TEST(seeds_that_once_failed_pass)
+{
+    run_graphs(4684, 1); /* two chunks met in a gap of the staging ring */
+    run_graphs(7020, 1); /* in these, two staged copies were ordered on the host, and taken to be on the device too */
+    run_graphs(13401, 1);
+    run_graphs(41862, 1);
 }
 END_TEST
 
@@ -107,5 +117,6 @@ START_TEST(a_wait_that_the_driver_drops_shows_as_wrong_bytes)
 }
 END_TEST
 
-SUITE(random_graphs_give_the_serial_bytes, one_graph_gives_the_same_bytes_under_many_options_and_orders,
+SUITE(random_graphs_give_the_serial_bytes, seeds_that_once_failed_pass,
+      one_graph_gives_the_same_bytes_under_many_options_and_orders,
       random_graphs_reach_every_way_of_issuing_and_leak_nothing, a_wait_that_the_driver_drops_shows_as_wrong_bytes)
