@@ -21,6 +21,7 @@ static int seeds_that_reorder(bool with_wait)
         accepted(StreamSynchronize(second));
         reordered += *cell == 1;
     }
+    accepted(EventDestroy(event));
     expect_all_held();
     return reordered;
 }

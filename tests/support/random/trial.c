@@ -65,10 +65,12 @@ static const char *prepare(trial *t, const spl_graph *graph, spl_options options
     for (int i = 0; i < t->world->script.buffer_count; i++)
         ample += 2 * ((size_t)t->world->script.buffers[i].bytes + 1024) * (options.depth ? options.depth : 1);
     options.memory_bytes = chance(&t->d, 40) ? ample * (size_t)roll(&t->d, 2, 30) / 100 : 0;
+    spl_run *run = NULL;
     spl_status status;
-    while ((status = spl_prepare(t->context, graph, &options, sizeof options, &t->run)) == SPL_NO_MEMORY &&
+    while ((status = spl_prepare(t->context, graph, &options, sizeof options, &run)) == SPL_NO_MEMORY &&
            options.memory_bytes && options.memory_bytes < ample)
         options.memory_bytes += options.memory_bytes / 3 + 64;
+    t->run = run;
     show(t, "memory %zu, streams %zu, order %zu, effort %zu, tiles %zu, depth %zu, flags %d\n", options.memory_bytes,
          options.streams, options.order, options.effort, options.tiles, options.depth, (int)options.flags);
     if (status != SPL_OK)
