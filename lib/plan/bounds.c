@@ -1,5 +1,7 @@
 #include "plan/bounds.h"
 
+#include <math.h>
+
 #include "plan/costs.h"
 
 /* For each node, the longest chain on one side of it. Also the shortest such chain among each engine's nodes. */
@@ -23,6 +25,24 @@ static int64_t find_chains(const spli_problem *problem, const spli_dag *dag, con
     return longest_ns;
 }
 
+/* The two directions either take turns or slow each other. The least time is where neither loses more. */
+static int64_t least_for_both_ways(const spli_problem *problem, const int64_t *load_ns, const int64_t *copies)
+{
+    double data_ns[2], loss[2], least_ns = 0;
+    for (uint8_t way = SPLI_UPLOAD; way <= SPLI_DOWNLOAD; way++) {
+        const spli_link *link = spli_link_of(problem, way);
+        data_ns[way] = (double)load_ns[way] - (double)copies[way] * (double)problem->latency_ns[way];
+        loss[way] = fmax(0, 1 - link->duplex_gb_per_s / link->gb_per_s);
+    }
+    const double gain = 1 - loss[0] - loss[1]; /* of each moment in which both move data */
+    for (int way = 0; way < 2; way++) {
+        const double in_turn_ns = data_ns[0] + data_ns[1];
+        const double shared_ns = fmax(0, (in_turn_ns - (double)load_ns[way]) / (1 - loss[!way]));
+        least_ns = fmax(least_ns, gain > 0 ? (double)load_ns[way] + shared_ns * loss[way] : in_turn_ns);
+    }
+    return spli_whole_ns(fmax(0, least_ns - 1));
+}
+
 spli_bounds spli_find_bounds(const spli_problem *problem, const spli_dag *dag, const spli_schedule *schedule,
                              int64_t *tails_ns)
 {
@@ -31,14 +51,18 @@ spli_bounds spli_find_bounds(const spli_problem *problem, const spli_dag *dag, c
     spli_bounds bounds = {.least_ns = find_chains(problem, dag, schedule->order, true, tails_ns, tail_ns)};
 
     double slot_ns = 0;
+    int64_t steps[SPLI_ENGINES + 1] = {0};
     for (uint32_t v = 0; v < dag->count; v++) {
         const spli_node *node = &dag->nodes[v];
         int64_t *load = &load_ns[problem->engine_of[node->kind]];
         *load = spli_add_saturated(*load, node->ns);
+        steps[problem->engine_of[node->kind]]++;
         load_ns[SPLI_ISSUER] = spli_add_saturated(load_ns[SPLI_ISSUER], problem->issue_ns[node->kind]);
         if (problem->engine_of[node->kind] == SPLI_SMS)
             slot_ns += (double)node->ns * node->width;
     }
+    if (steps[SPLI_UPLOAD] && steps[SPLI_DOWNLOAD])
+        bounds.least_ns = spli_max(bounds.least_ns, least_for_both_ways(problem, load_ns, steps));
     const int64_t lanes = problem->streams + (int64_t)problem->queues.count;
     load_ns[SPLI_SMS] = spli_max(load_ns[SPLI_SMS] / lanes, spli_whole_ns(slot_ns / problem->slots - 0.5));
     load_ns[SPLI_HOST_THREADS] = spli_divide_up(load_ns[SPLI_HOST_THREADS], problem->machine->host_threads);

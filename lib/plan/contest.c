@@ -21,13 +21,24 @@ static void forget_placement(entrant *e)
     e->dag.nodes = e->draft->net.nodes.at;
 }
 
+static spl_status enter_placed(entrant *e, const spli_dag *dag, const spli_choice *choice)
+{
+    return spli_enter_placed(e->contest, &(spli_placed){e->draft, dag, &e->placement, choice, &e->bounds},
+                             &e->reshaped);
+}
+
 static spl_status enter_freely(entrant *e, const spli_choice *choice, bool *fits)
 {
     if (!spli_place_freely(e->problem, e->draft, &choice->schedule, &e->placement))
         return SPL_NO_MEMORY;
     *fits = e->placement.bytes <= e->problem->budget_bytes;
-    const spl_status status =
-        *fits ? spli_enter_placed(e->contest, e->draft, &e->placement, choice, &e->bounds, &e->reshaped) : SPL_OK;
+    spl_status status = SPL_OK;
+    spli_dag dag = {0};
+    if (*fits && !e->draft->net.chosen.count)
+        status = enter_placed(e, &e->dag, choice);
+    else if (*fits)
+        status = spli_dag_build(&e->draft->net, true, &dag) ? enter_placed(e, &dag, choice) : SPL_NO_MEMORY;
+    spli_dag_free(&dag);
     forget_placement(e);
     return status;
 }
@@ -47,12 +58,12 @@ static spl_status enter_tightly(entrant *e, const uint32_t *order, uint32_t coun
              spli_play(e->problem, &dag, order, count, SPLI_STRICT, &choice.schedule);
     spl_status status = ok ? SPL_OK : SPL_NO_MEMORY;
     if (ok && fits)
-        status = spli_enter_placed(e->contest, e->draft, &e->placement, &choice, &e->bounds, &e->reshaped);
+        status = enter_placed(e, &dag, &choice);
     if (status == SPL_OK && fits && e->problem->options.order == SPL_ORDER_BEST) {
         if (!spli_play(e->problem, &dag, order, count, SPLI_GREEDY, &trial))
             status = SPL_NO_MEMORY;
         else if (spli_keep_shorter(&choice.schedule, &trial))
-            status = spli_enter_placed(e->contest, e->draft, &e->placement, &choice, &e->bounds, &e->reshaped);
+            status = enter_placed(e, &dag, &choice);
     }
     spli_schedule_free(&trial);
     spli_schedule_free(&choice.schedule);

@@ -19,9 +19,17 @@ typedef struct {
 /* Orders a draft, places it and enters the results. */
 spl_status spli_enter_draft(spli_contest *contest, spli_draft *draft);
 
-/* Merges and stages a placed draft, plays it once more if that changed it, and enters the result.
+/* A draft with an order and addresses. */
+typedef struct {
+    const spli_draft *draft;
+    const spli_dag *dag; /* with the chosen edges */
+    const spli_placement *placement;
+    const spli_choice *choice;
+    const spli_bounds *bounds;
+} spli_placed;
+
+/* Merges and stages its copies, plays it once more if that changed it, and enters the result.
  * `reshaped` says whether it had copies that those passes could change. */
-spl_status spli_enter_placed(spli_contest *contest, const spli_draft *draft, const spli_placement *placement,
-                             const spli_choice *choice, const spli_bounds *bounds, bool *reshaped);
+spl_status spli_enter_placed(spli_contest *contest, const spli_placed *placed, bool *reshaped);
 
 #endif

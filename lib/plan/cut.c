@@ -234,7 +234,7 @@ static bool add_accum_fence(cutter *c, uint32_t t, int64_t items)
 static bool add_work(cutter *c, spli_node node, int64_t first, int64_t items)
 {
     const spli_task *task = &c->problem->program->tasks.at[node.task];
-    const spli_use *uses = &c->problem->program->uses.at[task->first_use];
+    const spli_use *uses = task->use_count ? &c->problem->program->uses.at[task->first_use] : NULL;
     const bool is_cut = node.tile != SPLI_NONE;
     uint64_t private = 0;
     for (uint32_t u = 0; c->written && is_cut && u < task->use_count; u++) {

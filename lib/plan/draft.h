@@ -30,6 +30,7 @@ typedef struct {
     int64_t low, bytes;    /* its first byte's offset in the buffer, and how much room it takes */
     uint32_t first, count; /* its accesses, in `by_space` */
     uint32_t packing;      /* SPLI_NONE if it keeps its pitches */
+    uint32_t openers;      /* how many of its accesses open it */
 } spli_part;
 
 /* The pitches that a packed part was declared with, and those that it gets. */

@@ -12,7 +12,7 @@ typedef struct {
     const spli_draft *draft;
     const spli_placement *placement;
     const spli_choice *choice;
-    spli_dag dag; /* of the draft, with the chosen edges */
+    const spli_dag *dag;
     spl_plan *plan;
 } finisher;
 
@@ -89,8 +89,8 @@ static bool chain_in_order(spli_rewrite *rewrite)
 /* When each of the draft's copies now runs: as long as all the steps that took over its moves. */
 static spli_period *trace_back(const finisher *f, const spli_rewrite *rewrite, const spli_schedule *schedule)
 {
-    spli_period *times = spli_allocate(f->dag.count, sizeof *times);
-    for (uint32_t v = 0; times && v < f->dag.count; v++) {
+    spli_period *times = spli_allocate(f->dag->count, sizeof *times);
+    for (uint32_t v = 0; times && v < f->dag->count; v++) {
         const uint32_t leader = rewrite->leaders ? rewrite->leaders[v] : v;
         const spli_gates *gates = rewrite->gates ? &rewrite->gates[leader] : NULL;
         times[v] = (spli_period){schedule->times[gates ? gates->entry[SPLI_DEVICE_SIDE] : leader].start_ns,
@@ -152,9 +152,9 @@ static bool copy_order(const finisher *f, spli_indices *order)
 static spl_status enter_rewritten(finisher *f, bool merges, bool *merged)
 {
     spli_rewrite rewrite = {0};
-    const bool ok =
-        (f->plan || start_plan(f)) && spli_net_copy(&f->draft->net, &rewrite.net) && copy_order(f, &rewrite.order) &&
-        (!merges || spli_merge_copies(f->problem, &f->dag, &f->choice->schedule, &rewrite, f->plan, merged));
+    const bool ok = (f->plan || start_plan(f)) && spli_net_copy(&f->draft->net, &rewrite.net) &&
+                    copy_order(f, &rewrite.order) &&
+                    (!merges || spli_merge_copies(f->problem, f->dag, &f->choice->schedule, &rewrite, f->plan, merged));
     spl_status status = ok ? SPL_OK : SPL_NO_MEMORY;
     if (ok && (!merges || *merged)) {
         status = f->problem->has_pageable ? spli_stage_copies(f->problem, &rewrite, f->plan) : SPL_OK;
@@ -187,26 +187,19 @@ static spl_status enter(finisher *f, const spli_bounds *bounds, bool *reshaped)
         stages = stages || (problem->has_pageable && spli_host_kind_of(problem, node->task) == SPLI_HOST_PAGEABLE);
     }
     *reshaped = merges || stages;
-    if (!*reshaped && !is_serial && !would_win(f->contest, schedule))
-        return SPL_OK;
-    if (!spli_dag_build(&f->draft->net, true, &f->dag))
-        return SPL_NO_MEMORY;
     /* Merged and unmerged both compete, so a merge that only delays is dropped. */
     const spl_status status = merges ? enter_rewritten(f, true, &merged) : SPL_OK;
     if (status != SPL_OK || stages || is_serial)
         return status == SPL_OK ? enter_rewritten(f, false, &merged) : status;
     if (!would_win(f->contest, schedule))
         return SPL_OK;
-    return f->plan || start_plan(f) ? win(f, &f->dag, schedule, bounds, schedule->times) : SPL_NO_MEMORY;
+    return f->plan || start_plan(f) ? win(f, f->dag, schedule, bounds, schedule->times) : SPL_NO_MEMORY;
 }
 
-spl_status spli_enter_placed(spli_contest *contest, const spli_draft *draft, const spli_placement *placement,
-                             const spli_choice *choice, const spli_bounds *bounds, bool *reshaped)
+spl_status spli_enter_placed(spli_contest *contest, const spli_placed *placed, bool *reshaped)
 {
-    finisher f = {
-        .contest = contest, .problem = contest->problem, .draft = draft, .placement = placement, .choice = choice};
-    const spl_status status = enter(&f, bounds, reshaped);
-    spli_dag_free(&f.dag);
+    finisher f = {contest, contest->problem, placed->draft, placed->placement, placed->choice, placed->dag, NULL};
+    const spl_status status = enter(&f, placed->bounds, reshaped);
     spl_plan_destroy(f.plan);
     return status;
 }

@@ -8,7 +8,7 @@
 
 enum { MOST_TAKEN_OUT = 6, NEGLIGIBLE = 16 };
 
-bool spli_order_by_johnson(const spli_job *jobs, uint32_t count, uint32_t *order)
+bool spli_order_by_johnson(const spli_job *jobs, uint32_t count, bool roughly, uint32_t *order)
 {
     spli_keyed *keyed = spli_allocate(count, sizeof *keyed);
     if (!keyed)
@@ -26,7 +26,10 @@ bool spli_order_by_johnson(const spli_job *jobs, uint32_t count, uint32_t *order
     for (uint32_t j = 0; j < count; j++) {
         const int64_t *ns = jobs[j].ns;
         const int64_t first = ns[0] + (middle_leads ? ns[1] : 0), second = ns[2] + (middle_trails ? ns[1] : 0);
-        keyed[j] = (spli_keyed){first <= second ? first : 4 * longest + 1 - second, j};
+        /* Any order within the two halves loses at most one job's time. Among very many that is nothing, and
+         * keeping their declared order spares every later pass its cache misses. */
+        const int64_t key = first <= second ? first : 4 * longest + 1 - second;
+        keyed[j] = (spli_keyed){roughly ? first > second : key, j};
     }
     const bool ok = spli_sort(keyed, count);
     for (uint32_t j = 0; ok && j < count; j++)

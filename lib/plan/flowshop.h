@@ -10,8 +10,8 @@ typedef struct {
     int64_t ns[SPLI_STAGES];
 } spli_job;
 
-/* Johnson's rule, which is optimal where one stage is idle. */
-bool spli_order_by_johnson(const spli_job *jobs, uint32_t count, uint32_t *order);
+/* Johnson's rule, which is optimal where one stage is idle. `roughly`: only its two halves. */
+bool spli_order_by_johnson(const spli_job *jobs, uint32_t count, bool roughly, uint32_t *order);
 
 /* Insertion after Nawaz, Enscore and Ham: the longest job first, each at its best position, in O(count^2).
  * Then, `rounds` times, a few jobs are taken out and inserted again, in O(count) each time. */

@@ -1,6 +1,6 @@
 #include "plan/hazards.h"
 
-enum { FAN_BITS = 3, FAN = 1 << FAN_BITS, MOST_LEVELS = 12, STACK_SIZE = MOST_LEVELS * 2 * FAN };
+enum { FAN_BITS = 3, FAN = 1 << FAN_BITS, MOST_LEVELS = 32 / FAN_BITS + 2, STACK_SIZE = MOST_LEVELS * 2 * FAN };
 #define STALE (SPLI_NONE - 1)
 
 typedef struct {
@@ -161,15 +161,26 @@ static bool covers(const spli_hazards *h, spli_interval cells, position p)
            (cells.high == h->cells || ((uint64_t)p.index + 1) << shift <= cells.high);
 }
 
-/* Pushes the children that meet the cells, the first on top. */
-static size_t descend(spli_interval cells, position p, position *stack, size_t depth)
+static spli_interval children_within(spli_interval cells, position p)
 {
     const uint32_t shift = (p.level - 1) * FAN_BITS;
-    const uint32_t low = (uint32_t)spli_max(cells.low >> shift, (int64_t)p.index * FAN);
-    for (uint32_t child = (uint32_t)spli_min((cells.high - 1) >> shift, (int64_t)p.index * FAN + FAN - 1) + 1;
-         child-- > low;)
+    return (spli_interval){(uint32_t)spli_max(cells.low >> shift, (int64_t)p.index * FAN),
+                           (uint32_t)spli_min((cells.high - 1) >> shift, (int64_t)p.index * FAN + FAN - 1) + 1};
+}
+
+/* Pushes the children that meet the cells, the first on top. */
+static inline size_t descend(spli_interval cells, position p, position *stack, size_t depth)
+{
+    const spli_interval children = children_within(cells, p);
+    for (uint32_t child = children.high; child-- > children.low;)
         stack[depth++] = (position){p.level - 1, child};
     return depth;
+}
+
+static inline bool note_writer(spli_hazards *h, position p)
+{
+    const branch *b = branch_at(h, p);
+    return (b->writer != STALE || refresh_writer(h, p)) && note(h, 0, b->writer);
 }
 
 static bool find_for_read(spli_hazards *h, spli_interval cells)
@@ -179,11 +190,19 @@ static bool find_for_read(spli_hazards *h, spli_interval cells)
     stack[depth++] = (position){h->top, 0};
     while (depth) {
         const position p = stack[--depth];
-        const branch *b = branch_at(h, p);
-        if (!b->uniform && !covers(h, cells, p))
-            depth = descend(cells, p, stack, depth);
-        else if ((b->writer == STALE && !refresh_writer(h, p)) || !note(h, 0, b->writer))
-            return false;
+        if (branch_at(h, p)->uniform || covers(h, cells, p)) {
+            if (!note_writer(h, p))
+                return false;
+            continue;
+        }
+        /* Only the outer two can lie partly outside. */
+        const spli_interval children = children_within(cells, p);
+        for (position child = {p.level - 1, children.low + 1}; child.index + 1 < children.high; child.index++)
+            if (!note_writer(h, child))
+                return false;
+        if (children.high - children.low > 1)
+            stack[depth++] = (position){p.level - 1, children.high - 1};
+        stack[depth++] = (position){p.level - 1, children.low};
     }
     return true;
 }
@@ -303,8 +322,10 @@ static bool follow_node(spli_hazards *h, const uint32_t *list, uint32_t low, uin
         for (uint32_t k = cells->first.at[i]; k < cells->first.at[i + 1]; k++)
             if (!(accesses[list[i]].flags & SPLI_WRITES ? find_for_write : find_for_read)(h, cells->intervals.at[k]))
                 return false;
-    if (!h->found.count)
+    if (!h->found.count && accesses[list[low]].part != SPLI_NONE) {
         accesses[list[low]].flags |= SPLI_OPENS;
+        h->draft->parts.at[accesses[list[low]].part].openers++;
+    }
     if (!add_found_edges(h, node))
         return false;
     for (uint32_t i = low; i < high; i++) {

@@ -137,8 +137,12 @@ static bool add_parts(const space *s, const spli_buffer *buffer)
             high = spli_max(high, spli_box_end(access->box));
             densest = spli_box_is_contiguous(access->box) ? densest : spli_max(densest, spli_box_volume(access->box));
         }
-        spli_part part = {buffer->fixed ? 0 : low, buffer->fixed ? buffer->bytes : high - low,
-                          (uint32_t)(s->list - draft->by_space.at) + group.low, group.high - group.low, SPLI_NONE};
+        spli_part part = {buffer->fixed ? 0 : low,
+                          buffer->fixed ? buffer->bytes : high - low,
+                          (uint32_t)(s->list - draft->by_space.at) + group.low,
+                          group.high - group.low,
+                          SPLI_NONE,
+                          0};
         if (densest && !buffer->fixed && !spli_pack(draft, members + group.low, &part))
             return false;
         const bool has_gaps = densest && part.packing == SPLI_NONE;
@@ -186,8 +190,8 @@ static bool add_simple_parts(const space *s, bool *done)
     for (uint32_t i = 1; *done && i < s->count; i++)
         *done = access_of(s, i)->node != access_of(s, i - 1)->node;
     for (uint32_t i = 0; *done && i < s->count; i++) {
-        const spli_part part = {box->offset, spli_box_volume(box), (uint32_t)(s->list - draft->by_space.at) + i, 0,
-                                SPLI_NONE};
+        const spli_part part = {
+            box->offset, spli_box_volume(box), (uint32_t)(s->list - draft->by_space.at) + i, 0, SPLI_NONE, 0};
         if (!(access_of(s, i)->flags & SPLI_READS) && !spli_push(&draft->parts, part))
             return false;
         access_of(s, i)->part = (uint32_t)draft->parts.count - 1;

@@ -12,21 +12,21 @@ enum {
     COMFORTABLE_ARENA = 64 << 20, /* ... in an arena beyond this */
 };
 
-typedef struct {
-    int64_t room;
-    uint32_t left; /* accesses; then the next part in its list */
-} part_state;
-
 /* The steps at one end of a part's life. */
 typedef struct {
-    spli_period period; /* of the whole life */
-    uint32_t count;
-    uint16_t lane; /* SPLI_NO_LANE if several */
+    uint16_t count; /* at most one over MOST_EDGES */
+    uint16_t lane;  /* SPLI_NO_LANE if several */
 } part_end;
 
 typedef struct {
+    int64_t room;
+    spli_period life; /* so far */
+    uint32_t left;    /* accesses; then the next part in its list */
+    part_end closers;
+} part_state;
+
+typedef struct {
     uint32_t oldest, newest;
-    part_end oldest_end;
 } size_class;
 
 typedef struct {
@@ -54,86 +54,79 @@ static int next_occupied(const recycler *r, int from)
     return CLASSES;
 }
 
-static part_end find_end(const recycler *r, uint32_t p, unsigned flag)
+static void add_to_end(part_end *end, uint16_t lane)
+{
+    end->lane = !end->count || lane == end->lane ? lane : SPLI_NO_LANE;
+    end->count = (uint16_t)spli_min(end->count + 1, MOST_EDGES + 1);
+}
+
+/* `v` is the first of the steps that open the part. Sets the start of its life. */
+static part_end find_openers(const recycler *r, uint32_t p, uint32_t v)
 {
     const spli_part *part = &r->draft->parts.at[p];
-    part_end end = {.period = {INT64_MAX, 0}};
-    for (uint32_t i = 0; i < part->count; i++) {
+    int64_t *start_ns = &r->states[p].life.start_ns;
+    part_end openers = {part->openers == 1, r->schedule->lanes[v]};
+    *start_ns = r->schedule->times[v].start_ns;
+    for (uint32_t i = 0; part->openers > 1 && i < part->count; i++) {
         const spli_access *access = spli_part_access(r->draft, part, i);
-        const spli_period time = r->schedule->times[access->node];
-        end.period =
-            (spli_period){spli_min(end.period.start_ns, time.start_ns), spli_max(end.period.end_ns, time.end_ns)};
-        if (access->flags & flag) {
-            const uint16_t lane = r->schedule->lanes[access->node];
-            end.lane = !end.count++ || lane == end.lane ? lane : SPLI_NO_LANE;
+        if (access->flags & SPLI_OPENS) {
+            add_to_end(&openers, r->schedule->lanes[access->node]);
+            *start_ns = spli_min(*start_ns, r->schedule->times[access->node].start_ns);
         }
     }
-    return end;
+    return openers;
 }
 
-static bool is_free_for(const recycler *r, const part_end *old, const part_end *new, int64_t room)
+static bool is_free_for(const recycler *r, const part_state *old, const part_state *new, part_end openers)
 {
-    if ((uint64_t)old->count * new->count > MOST_EDGES && old->count > 1 && new->count > 1)
+    if (old->room < new->room ||
+        (old->closers.count * openers.count > MOST_EDGES && old->closers.count > 1 && openers.count > 1))
         return false;
-    if (old->lane == new->lane && old->lane != SPLI_NO_LANE)
+    if (old->closers.lane == openers.lane && openers.lane != SPLI_NO_LANE)
         return true;
-    const int64_t margin_ns = r->problem->handover_ns + (old->period.end_ns - old->period.start_ns) / 2;
-    return (room >= WORTH_A_WAIT || r->top > COMFORTABLE_ARENA) &&
-           old->period.end_ns + margin_ns <= new->period.start_ns;
+    const int64_t margin_ns = r->problem->handover_ns + (old->life.end_ns - old->life.start_ns) / 2;
+    return (new->room >= WORTH_A_WAIT || r->top > COMFORTABLE_ARENA) &&
+           old->life.end_ns + margin_ns <= new->life.start_ns;
 }
 
+/* An edge from each step that closes one part to each that opens the other. One side has few: those are gathered. */
 static bool order_parts(spli_draft *draft, const spli_part *old, const spli_part *new)
 {
+    const bool few_open = new->openers <= MOST_EDGES;
+    const spli_part *gathered = few_open ? new : old, *passed = few_open ? old : new;
     uint32_t few[MOST_EDGES], count = 0;
-    for (int turn = 0; turn < 2; turn++) {
-        /* One side always has few steps: gather those, then pass the other side once. */
-        const spli_part *gathered = turn ? new : old, *passed = turn ? old : new;
-        const unsigned gathered_flag = turn ? SPLI_OPENS : SPLI_CLOSES, passed_flag = turn ? SPLI_CLOSES : SPLI_OPENS;
-        count = 0;
-        for (uint32_t i = 0; i < gathered->count && count <= MOST_EDGES; i++)
-            if (spli_part_access(draft, gathered, i)->flags & gathered_flag && count++ < MOST_EDGES)
-                few[count - 1] = spli_part_access(draft, gathered, i)->node;
-        if (count > MOST_EDGES)
-            continue;
-        for (uint32_t i = 0; i < passed->count; i++) {
-            const spli_access *access = spli_part_access(draft, passed, i);
-            for (uint32_t n = 0; access->flags & passed_flag && n < count; n++)
-                if (!spli_add_edge(&draft->net.chosen, turn ? access->node : few[n], turn ? few[n] : access->node))
-                    return false;
-        }
-        break;
+    for (uint32_t i = 0; i < gathered->count && count < (few_open ? new->openers : 1); i++)
+        if (spli_part_access(draft, gathered, i)->flags & (few_open ? SPLI_OPENS : SPLI_CLOSES))
+            few[count++] = spli_part_access(draft, gathered, i)->node;
+    for (uint32_t i = 0; i < passed->count; i++) {
+        const spli_access *access = spli_part_access(draft, passed, i);
+        for (uint32_t n = 0; access->flags & (few_open ? SPLI_CLOSES : SPLI_OPENS) && n < count; n++)
+            if (!spli_add_edge(&draft->net.chosen, few_open ? access->node : few[n], few_open ? few[n] : access->node))
+                return false;
     }
     return true;
 }
 
-static bool open_part(recycler *r, uint32_t p)
+static bool open_part(recycler *r, uint32_t p, uint32_t v)
 {
     const spli_part *part = &r->draft->parts.at[p];
-    const int64_t room = spli_part_room(part);
-    part_end start = {0};
-    int index = class_of(room);
+    part_state *state = &r->states[p];
+    *state = (part_state){.room = spli_part_room(part), .left = part->count};
+    const part_end openers = find_openers(r, p, v);
+    int index = class_of(state->room);
     for (int tried = 0; tried < CLASSES_TRIED && (index = next_occupied(r, index)) < CLASSES; tried++, index++) {
-        size_class *class = &r->classes[index];
-        const uint32_t old = class->oldest;
-        if (r->states[old].room < room)
+        const uint32_t old = r->classes[index].oldest;
+        if (!is_free_for(r, &r->states[old], state, openers))
             continue;
-        if (!start.count)
-            start = find_end(r, p, SPLI_OPENS);
-        if (!class->oldest_end.count)
-            class->oldest_end = find_end(r, old, SPLI_CLOSES);
-        if (!is_free_for(r, &class->oldest_end, &start, room))
-            continue;
-        class->oldest = r->states[old].left;
-        class->oldest_end.count = 0;
-        if (class->oldest == SPLI_NONE)
+        r->classes[index].oldest = r->states[old].left;
+        if (r->classes[index].oldest == SPLI_NONE)
             r->occupied[index / 64] &= ~((uint64_t)1 << index % 64);
         r->placement->at[p] = r->placement->at[old];
-        r->states[p].room = r->states[old].room;
+        state->room = r->states[old].room;
         return order_parts(r->draft, &r->draft->parts.at[old], part);
     }
     r->placement->at[p] = r->top;
-    r->states[p].room = room;
-    r->top = spli_min(r->top + room, INT64_MAX / 2);
+    r->top = spli_min(r->top + state->room, INT64_MAX / 2);
     return true;
 }
 
@@ -159,15 +152,21 @@ static bool visit(recycler *r, uint32_t v)
         if (access->part == SPLI_NONE || r->states[access->part].room)
             continue;
         const spli_part *part = &draft->parts.at[access->part];
-        r->states[access->part].left = part->count;
-        if (!open_part(r, access->part))
+        if (!open_part(r, access->part, v))
             return false;
         r->placement->bytes =
             spli_max(r->placement->bytes, r->placement->at[access->part] + spli_part_lead(part) + part->bytes);
     }
-    for (const spli_access *access = first; access < end; access++)
-        if (access->part != SPLI_NONE && !--r->states[access->part].left)
+    for (const spli_access *access = first; access < end; access++) {
+        if (access->part == SPLI_NONE)
+            continue;
+        part_state *state = &r->states[access->part];
+        state->life.end_ns = spli_max(state->life.end_ns, r->schedule->times[v].end_ns);
+        if (access->flags & SPLI_CLOSES)
+            add_to_end(&state->closers, r->schedule->lanes[v]);
+        if (!--state->left)
             close_part(r, access->part);
+    }
     return true;
 }
 

@@ -75,7 +75,8 @@ static bool try_flow_shop(searcher *s, const spli_jobs *jobs, uint32_t *job_orde
 {
     enum { FEW_JOBS = 64, POSITIONS_A_ROUND = 4 * 2 };
     const int64_t count = (int64_t)jobs->jobs.count;
-    if (!spli_order_by_johnson(jobs->jobs.at, (uint32_t)count, job_order) ||
+    const bool roughly = !s->thorough && count >= LARGE_NET;
+    if (!spli_order_by_johnson(jobs->jobs.at, (uint32_t)count, roughly, job_order) ||
         !try_job_order(s, jobs, job_order, "Johnson's rule"))
         return false;
     const int64_t insertion_ns = count * count * NS_A_POSITION;
