@@ -135,7 +135,7 @@ int64_t spli_serial_ns(const spli_problem *problem)
     int64_t end_ns = 0, issued_ns = 0;
     for (uint32_t t = 0; t < problem->program->tasks.count && end_ns < SPLI_LONGEST_NS; t++) {
         spli_node node = spli_whole_node(problem, t);
-        if (node.kind <= SPLI_STEP_D2H && spli_host_kind_of(problem, t) == SPLI_HOST_PAGEABLE) {
+        if (spli_is_staged(problem, &node)) {
             const spli_use *use = &problem->program->uses.at[problem->program->tasks.at[t].first_use];
             const double bytes = (double)spli_box_volume(&use->box);
             node.ns =

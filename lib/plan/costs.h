@@ -26,6 +26,12 @@ static inline const spli_link *spli_link_of(const spli_problem *problem, uint8_t
 /* What the host side of an h2d or d2h task is, as an spli_host_kind. */
 uint8_t spli_host_kind_of(const spli_problem *problem, uint32_t task);
 
+static inline bool spli_is_staged(const spli_problem *problem, const spli_node *node)
+{
+    return problem->has_pageable && node->kind <= SPLI_STEP_D2H &&
+           spli_host_kind_of(problem, node->task) == SPLI_HOST_PAGEABLE;
+}
+
 /* Set `ns` and `width` from the node's kind and task. `rows` counts the separate runs of bytes. */
 void spli_price_copy(const spli_problem *problem, spli_node *node, int64_t bytes, int64_t rows);
 void spli_price_work(const spli_problem *problem, spli_node *node, int64_t items);

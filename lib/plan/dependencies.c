@@ -90,7 +90,7 @@ spl_status spli_find_dependencies(const spli_problem *problem, bool whole_buffer
     const size_t spaces = problem->program->buffers.count * SPLI_SIDES;
     tools t = {.cells.allowance = ALLOWANCE,
                .finder = {.whole_buffers = whole_buffers, .unwritten_read = SPLI_NONE},
-               .hazards = spli_hazards_create(draft)};
+               .hazards = spli_hazards_create(problem, draft)};
     uint32_t *ends = group_by_space(draft, spaces);
     bool ok = t.hazards && ends && spli_reserve(&draft->net.edges, draft->accesses.count) &&
               spli_reserve(&draft->parts, problem->program->buffers.count);

@@ -181,10 +181,8 @@ static spl_status enter(finisher *f, const spli_bounds *bounds, bool *reshaped)
     bool merges = false, stages = false, merged = false;
     for (uint32_t v = 0; v < f->draft->declared_count; v++) {
         const spli_node *node = &f->draft->net.nodes.at[v];
-        if (node->kind > SPLI_STEP_D2H)
-            continue;
         merges = merges || (!is_serial && spli_is_overhead_bound(problem, node, f->plan->moves.at));
-        stages = stages || (problem->has_pageable && spli_host_kind_of(problem, node->task) == SPLI_HOST_PAGEABLE);
+        stages = stages || spli_is_staged(problem, node);
     }
     *reshaped = merges || stages;
     /* Merged and unmerged both compete, so a merge that only delays is dropped. */

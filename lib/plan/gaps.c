@@ -14,7 +14,7 @@ static bool set_gap(spli_gaps *gaps, int64_t end, int64_t size)
     if (!spli_reserve(&gaps->branches, (size_t)gaps->bits))
         return false;
     spli_gap_branch *branches = gaps->branches.at;
-    uint32_t path[64], at = ROOT;
+    uint32_t path[64] = {0}, at = ROOT;
     for (int bit = gaps->bits; bit--;) {
         path[bit] = at;
         uint32_t *child = &branches[at].child[end >> bit & 1];

@@ -1,5 +1,7 @@
 #include "plan/hazards.h"
 
+#include "plan/costs.h"
+
 enum { FAN_BITS = 3, FAN = 1 << FAN_BITS, MOST_LEVELS = 32 / FAN_BITS + 2, STACK_SIZE = MOST_LEVELS * 2 * FAN };
 #define STALE (SPLI_NONE - 1)
 
@@ -36,7 +38,7 @@ struct spli_hazards {
     spli_indices found;           /* a stack of sets of nodes */
 };
 
-spli_hazards *spli_hazards_create(spli_draft *draft)
+spli_hazards *spli_hazards_create(const spli_problem *problem, spli_draft *draft)
 {
     spli_hazards *h = spli_allocate_zeroed(1, sizeof *h);
     history *histories = spli_allocate(draft->declared_count, sizeof *histories);
@@ -45,8 +47,9 @@ spli_hazards *spli_hazards_create(spli_draft *draft)
         free(histories);
         return NULL;
     }
+    /* A staged copy joins no chain: what follows it on one side of the link need not follow it on the other. */
     for (uint32_t v = 0; v < draft->declared_count; v++)
-        histories[v] = (history){.chain = v};
+        histories[v] = (history){.chain = v, .extended = spli_is_staged(problem, &draft->net.nodes.at[v])};
     h->draft = draft;
     h->histories = histories;
     return h;

@@ -39,11 +39,6 @@ typedef struct {
     spli_node copy; /* the node that is being staged */
 } stager;
 
-static bool is_staged(const spli_problem *problem, const spli_node *node)
-{
-    return node->kind <= SPLI_STEP_D2H && spli_host_kind_of(problem, node->task) == SPLI_HOST_PAGEABLE;
-}
-
 /* Gives the chunk its place, and makes `first_user` wait for the chunks that were there. */
 static bool take_slot(stager *s, ring *r, uint32_t first_user, uint32_t last_user, int64_t *at)
 {
@@ -182,7 +177,7 @@ static int64_t size_rings(stager *s)
     const spl_machine *machine = s->problem->machine;
     for (size_t v = 0; v < s->net->nodes.count; v++) {
         const spli_node *node = &s->net->nodes.at[v];
-        for (uint32_t i = 0; is_staged(s->problem, node) && i < node->count; i++)
+        for (uint32_t i = 0; spli_is_staged(s->problem, node) && i < node->count; i++)
             s->rings[node->kind].total_bytes = spli_add_saturated(
                 s->rings[node->kind].total_bytes, spli_move_volume(&s->plan->moves.at[node->first + i]));
     }
@@ -196,7 +191,7 @@ static int64_t size_rings(stager *s)
         const int64_t most = pool / (machine->staging_threads + 2) / SPLI_ALIGNMENT * SPLI_ALIGNMENT;
         r->chunk_bytes = spli_min(wanted, spli_max(most, pool / 4 < SPLI_ALIGNMENT ? VECTOR_BYTES : SPLI_ALIGNMENT));
         r->bytes = r->total_bytes
-                       ? spli_min(pool, CHUNKS_IN_RING * machine->staging_threads * (r->chunk_bytes + SPLI_ALIGNMENT))
+                       ? spli_min(pool, machine->staging_threads * CHUNKS_IN_RING * (r->chunk_bytes + SPLI_ALIGNMENT))
                        : 0;
         r->base = way ? s->rings[0].bytes : 0;
         steps = spli_add_saturated(steps, r->total_bytes / r->chunk_bytes * 2);
@@ -231,7 +226,7 @@ static bool stage_all(stager *s, spli_rewrite *rewrite)
         gates[v] = (spli_gates){{v, v}, {v, v}, net->nodes.at[v].kind == SPLI_STEP_H2D};
     for (size_t i = 0; i < rewrite->order.count; i++) {
         const uint32_t v = rewrite->order.at[i];
-        if (!(is_staged(s->problem, &net->nodes.at[v]) ? stage_node(s, v, &gates[v]) : spli_push(&s->order, v)))
+        if (!(spli_is_staged(s->problem, &net->nodes.at[v]) ? stage_node(s, v, &gates[v]) : spli_push(&s->order, v)))
             return false;
     }
     redirect_declared(net, gates);
@@ -247,7 +242,7 @@ spl_status spli_stage_copies(const spli_problem *problem, spli_rewrite *rewrite,
     const int64_t steps = size_rings(&s);
     if (!s.rings[0].total_bytes && !s.rings[1].total_bytes)
         return SPL_OK;
-    if (problem->machine->staging_bytes < 2 * SPLI_ALIGNMENT)
+    if (problem->machine->staging_bytes / 2 < SPLI_ALIGNMENT)
         return spli_fail(SPL_INVALID,
                          "a staging pool of %lld bytes is too small for pageable memory; give it at least %d",
                          (long long)problem->machine->staging_bytes, 2 * SPLI_ALIGNMENT);

@@ -288,7 +288,7 @@ spli_cut spli_cut_of(const spli_problem *problem, const spli_loops *loops, const
         tiles = spli_min(fewest, SPLI_MAX_TILES);
         cut.reason = SPLI_TILES_GRID;
     }
-    const int64_t tapered_tiles = tiles + 2 * TAPER_TILES - 2;
+    const int64_t tapered_tiles = tiles + (int64_t)2 * TAPER_TILES - 2;
     cut.tapered =
         tiling->tapered && tiles > 2 * fewest && tapered_tiles <= spli_min(cut.units / FULL_WEIGHT, SPLI_MAX_TILES);
     if (cut.units < tiles || (cut.units == 1 && cut.reason == SPLI_TILES_FASTEST))
