@@ -105,8 +105,7 @@ static spl_status try_smaller_tiles(chooser *c, bool private_copies)
         if (status != SPL_OK)
             return status == SPL_LIMIT ? SPL_OK : status;
         const int64_t ns = c->contest.draft_ns, now_needed = c->contest.shortage.need_bytes;
-        const bool hopeless =
-            now_needed - (need - now_needed) > c->problem->budget_bytes && c->last_nodes > LARGE_DRAFT;
+        const bool hopeless = now_needed - c->problem->budget_bytes > need - now_needed && c->last_nodes > LARGE_DRAFT;
         const bool settled =
             is_serial || !c->contest.overflowed || (pressure >= PIPELINED_PRESSURE && ns > best_ns - best_ns / 200);
         if (ns == INT64_MAX ? hopeless : settled)

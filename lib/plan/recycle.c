@@ -82,7 +82,8 @@ static bool is_free_for(const recycler *r, const part_state *old, const part_sta
     if (old->room < new->room ||
         (old->closers.count * openers.count > MOST_EDGES && old->closers.count > 1 && openers.count > 1))
         return false;
-    if (old->closers.lane == openers.lane && openers.lane != SPLI_NO_LANE)
+    /* An edge between two copies would keep them from being merged. */
+    if (old->closers.lane == openers.lane && openers.lane != SPLI_NO_LANE && openers.lane >= SPLI_COMPUTE_LANES)
         return true;
     const int64_t margin_ns = r->problem->handover_ns + (old->life.end_ns - old->life.start_ns) / 2;
     return (new->room >= WORTH_A_WAIT || r->top > COMFORTABLE_ARENA) &&

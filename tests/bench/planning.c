@@ -95,8 +95,13 @@ static void columns(spl_graph *g, int64_t tasks)
 static const struct {
     const char *name;
     void (*declare)(spl_graph *, int64_t tasks);
-} shapes[] = {{"chains", chains},         {"jobs", jobs},         {"fan-out", fan_out}, {"fan-in", fan_in},
-              {"many-to-many", many_to_many}, {"prefixes", prefixes}, {"columns", columns}};
+} shapes[] = {{"chains", chains},
+              {"jobs", jobs},
+              {"fan-out", fan_out},
+              {"fan-in", fan_in},
+              {"many-to-many", many_to_many},
+              {"prefixes", prefixes},
+              {"columns", columns}};
 
 /* Processor time, which other programs on the machine disturb less than wall time. */
 static double now_us(void)
@@ -153,10 +158,12 @@ static int by_plan_time(const void *a, const void *b)
 
 int main(int argc, char **argv)
 {
-    (void)puts("# shape, tasks: us a task to declare and to plan; bytes a task to plan; time over a tenth of the tasks");
+    (void)puts(
+        "# shape, tasks: us a task to declare and to plan; bytes a task to plan; time over a tenth of the tasks");
     for (size_t shape = 0; shape < sizeof shapes / sizeof *shapes; shape++) {
         double tenth_us = 0;
-        for (int64_t tasks = 10000; tasks <= 1000000 && (argc < 2 || !strcmp(argv[1], shapes[shape].name)); tasks *= 10) {
+        for (int64_t tasks = 10000; tasks <= 1000000 && (argc < 2 || !strcmp(argv[1], shapes[shape].name));
+             tasks *= 10) {
             sample samples[ROUNDS];
             for (int round = 0; round < ROUNDS; round++)
                 if (fflush(stdout) || !plan_in_child(shape, tasks, &samples[round]))
@@ -164,8 +171,9 @@ int main(int argc, char **argv)
             qsort(samples, ROUNDS, sizeof *samples, by_plan_time);
             const sample median = samples[ROUNDS / 2];
             const double count = (double)tasks;
-            (void)printf("%s-%lld\tstreamplan\t%.3f\n#   %.2f us, %.2f us; %.0f bytes", shapes[shape].name, (long long)tasks,
-                         median.plan_us / 1e3, median.declare_us / count, median.plan_us / count, median.bytes / count);
+            (void)printf("%s-%lld\tstreamplan\t%.3f\n#   %.2f us, %.2f us; %.0f bytes", shapes[shape].name,
+                         (long long)tasks, median.plan_us / 1e3, median.declare_us / count, median.plan_us / count,
+                         median.bytes / count);
             (void)(tenth_us > 0 ? printf("; %.1fx\n", median.plan_us / tenth_us) : puts(""));
             tenth_us = median.plan_us;
         }

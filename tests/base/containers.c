@@ -1,0 +1,62 @@
+#include "base/bitset.h"
+#include "base/descriptor.h"
+#include "base/heap.h"
+#include "base/random.h"
+#include "support/suite.h"
+
+enum { MOST = 10000 };
+
+START_TEST(sorting_is_stable_and_agrees_with_the_heap)
+{
+    static spli_keyed items[MOST], heap[MOST];
+    const uint32_t counts[] = {0, 1, 40, 1000, MOST};
+    uint64_t seed = 1;
+    for (size_t c = 0; c < sizeof counts / sizeof *counts; c++) {
+        uint32_t held = 0;
+        for (uint32_t i = 0; i < counts[c]; i++) {
+            const int64_t key =
+                ((int64_t)spli_random_below(&seed, 200) - 100) * ((int64_t)1 << spli_random_below(&seed, 56));
+            spli_heap_push(heap, &held, items[i] = (spli_keyed){key, i});
+        }
+        ck_assert(spli_sort(items, counts[c]));
+        for (uint32_t i = 0; i < counts[c]; i++) {
+            ck_assert(!i || spli_keyed_before(items[i - 1], items[i]));
+            ck_assert_uint_eq(spli_heap_pop(heap, &held).index, items[i].index);
+        }
+    }
+}
+END_TEST
+
+START_TEST(a_bitset_finds_its_next_member_across_levels)
+{
+    const uint32_t members[] = {0, 63, 64, 4095, 4096, 262143, 262144};
+    spli_bitset set = {0};
+    ck_assert(spli_bitset_reset(&set, 262145));
+    for (size_t i = 0; i < sizeof members / sizeof *members; i++)
+        spli_bitset_add(&set, members[i]);
+    for (size_t i = 0; i < sizeof members / sizeof *members; i++) {
+        ck_assert_uint_eq(spli_bitset_next(&set, i ? members[i - 1] + 1 : 0), members[i]);
+        ck_assert_uint_eq(spli_bitset_next(&set, 0), members[i]);
+        spli_bitset_remove(&set, members[i]);
+    }
+    ck_assert_uint_eq(spli_bitset_next(&set, 0), SPLI_NONE);
+    spli_clear(&set.words);
+}
+END_TEST
+
+START_TEST(descriptors_of_other_versions_are_read_as_far_as_they_are_known)
+{
+    uint64_t ours[2], theirs[3] = {1, 2, 0};
+    assert_ok(spli_read_descriptor(ours, sizeof ours, theirs, sizeof *theirs, "pair"));
+    ck_assert(ours[0] == 1 && ours[1] == 0);
+    assert_ok(spli_read_descriptor(ours, sizeof ours, theirs, sizeof theirs, "pair"));
+    ck_assert(ours[0] == 1 && ours[1] == 2);
+    theirs[2] = 3;
+    ck_assert_int_eq(spli_read_descriptor(ours, sizeof ours, theirs, sizeof theirs, "pair"), SPL_INVALID);
+    assert_contains(spl_error(), "newer");
+    ck_assert_int_eq(spli_read_descriptor(ours, sizeof ours, theirs, 3, "pair"), SPL_INVALID);
+}
+END_TEST
+
+SUITE(sorting_is_stable_and_agrees_with_the_heap, a_bitset_finds_its_next_member_across_levels,
+      descriptors_of_other_versions_are_read_as_far_as_they_are_known)
