@@ -29,8 +29,8 @@ static int64_t find_chains(const spli_problem *problem, const spli_dag *dag, con
 static int64_t least_for_both_ways(const spli_problem *problem, const int64_t *load_ns, const int64_t *copies)
 {
     double data_ns[2], loss[2], least_ns = 0;
-    for (uint8_t way = SPLI_UPLOAD; way <= SPLI_DOWNLOAD; way++) {
-        const spli_link *link = spli_link_of(problem, way);
+    for (int way = SPLI_UPLOAD; way <= SPLI_DOWNLOAD; way++) {
+        const spli_link *link = spli_link_of(problem, (uint8_t)way);
         data_ns[way] = (double)load_ns[way] - (double)copies[way] * (double)problem->latency_ns[way];
         loss[way] = fmax(0, 1 - link->duplex_gb_per_s / link->gb_per_s);
     }

@@ -71,11 +71,9 @@ static spli_side side_of(const spli_task *task, uint32_t use)
 static bool add_copy_ends(cutter *c, const spli_task *task, const spli_box *const *boxes)
 {
     const spli_use *uses = &c->problem->program->uses.at[task->first_use];
-    for (uint32_t end = 0; end < task->use_count; end++)
-        if (!add_access(c, boxes[end], uses[end].buffer, side_of(task, end),
-                        end + 1 < task->use_count ? SPLI_READS : SPLI_WRITES))
-            return false;
-    return true;
+    const uint32_t to = task->kind != SPLI_FILL;
+    return (!to || add_access(c, boxes[0], uses[0].buffer, side_of(task, 0), SPLI_READS)) &&
+           add_access(c, boxes[to], uses[to].buffer, side_of(task, to), SPLI_WRITES);
 }
 
 /* Adds the slices of `ends`, whose shapes match, that tiles `low` up to `high` need. */

@@ -28,7 +28,9 @@ static bool list_events(const spli_draft *draft, const uint32_t *order, uint32_t
                         spli_shortage *peak)
 {
     uint32_t *seen = spli_allocate_zeroed(draft->parts.count, sizeof *seen), peak_node = 0;
-    if (!seen || !spli_reserve(list, 2 * draft->parts.count)) {
+    list->capacity = 2 * draft->parts.count;
+    list->at = spli_allocate(list->capacity, sizeof *list->at);
+    if (!seen || !list->at) {
         free(seen);
         return false;
     }
@@ -147,10 +149,11 @@ static bool follow_tenants(spli_draft *draft, const events *list, const int64_t 
 
 static bool add_reuse_edges(spli_draft *draft, const events *list, const spli_placement *placement)
 {
-    spli_coordinates ends = {0};
+    const size_t count = 2 * draft->parts.count;
+    spli_coordinates ends = {spli_allocate(count, sizeof *ends.at), count, count};
     spli_runs tenants = {0};
     uint32_t *exits = spli_allocate(draft->parts.count, sizeof *exits), cells = 0;
-    bool ok = exits && spli_resize(&ends, 2 * draft->parts.count);
+    bool ok = exits && ends.at;
     for (size_t p = 0; ok && p < draft->parts.count; p++) {
         ends.at[2 * p] = placement->at[p];
         ends.at[2 * p + 1] = placement->at[p] + spli_part_room(&draft->parts.at[p]);

@@ -330,11 +330,12 @@ static bool make_room(spli_schedule *schedule, uint32_t count)
     if (schedule->times && schedule->count == count)
         return true;
     spli_schedule_free(schedule);
-    spli_period *times = spli_allocate(count, BYTES_A_NODE);
-    if (!times)
+    schedule->times = spli_allocate(count, BYTES_A_NODE);
+    if (!schedule->times)
         return false;
-    uint32_t *order = (uint32_t *)(times + count);
-    *schedule = (spli_schedule){.order = order, .times = times, .lanes = (uint16_t *)(order + count), .count = count};
+    schedule->order = (uint32_t *)(schedule->times + count);
+    schedule->lanes = (uint16_t *)(schedule->order + count);
+    schedule->count = count;
     return true;
 }
 
