@@ -2,7 +2,10 @@
 #include "support/boxes.h"
 #include "verify/handmade.h"
 
-enum { BUFFERS = 3, TASKS = 12, GRAPHS = 60, MAX_STEPS = 64 };
+enum { BUFFERS = 3, TASKS = 12, GRAPHS = 60, ITEMS = 16, MAX_STEPS = 128 };
+
+__extension__ typedef unsigned __int128 step_set;
+#define ONLY(step) ((step_set)1 << (step))
 
 static spl_region draw_region(uint64_t *state, const spl_region *buffers)
 {
@@ -40,28 +43,67 @@ static spl_plan *plan_random_graph(uint64_t *state)
     return plan;
 }
 
-/* For each byte of the arena and then of the host sides, the steps that read and that write it. */
+/* Upload, two loops, download and a host task, twice over the same buffers. It is cut into tiles, staged through a
+ * small pool, and given the least of some budgets that it fits. */
+static spl_plan *plan_random_pipeline(uint64_t *state)
+{
+    spl_graph *g = spl_graph_create();
+    spl_region buffers[BUFFERS], items[BUFFERS];
+    const bool by_columns = !draw_below(state, 4);
+    for (int b = 0; b < BUFFERS; b++) {
+        buffers[b] = spl_buffer(g, .bytes = BOX_SPACE, .flags = draw_below(state, 3) ? SPL_PAGEABLE : SPL_PINNED);
+        items[b] = by_columns ? spl_each(spl_rect(buffers[b], 0, BOX_SPACE / 4, 4, BOX_SPACE / 4), 16)
+                              : spl_each(buffers[b], BOX_SPACE / ITEMS);
+    }
+    for (int64_t rounds = 1 + draw_below(state, 2); rounds > 0; rounds--) {
+        spl_h2d(g, buffers[0]);
+        for (int b = 1; b < BUFFERS; b++) {
+            const int64_t halo = !draw_below(state, 4);
+            spl_call(g, CALL(.loop = spl_items(ITEMS), .cost.us = (double)(10 << draw_below(state, 6))),
+                     spl_in(spl_halo(items[b - 1], halo, halo)), spl_out(items[b]));
+        }
+        spl_d2h(g, buffers[BUFFERS - 1]);
+        spl_host(g, CALL(.cost.us = 20), spl_inout(draw_region(state, buffers)));
+    }
+    spl_machine *machine = NULL;
+    assert_ok(spl_machine_load(NULL, &machine));
+    machine->staging_bytes = BOX_SPACE << draw_below(state, 3);
+    spl_options options = {.tiles = 2 + (size_t)draw_below(state, 3), .memory_bytes = 256};
+    const size_t more_bytes = (size_t)256 << draw_below(state, 4);
+    spl_plan *plan = NULL;
+    spl_status status;
+    while ((status = spl_plan_create(g, machine, &options, sizeof options, &plan)) == SPL_NO_MEMORY &&
+           options.memory_bytes < 4 * BUFFERS * BOX_SPACE)
+        options.memory_bytes += more_bytes;
+    assert_ok(status);
+    spl_machine_destroy(machine);
+    spl_graph_destroy(g);
+    return plan;
+}
+
+/* For each byte of the arena, the staging pool and the host sides, the steps that read and that write it. */
 typedef struct {
-    uint64_t readers, writers;
+    step_set readers, writers;
 } byte_users;
 
 static void mark(const spl_plan *plan, byte_users *users, uint32_t step, const spli_place *place, spli_box box,
                  bool writes)
 {
-    box.offset =
-        place->at + (place->space == SPLI_IN_HOST ? plan->arena_bytes + (int64_t)place->buffer * BOX_SPACE : 0);
+    box.offset = place->at + (place->space == SPLI_IN_ARENA ? 0 : plan->arena_bytes);
+    if (place->space == SPLI_IN_HOST)
+        box.offset += plan->staging_bytes + (int64_t)place->buffer * BOX_SPACE;
     box.pitch = place->pitch;
     box.plane_pitch = place->plane_pitch;
     for (int64_t i = 0; i < spli_box_volume(&box); i++) {
         byte_users *byte = &users[byte_of_box(&box, i)];
-        *(writes ? &byte->writers : &byte->readers) |= UINT64_C(1) << step;
+        *(writes ? &byte->writers : &byte->readers) |= ONLY(step);
     }
 }
 
 /* For each step, the steps that it conflicts with. */
-static void find_conflicts(const spl_plan *plan, uint64_t conflicts[MAX_STEPS])
+static void find_conflicts(const spl_plan *plan, step_set conflicts[MAX_STEPS])
 {
-    const size_t bytes = (size_t)plan->arena_bytes + (size_t)BUFFERS * BOX_SPACE;
+    const size_t bytes = (size_t)(plan->arena_bytes + plan->staging_bytes) + (size_t)BUFFERS * BOX_SPACE;
     byte_users *users = calloc(bytes, sizeof *users);
     ck_assert_ptr_nonnull(users);
     for (uint32_t s = 0; s < plan->steps.count; s++) {
@@ -74,7 +116,8 @@ static void find_conflicts(const spl_plan *plan, uint64_t conflicts[MAX_STEPS])
                 mark(plan, users, s, &move->to, shape, true);
             } else {
                 const spli_use *use = &plan->program->uses.at[plan->program->tasks.at[step->task].first_use + i];
-                mark(plan, users, s, &plan->places.at[step->first + i], use->box, use->mode != SPLI_IN);
+                mark(plan, users, s, &plan->places.at[step->first + i],
+                     spli_use_tile(use, step->first_item, step->items), use->mode != SPLI_IN);
             }
         }
     }
@@ -86,21 +129,42 @@ static void find_conflicts(const spl_plan *plan, uint64_t conflicts[MAX_STEPS])
     free(users);
 }
 
-static bool has_race(const spl_plan *plan, const uint64_t conflicts[MAX_STEPS])
+static bool has_race(const spl_plan *plan, const step_set conflicts[MAX_STEPS])
 {
-    uint64_t ended[MAX_STEPS] = {0};
+    step_set ended[MAX_STEPS] = {0};
     for (uint32_t s = 0; s < plan->steps.count; s++) {
         const spli_step *step = &plan->steps.at[s];
         for (uint32_t earlier = 0; earlier < s; earlier++) {
             bool follows = plan->steps.at[earlier].stream == step->stream;
             for (uint32_t w = 0; w < step->wait_count; w++)
                 follows |= plan->waits.at[step->first_wait + w] == earlier;
-            ended[s] |= follows ? ended[earlier] | UINT64_C(1) << earlier : 0;
+            ended[s] |= follows ? ended[earlier] | ONLY(earlier) : 0;
         }
-        if (conflicts[s] & ~ended[s] & ((UINT64_C(1) << s) - 1))
+        if (conflicts[s] & ~ended[s] & (ONLY(s) - 1))
             return true;
     }
     return false;
+}
+
+/* Deletes each wait in turn, and gives how many of them the plan cannot do without. */
+static int delete_each_wait(spl_plan *plan)
+{
+    step_set conflicts[MAX_STEPS] = {0};
+    int races = 0;
+    find_conflicts(plan, conflicts);
+    ck_assert(!has_race(plan, conflicts));
+    for (spli_step *step = plan->steps.at; step < plan->steps.at + plan->steps.count; step++)
+        for (uint32_t w = 0; w < step->wait_count; w++) {
+            uint32_t *waits = &plan->waits.at[step->first_wait];
+            const uint32_t dropped = waits[w];
+            waits[w] = waits[--step->wait_count];
+            const bool racy = has_race(plan, conflicts);
+            ck_assert_int_eq(spli_verify(plan), racy ? SPL_INVALID : SPL_OK);
+            races += racy;
+            waits[w] = dropped;
+            step->wait_count++;
+        }
+    return races;
 }
 
 START_TEST(without_a_wait_it_objects_exactly_when_bytes_race)
@@ -109,23 +173,31 @@ START_TEST(without_a_wait_it_objects_exactly_when_bytes_race)
     int races = 0;
     for (int graph = 0; graph < GRAPHS; graph++) {
         spl_plan *plan = plan_random_graph(&state);
-        uint64_t conflicts[MAX_STEPS] = {0};
-        find_conflicts(plan, conflicts);
-        ck_assert(!has_race(plan, conflicts));
-        for (spli_step *step = plan->steps.at; step < plan->steps.at + plan->steps.count; step++)
-            for (uint32_t w = 0; w < step->wait_count; w++) {
-                uint32_t *waits = &plan->waits.at[step->first_wait];
-                const uint32_t dropped = waits[w];
-                waits[w] = waits[--step->wait_count];
-                const bool racy = has_race(plan, conflicts);
-                ck_assert_int_eq(spli_verify(plan), racy ? SPL_INVALID : SPL_OK);
-                races += racy;
-                waits[w] = dropped;
-                step->wait_count++;
-            }
+        races += delete_each_wait(plan);
         spl_plan_destroy(plan);
     }
     ck_assert_int_gt(races, GRAPHS);
+}
+END_TEST
+
+START_TEST(likewise_with_tiles_staging_and_budgets)
+{
+    uint64_t state = 3;
+    int races = 0, with_all_three = 0;
+    for (int graph = 0; graph < GRAPHS; graph++) {
+        spl_plan *plan = plan_random_pipeline(&state);
+        bool tiled = false;
+        for (size_t s = 0; s < plan->steps.count; s++)
+            tiled |= plan->steps.at[s].first_item > 0;
+        if (plan->steps.count <= MAX_STEPS) {
+            with_all_three += tiled && plan->staging_bytes && plan->arena_bytes < BUFFERS * BOX_SPACE;
+            races += delete_each_wait(plan);
+        }
+        spl_plan_destroy(plan);
+    }
+    printf("the verifier found %d deleted waits in plans with tiles, staging or budgets\n", races);
+    ck_assert_int_gt(with_all_three, GRAPHS / 2);
+    ck_assert_int_gt(races, 10 * GRAPHS);
 }
 END_TEST
 
@@ -144,4 +216,5 @@ START_TEST(a_shifted_region_or_download_is_found)
 }
 END_TEST
 
-SUITE(without_a_wait_it_objects_exactly_when_bytes_race, a_shifted_region_or_download_is_found)
+SUITE(without_a_wait_it_objects_exactly_when_bytes_race, likewise_with_tiles_staging_and_budgets,
+      a_shifted_region_or_download_is_found)

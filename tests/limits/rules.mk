@@ -1,0 +1,4 @@
+# A sanitizer alone reserves more address space than the cap allows.
+ifneq ($(findstring -fsanitize,$(CFLAGS)),)
+SUITES := $(filter-out %/limits-suite,$(SUITES))
+endif
