@@ -37,7 +37,7 @@ SONAME := libstreamplan.so.$(ABI)
 # In `make -j deps check`, nothing compiles before the headers are there.
 AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
 
-.PHONY: all help deps check doc lint lint-format lint-tidy lint-cppcheck lint-layers format clean
+.PHONY: all help deps check coverage doc lint lint-format lint-tidy lint-cppcheck lint-layers format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
@@ -91,6 +91,15 @@ $(BUILD)/tests/%-suite: $$(call objects,tests/$$*) $(BUILD)/libtestsupport.a $(B
 # A rules.mk may add to SUITES, and to SUITE_ENV, the variables that the suites run under.
 check: $$(SUITES) $(BUILD)/streamplan ## Build and run the tests; they need no GPU
 	@$(SUITE_ENV) .ci/run-suites $(SUITES)
+
+# Only lib/ is counted, which keeps the simulator and the tests' own loops quick.
+COVERAGE_CFLAGS ?= -O0 -g
+coverage: ## Run the tests and report line coverage of lib/ in build/coverage; it fails below 90%
+	@mkdir -p $(BUILD)/coverage && find $(BUILD)/coverage -name '*.gcda' -delete
+	@$(MAKE) --no-print-directory check BUILD=$(BUILD)/coverage \
+	    CFLAGS='$(COVERAGE_CFLAGS) --coverage -fprofile-filter-files=^lib/'
+	gcovr -j $$(nproc) --filter lib/ --print-summary --fail-under-line 90 --txt $(BUILD)/coverage/lines.txt \
+	    $(BUILD)/coverage/obj/lib
 
 # ---- The manual and the linters
 

@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
 # Installs the last commit as users would, from the archive and from a clone. Then builds and runs programs outside
 # the checkout: through pkg-config and CMake, shared and static, and those in the README and the tutorial.
+# Usage: check.sh FOLDER, where FOLDER holds NVIDIA's Python packages for CUDA 12.4. The clone is built against them.
 # shellcheck disable=SC2030,SC2031,SC2046 # each use sets its own variables, and splits pkg-config's words
 set -Eeuo pipefail
 checkout=$PWD
+cuda12=$(realpath "$1")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 trap 'echo "$0: line $LINENO failed" >&2' ERR
@@ -51,12 +53,14 @@ use_from_docs() (
 
 make -s dist BUILD="$work"
 tar -C "$work" -xf "$work"/streamplan-*.tar.gz
-make -s -C "$work"/streamplan-*/ install PREFIX="$work/from-archive" CFLAGS='-O2 -Werror'
+make -s -C "$work"/streamplan-*/ install PREFIX="$work/from-archive" CFLAGS='-O0 -Werror'
 use_from_c "$work/from-archive"
 use_from_docs "$work/from-archive"
 
 git -c advice.detachedHead=false clone -q "file://$checkout" "$work/clone"
-make -s -C "$work/clone" install PREFIX="$work/from-clone" DESTDIR="$work/stage" CFLAGS=-O0
+grep -q 'define CUDA_VERSION 12040' "$cuda12/cuda_runtime/include/cuda.h"
+make -s -C "$work/clone" install PREFIX="$work/from-clone" DESTDIR="$work/stage" CFLAGS='-O0 -Werror' \
+    CUDA_INCLUDE="$cuda12/cuda_runtime/include" CPPFLAGS="-isystem $cuda12/nvtx/include"
 [ ! -e "$work/from-clone" ]
 cp -a "$work/stage$work/from-clone" "$work/from-clone"
 use_from_c "$work/from-clone"
