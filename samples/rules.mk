@@ -28,3 +28,5 @@ $(patsubst samples/%.cu,$(BUILD)/samples/%,$(wildcard samples/*.cu)): $(BUILD)/s
 	$(NVCC) -arch=$(CUDA_ARCH) $^ $(CUDA_LIBS) $(SAMPLE_LIBS) -o $@
 
 $(BUILD)/samples/pipeline: SAMPLE_LIBS := -lcublas -Xlinker -rpath=$(abspath $(TOOLKIT_INCLUDE)/../lib64)
+
+include $(wildcard samples/*/rules.mk)
