@@ -33,7 +33,7 @@ enum spl_effort {
 enum spl_option_flags {
     /** Has an independent verifier prove the plan right. `STREAMPLAN_VERIFY=1` in the environment does so too. */
     SPL_VERIFY = 1,
-    /** Issues every launch on streams, and never replays it as a CUDA Graph. */
+    /** Issues every step by itself on its stream, and never through a CUDA Graph. */
     SPL_NO_REPLAY = 2
 };
 

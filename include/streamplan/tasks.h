@@ -109,16 +109,36 @@ enum spl_fn_kind {
 
 /** A kernel's code. Its module must stay loaded for as long as a run that uses it lives. */
 typedef struct spl_fn {
-    int64_t kind;          /**< An ::spl_fn_kind. */
+    int32_t kind;          /**< An ::spl_fn_kind. */
+    int32_t parameters;    /**< How many it takes, where the compiler can tell; 0 to ask the driver. */
     const char *name;      /**< As the source spells it, or NULL. */
     void (*entry)(void);   /**< The function's address, or the driver's handle. */
     void (*resolve)(void); /**< For ::SPL_FN_RUNTIME, the application's `cudaGetKernel`. */
 } spl_fn;
 
+/** @cond */
+#ifdef __cplusplus
+extern "C++" {
+template <class... P> constexpr int32_t spl_parameters(void (*)(P...))
+{
+    return (int32_t)sizeof...(P);
+}
+
+constexpr int32_t spl_parameters(const void *)
+{
+    return 0;
+}
+}
+#define SPL_PARAMETERS(f) spl_parameters(f)
+#else
+#define SPL_PARAMETERS(f) 0
+#endif
+/** @endcond */
+
 /** The `__global__` function @p f. Its address means something only to the CUDA runtime that the application links,
  * so this also takes that runtime's `cudaGetKernel`, which spl_prepare() calls. */
-#define SPL_FN(f)                                             \
-    SPL_DESC(spl_fn, SPL_FN_RUNTIME, #f, (void (*)(void))(f), \
+#define SPL_FN(f)                                                                \
+    SPL_DESC(spl_fn, SPL_FN_RUNTIME, SPL_PARAMETERS(f), #f, (void (*)(void))(f), \
              (void (*)(void))(cudaError_t(*)(cudaKernel_t *, const void *))cudaGetKernel)
 
 /** A `CUfunction` of the device's primary context, as NVRTC's modules and CuPy give. Name the task too: learned costs

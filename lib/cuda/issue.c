@@ -1,5 +1,6 @@
 #include "cuda/issue.h"
 
+#include "cuda/bundles.h"
 #include "cuda/gather.h"
 #include "cuda/moves.h"
 #include "cuda/pools.h"
@@ -54,7 +55,7 @@ void spli_describe_kernel(const spli_launch *launch, uint32_t step, spli_kernel_
     (void)spli_build_arguments(launch, planned, &call->node.kernelParams);
 }
 
-static spl_status launch_kernel(const spli_launch *launch, uint32_t step, const uint32_t *cluster, CUstream stream)
+spl_status spli_launch_kernel(const spli_launch *launch, uint32_t step, const uint32_t *cluster, CUstream stream)
 {
     spli_kernel_call call;
     spli_describe_kernel(launch, step, &call);
@@ -74,12 +75,12 @@ static spl_status issue_work(const spli_launch *launch, uint32_t step, CUstream 
     const spl_plan *plan = launch->script->plan;
     const spli_step *planned = &plan->steps.at[step];
     if (planned->kind == SPLI_STEP_KERNEL)
-        return launch_kernel(launch, step, plan->program->works.at[plan->program->tasks.at[planned->task].work].cluster,
-                             stream);
+        return spli_launch_kernel(launch, step,
+                                  plan->program->works.at[plan->program->tasks.at[planned->task].work].cluster, stream);
     if (planned->kind == SPLI_STEP_CALL)
         return spli_call_back(launch, planned);
     if (planned->method == SPLI_BY_GATHER)
-        return launch_kernel(launch, step, NULL, stream);
+        return spli_launch_kernel(launch, step, NULL, stream);
     if (planned->method == SPLI_BY_BATCH && launch->capturing)
         return spli_capture_batch(launch, planned, stream);
     if (planned->method == SPLI_BY_BATCH && spli_cu.MemcpyBatchAsync)
@@ -197,10 +198,16 @@ spl_status spli_issue_step(spli_launch *launch, uint32_t step)
     const spli_step *planned = &plan->steps.at[step];
     const spli_track *track = &launch->script->tracks[planned->stream];
     CUstream stream = track->lane->stream;
+    if (launch->cursors.at[planned->stream].reached > step)
+        return SPL_OK;
     spl_status status = issue_waits(launch, step, track);
     if (status == SPL_OK && launch->timing)
         status = spli_time_start(launch->timing, step, stream);
-    if (status == SPL_OK) {
+    uint32_t bundled = SPLI_NONE;
+    if (status == SPL_OK)
+        status = spli_try_bundle(launch, step, &bundled);
+    step = bundled == SPLI_NONE ? step : bundled;
+    if (status == SPL_OK && bundled == SPLI_NONE) {
         spli_range_open(plan->program, planned);
         status = issue_work(launch, step, stream);
         spli_range_close();

@@ -14,6 +14,8 @@ typedef struct {
 /* For a kernel's step, or one that gathers. */
 void spli_describe_kernel(const spli_launch *launch, uint32_t step, spli_kernel_call *call);
 
+spl_status spli_launch_kernel(const spli_launch *launch, uint32_t step, const uint32_t *cluster, CUstream stream);
+
 /* Fails if a launch that it follows by spl_follow has failed. Needs no lock. */
 spl_status spli_check_predecessors(const spli_launch *launch);
 /* Makes `stream` wait for the application's stream and for the launch's predecessors. */
@@ -24,6 +26,7 @@ spl_status spli_chain(spl_context *context, CUstream earlier, CUstream later);
 spl_status spli_join_streams(const spli_launch *launch);
 
 spl_status spli_issue_begin(spli_launch *launch);
+/* May issue later steps of its stream with it, and then does nothing for those. */
 spl_status spli_issue_step(spli_launch *launch, uint32_t step);
 spl_status spli_issue_end(const spli_launch *launch);
 

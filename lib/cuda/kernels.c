@@ -27,11 +27,13 @@ static spl_status find_function(const spl_fn *fn, CUfunction *function)
     return SPLI_CU(KernelGetFunction, function, kernel);
 }
 
-/* The driver has no count of parameters: it refuses the index after the last. */
+/* The driver has no count of parameters: it refuses the index after the last. compute-sanitizer reports that as an
+ * error, so the compiler's count is used where there is one. */
 static spl_status read_parameters(spli_kernels *kernels, spli_kernel *kernel)
 {
     kernel->first_parameter = (uint32_t)kernels->parameter_bytes.count;
-    for (;; kernel->parameter_count++) {
+    const uint32_t most = kernel->fn.parameters ? (uint32_t)kernel->fn.parameters : UINT32_MAX;
+    for (; kernel->parameter_count < most; kernel->parameter_count++) {
         size_t offset = 0;
         size_t bytes = 0;
         const CUresult result = spli_cu.FuncGetParamInfo(kernel->function, kernel->parameter_count, &offset, &bytes);
@@ -40,6 +42,7 @@ static spl_status read_parameters(spli_kernels *kernels, spli_kernel *kernel)
         if (!spli_push(&kernels->parameter_bytes, (uint32_t)bytes))
             return SPL_NO_MEMORY;
     }
+    return SPL_OK;
 }
 
 static spl_status add_kernel(spli_kernels *kernels, const spl_fn *fn)

@@ -13,14 +13,19 @@ static void create_domain(void)
     domain = nvtxDomainCreateA("streamplan");
 }
 
+bool spli_ranges_are_shown(void)
+{
+    pthread_once(&once, create_domain);
+    return domain != NULL;
+}
+
 void spli_range_open(const spli_program *program, const spli_step *step)
 {
     static const char *const kinds[] = {
         [SPLI_STEP_H2D] = "h2d",   [SPLI_STEP_D2H] = "d2h",       [SPLI_STEP_D2D] = "d2d",
         [SPLI_STEP_FILL] = "fill", [SPLI_STEP_KERNEL] = "kernel", [SPLI_STEP_CALL] = "call",
         [SPLI_STEP_HOST] = "host", [SPLI_STEP_STAGE] = "stage"};
-    pthread_once(&once, create_domain);
-    if (!domain) /* no tool is attached */
+    if (!spli_ranges_are_shown())
         return;
     const uint32_t name = program->tasks.at[step->task].name;
     const nvtxEventAttributes_t range = {.version = NVTX_VERSION,
@@ -37,6 +42,11 @@ void spli_range_close(void)
         (void)nvtxDomainRangePop(domain);
 }
 #else
+bool spli_ranges_are_shown(void)
+{
+    return false;
+}
+
 void spli_range_open(const spli_program *program, const spli_step *step)
 {
     (void)program;

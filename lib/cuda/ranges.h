@@ -5,6 +5,7 @@
 
 #include "plan/plan.h"
 
+bool spli_ranges_are_shown(void);
 void spli_range_open(const spli_program *program, const spli_step *step);
 void spli_range_close(void);
 

@@ -10,6 +10,8 @@
 enum { FEWEST_STEPS = 8, LONGEST_PAUSE = 1 << 20 };
 static const double least_issuing_share = 0.1; /* below it there is little to gain, and priorities to lose */
 
+static const double least_issuing_share_beside_copies = 0.7; /* a graph keeps the link a little less busy */
+
 struct spli_replay {
     bool always;
     int64_t launches_to_skip; /* before the next capture */
@@ -32,16 +34,27 @@ static bool gains_by_replay(const spl_plan *plan)
     size_t batched = 0; /* these lose by becoming nodes */
     for (size_t s = 0; s < plan->steps.count; s++)
         batched += plan->steps.at[s].method == SPLI_BY_BATCH ? plan->steps.at[s].count : 0;
+    const bool copies = plan->busy_ns[SPLI_UPLOAD] + plan->busy_ns[SPLI_DOWNLOAD] > plan->makespan_ns / 2;
+    const double least_share = copies ? least_issuing_share_beside_copies : least_issuing_share;
     return plan->steps.count >= FEWEST_STEPS && batched < plan->steps.count &&
-           (double)plan->busy_ns[SPLI_ISSUER] >= least_issuing_share * (double)plan->makespan_ns;
+           (double)plan->busy_ns[SPLI_ISSUER] >= least_share * (double)plan->makespan_ns;
+}
+
+static bool is_wished(const char *wish)
+{
+    const char *setting = getenv("STREAMPLAN_REPLAY");
+    return setting && !strcmp(setting, wish);
 }
 
 /* Launches of one graph queue behind each other, which would undo `depth`. */
-static bool can_be_captured(const spli_script *script)
+bool spli_may_use_graphs(const spli_script *script)
 {
-    const spl_plan *plan = script->plan;
-    if (script->has_threads || script->has_queues || script->depth > 1 || !plan->steps.count)
-        return false;
+    return !(script->plan->options.flags & SPL_NO_REPLAY) && !is_wished("never") && !script->has_threads &&
+           !script->has_queues && script->depth == 1 && script->plan->steps.count;
+}
+
+static bool can_be_captured(const spl_plan *plan)
+{
     for (size_t s = 0; s < plan->steps.count; s++)
         if (plan->steps.at[s].kind == SPLI_STEP_CALL && !work_of(plan, &plan->steps.at[s])->capturable)
             return false;
@@ -50,11 +63,9 @@ static bool can_be_captured(const spli_script *script)
 
 spl_status spli_replay_create(const spli_script *script, spli_replay **replay)
 {
-    const char *wish = getenv("STREAMPLAN_REPLAY");
-    const bool always = wish && !strcmp(wish, "always");
+    const bool always = is_wished("always");
     *replay = NULL;
-    if ((script->plan->options.flags & SPL_NO_REPLAY) || (wish && !strcmp(wish, "never")) || !can_be_captured(script) ||
-        (!always && !gains_by_replay(script->plan)))
+    if (!spli_may_use_graphs(script) || !can_be_captured(script->plan) || (!always && !gains_by_replay(script->plan)))
         return SPL_OK;
     *replay = spli_allocate_zeroed(1, sizeof **replay);
     if (!*replay)
@@ -111,7 +122,7 @@ static bool is_kernel_node(const spl_plan *plan, const spli_step *step)
     return step->kind == SPLI_STEP_KERNEL ? !work_of(plan, step)->cluster[0] : step->method == SPLI_BY_GATHER;
 }
 
-static spl_status find_newest_node(CUstream stream, CUgraphNode *node)
+spl_status spli_find_newest_node(CUstream stream, CUgraphNode *node)
 {
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     const CUgraphNode *newest = NULL;
@@ -139,7 +150,7 @@ spl_status spli_capture_batch(const spli_launch *launch, const spli_step *step, 
         *node = NULL;
         status = spli_issue_moves(launch->run->context, plan, &member, &launch->memory, stream);
         if (status == SPL_OK && spli_as_one_range(plan, &member, &range))
-            status = find_newest_node(stream, node);
+            status = spli_find_newest_node(stream, node);
     }
     return status;
 }
@@ -153,7 +164,7 @@ static spl_status capture_step(spli_launch *launch, spli_replay *replay, uint32_
     spli_move range;
     if (status != SPL_OK || (!is_kernel_node(plan, step) && !spli_as_one_range(plan, step, &range)))
         return status;
-    return find_newest_node(launch->script->tracks[step->stream].lane->stream, &replay->nodes[index]);
+    return spli_find_newest_node(launch->script->tracks[step->stream].lane->stream, &replay->nodes[index]);
 }
 
 static spl_status capture_steps(spli_launch *launch, spli_replay *replay)

@@ -7,6 +7,10 @@
 
 typedef struct spli_replay spli_replay;
 
+bool spli_may_use_graphs(const spli_script *script);
+/* The node that was captured last on the stream. Leaves `node` alone if there is no single one. */
+spl_status spli_find_newest_node(CUstream stream, CUgraphNode *node);
+
 /* Gives NULL for a script that cannot replay, or would not gain. */
 spl_status spli_replay_create(const spli_script *script, spli_replay **replay);
 /* With the context's `issue_lock`. Sets launch->replayed if it has issued all steps; if not, it has issued none. */

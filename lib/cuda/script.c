@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cuda/bundles.h"
 #include "cuda/hazards.h"
 #include "cuda/issuer.h"
 #include "cuda/launch.h"
@@ -197,6 +198,8 @@ spl_status spli_script_create(const spl_run *run, spl_plan *plan, spli_script **
     if (status == SPL_OK)
         status = spli_replay_create(made, &made->replay);
     if (status == SPL_OK)
+        status = spli_bundles_create(made, &made->bundles);
+    if (status == SPL_OK)
         status = take_resources(run->context, made);
     if (status == SPL_OK)
         *script = made;
@@ -236,6 +239,7 @@ void spli_script_destroy(spl_context *context, spli_script *script)
         free(script->slots[d].waiting);
     }
     spli_replay_destroy(script->replay);
+    spli_bundles_destroy(script->bundles);
     spli_clear(&script->endings);
     spl_plan_destroy(script->plan);
     free(script->slots);

@@ -59,7 +59,8 @@ typedef struct {
     size_t depth;
     spli_slot *slots;
     bool reserves_staging;
-    struct spli_replay *replay; /* NULL if it never replays */
+    struct spli_replay *replay;   /* NULL if it never replays */
+    struct spli_bundles *bundles; /* NULL if it has none */
 } spli_script;
 
 static inline size_t spli_side_of(uint32_t buffer, uint8_t space)

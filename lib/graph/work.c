@@ -218,14 +218,14 @@ static spl_status declare_kernel(spl_graph *graph, const spl_kernel_desc *desc, 
     if (status != SPL_OK)
         return status;
     const spl_fn *fn = &desc->fn;
-    if (fn->kind < SPL_FN_NONE || fn->kind > SPL_FN_KERNEL || (fn->kind != SPL_FN_NONE && !fn->entry) ||
+    if (fn->kind < SPL_FN_NONE || fn->parameters < 0 || fn->kind > SPL_FN_KERNEL || (fn->kind != SPL_FN_NONE && !fn->entry) ||
         (fn->kind == SPL_FN_RUNTIME && !fn->resolve))
         return spli_refuse(program, "has a NULL or unknown function; use SPL_KERNEL(), or .fn = spl_function(handle)");
     spli_work *work = NULL;
     status = begin_work(program, desc->loop, desc->grain, &desc->cost, &work);
     if (status != SPL_OK)
         return status;
-    work->fn = (spl_fn){.kind = fn->kind, .entry = fn->entry, .resolve = fn->resolve};
+    work->fn = (spl_fn){.kind = fn->kind, .parameters = fn->parameters, .entry = fn->entry, .resolve = fn->resolve};
     status = read_block(program, desc, work);
     if (status == SPL_OK)
         status = read_grid(program, desc, work);

@@ -12,9 +12,9 @@
     .staging_gb_per_s = 46,                                                                             \
     .overheads = {.launch_us = 3.4,                                                                     \
                   .copy_issue_us = 2.5,                                                                 \
-                  .event_us = 1,                                                                        \
-                  .kernel_gap_us = 1.5,                                                                 \
-                  .wait_us = 3,                                                                         \
+                  .event_us = 0.5,                                                                      \
+                  .kernel_gap_us = 1.8,                                                                 \
+                  .wait_us = 0.2,                                                                       \
                   .handover_us = 15,                                                                    \
                   .batch_copy_us = 0.85,                                                                \
                   .gather_copy_us = 0.03,                                                               \
@@ -26,7 +26,7 @@
 static const spl_machine builtins[] = {
     {.name = "h200",
      .source = "links and launch costs measured on an H200 (PCIe 5 x16); SMs, memory and arithmetic from the data "
-               "sheet; waits estimated",
+               "sheet; waits as on the h100",
      .sms = 132,
      .threads_per_sm = 2048,
      .blocks_per_sm = 32,
@@ -39,15 +39,16 @@ static const spl_machine builtins[] = {
      .gflops = 67000,
      TYPICAL_HOST},
     {.name = "h100",
-     .source = "from the data sheet of the H100 SXM (PCIe 5 x16), with the h200's link efficiency and overheads",
+     .source = "links and waits measured on an H100 SXM (PCIe 5 x16); SMs, memory and arithmetic from the data sheet; "
+               "launch costs as on the h200",
      .sms = 132,
      .threads_per_sm = 2048,
      .blocks_per_sm = 32,
      .shared_bytes_per_sm = (int64_t)228 << 10,
      .copy_engines = 2,
      .memory_bytes = 80000000000,
-     .h2d = {55.5, 50.5, 2.5},
-     .d2h = {55.5, 50.5, 2.5},
+     .h2d = {55.2, 51.1, 2.6},
+     .d2h = {55.3, 49.9, 1.5},
      .device_gb_per_s = 3350,
      .gflops = 67000,
      TYPICAL_HOST},

@@ -1,0 +1,114 @@
+#include "cuda/bundles.h"
+
+#include "cuda/issue.h"
+#include "cuda/ranges.h"
+#include "cuda/replay.h"
+#include "cuda/run.h"
+
+enum {
+    MEMBERS = 16,
+    FEWEST_STEPS = 8 * MEMBERS, /* for each stream: making its graph costs as much as two bundles of launches */
+};
+static const double least_issuing_share = 0.9;
+
+typedef struct {
+    CUgraph graph;
+    CUgraphExec executable;
+    CUgraphNode nodes[MEMBERS];
+} bundle;
+
+struct spli_bundles {
+    bool refused; /* by the driver, which cannot put every kernel in every node */
+    size_t count;
+    bundle of_stream[];
+};
+
+spl_status spli_bundles_create(const spli_script *script, spli_bundles **bundles)
+{
+    const spl_plan *plan = script->plan;
+    *bundles = NULL;
+    if (!spli_may_use_graphs(script) || plan->steps.count <= FEWEST_STEPS * plan->streams.count ||
+        (double)plan->busy_ns[SPLI_ISSUER] < least_issuing_share * (double)plan->makespan_ns)
+        return SPL_OK;
+    *bundles = spli_allocate_zeroed(1, sizeof **bundles + plan->streams.count * sizeof(bundle));
+    if (!*bundles)
+        return SPL_NO_MEMORY;
+    (*bundles)->count = plan->streams.count;
+    return SPL_OK;
+}
+
+void spli_bundles_destroy(spli_bundles *bundles)
+{
+    for (size_t i = 0; bundles && i < bundles->count; i++) {
+        if (bundles->of_stream[i].executable)
+            (void)spli_cu.GraphExecDestroy(bundles->of_stream[i].executable);
+        if (bundles->of_stream[i].graph)
+            (void)spli_cu.GraphDestroy(bundles->of_stream[i].graph);
+    }
+    free(bundles);
+}
+
+/* Only the first may wait, and only the last be waited for. */
+static bool find_members(const spli_launch *launch, uint32_t step, uint32_t *members)
+{
+    const spl_plan *plan = launch->script->plan;
+    for (int i = 0; i < MEMBERS; i++, step = launch->script->cues[step].next) {
+        if (step == SPLI_NONE)
+            return false;
+        const spli_step *planned = &plan->steps.at[step];
+        const spli_cue *cue = &launch->script->cues[step];
+        const bool is_awaited = cue->waiters || cue->mark < launch->marks.count;
+        if (planned->kind != SPLI_STEP_KERNEL || (i && planned->wait_count) || (i + 1 < MEMBERS && is_awaited) ||
+            plan->program->works.at[plan->program->tasks.at[planned->task].work].cluster[0])
+            return false;
+        members[i] = step;
+    }
+    return true;
+}
+
+static spl_status capture(const spli_launch *launch, const uint32_t *members, CUstream stream, bundle *b)
+{
+    spl_status status = SPLI_CU(StreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    if (status != SPL_OK)
+        return status;
+    for (int i = 0; status == SPL_OK && i < MEMBERS; i++)
+        if ((status = spli_launch_kernel(launch, members[i], NULL, stream)) == SPL_OK)
+            status = spli_find_newest_node(stream, &b->nodes[i]);
+    const CUresult ended = spli_cu.StreamEndCapture(stream, &b->graph);
+    if (status == SPL_OK)
+        status = spli_cuda_check(ended, "cuStreamEndCapture");
+    return status == SPL_OK ? SPLI_CU(GraphInstantiateWithFlags, &b->executable, b->graph, 0) : status;
+}
+
+/* This leaves the graph's earlier launches as they were. */
+static spl_status set_nodes(const spli_launch *launch, const uint32_t *members, const bundle *b)
+{
+    spl_status status = SPL_OK;
+    for (int i = 0; status == SPL_OK && i < MEMBERS; i++) {
+        spli_kernel_call call;
+        spli_describe_kernel(launch, members[i], &call);
+        status = SPLI_CU(GraphExecKernelNodeSetParams, b->executable, b->nodes[i], &call.node);
+    }
+    return status;
+}
+
+spl_status spli_try_bundle(const spli_launch *launch, uint32_t first, uint32_t *last)
+{
+    spli_bundles *bundles = launch->script->bundles;
+    uint32_t members[MEMBERS];
+    *last = SPLI_NONE;
+    if (!bundles || bundles->refused || launch->capturing || launch->timing || spli_ranges_are_shown() ||
+        !find_members(launch, first, members))
+        return SPL_OK;
+    const uint32_t track = launch->script->plan->steps.at[first].stream;
+    CUstream stream = launch->script->tracks[track].lane->stream;
+    bundle *b = &bundles->of_stream[track];
+    const spl_status status = b->executable ? set_nodes(launch, members, b) : capture(launch, members, stream, b);
+    if (status != SPL_OK) {
+        /* Nothing is issued yet, and single launches are always right. */
+        bundles->refused = true;
+        return status == SPL_CUDA && spli_cuda_is_fatal((CUresult)spl_cuda_error()) ? status : SPL_OK;
+    }
+    *last = members[MEMBERS - 1];
+    return SPLI_CU(GraphLaunch, b->executable, stream);
+}
