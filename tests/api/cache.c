@@ -43,7 +43,7 @@ static size_t costs_found(const spli_gpu_model *model, bool use_cache)
 {
     spl_machine *machine = first_machine(model, use_cache);
     const size_t count = spli_learned_count(machine);
-    ck_assert_double_eq(machine->h2d.gb_per_s, count ? 12 : 55.5);
+    ck_assert_double_eq(machine->h2d.gb_per_s, count ? 12 : spli_builtin_machine("h100")->h2d.gb_per_s);
     ck_assert_int_ne(machine->host_threads, 200);
     spl_machine_destroy(machine);
     return count;

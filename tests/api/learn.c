@@ -1,4 +1,4 @@
-/* Made-up launches on the default machine, whose kernels hold their stream 1.5 us beyond their cost. */
+/* Made-up launches on the default machine, whose kernels hold their stream 1.8 us beyond their cost. */
 #include "api/learn.h"
 #include "machine/learned.h"
 #include "support/suite.h"
@@ -6,7 +6,7 @@
 
 enum { MOST_STEPS = 256, STREAMS = 32, FIRST_THREAD = STREAMS, THREADS = 8 };
 #define US INT64_C(1000)
-#define GAP INT64_C(1500)
+#define GAP INT64_C(1800)
 #define COPY_LATENCY INT64_C(2500)
 #define SM INT64_C(2048)
 #define MB INT64_C(1000000)
