@@ -138,6 +138,18 @@ static spl_status fail_budget(const chooser *c)
                      task.text, need, own, need - own, budget, cure);
 }
 
+/* Halos tie each sweep of a time loop into a part of its own, and tiles keep all sweeps under way at once.
+ * The buffers as declared may do as well in far less room. */
+static bool outgrows_its_buffers(const chooser *c)
+{
+    const spli_program *program = c->problem->program;
+    int64_t bytes = 0;
+    for (size_t b = 0; b < program->buffers.count; b++)
+        bytes = spli_add_saturated(bytes, program->buffers.at[b].external ? 0 : program->buffers.at[b].bytes);
+    return c->loops.needs_private_copies && c->contest.best && bytes <= c->problem->budget_bytes &&
+           (c->any_overflowed || c->contest.best->arena_bytes / 2 > bytes);
+}
+
 static spl_status try_all(chooser *c, int64_t serial_ns)
 {
     const spl_options *options = &c->problem->options;
@@ -150,6 +162,10 @@ static spl_status try_all(chooser *c, int64_t serial_ns)
             status = try_smaller_tiles(c, c->loops.needs_private_copies);
         if (status == SPL_OK && !c->contest.best && c->loops.needs_private_copies)
             status = try_smaller_tiles(c, false);
+    }
+    if (status == SPL_OK && outgrows_its_buffers(c)) {
+        const bool is_serial = options->order == SPL_ORDER_SERIAL;
+        status = enter(c, c->any_overflowed ? (spli_tiling){.scale = !is_serial} : c->winner, true);
     }
     /* First fit is fickle: it may fail on parts where it succeeds on the buffers that hold them. */
     if (status == SPL_OK && !c->contest.best && c->shortage.need_bytes <= c->problem->budget_bytes)

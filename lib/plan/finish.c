@@ -43,10 +43,14 @@ static bool note_lifetimes(const finisher *f, const spli_period *times)
     return true;
 }
 
-static bool would_win(spli_contest *contest, const spli_schedule *schedule)
+/* Of two that take equally long, the first stands unless the other needs far less memory. */
+static bool would_win(const finisher *f, const spli_schedule *schedule)
 {
+    spli_contest *contest = f->contest;
     contest->draft_ns = spli_min(contest->draft_ns, schedule->makespan_ns);
-    return !contest->best || schedule->makespan_ns < contest->best->makespan_ns;
+    return !contest->best || schedule->makespan_ns < contest->best->makespan_ns ||
+           (schedule->makespan_ns == contest->best->makespan_ns &&
+            f->placement->bytes < contest->best->arena_bytes / 2);
 }
 
 /* `times` are those of the draft's nodes. */
@@ -132,7 +136,7 @@ static spl_status play_rewritten(finisher *f, spli_rewrite *rewrite)
     }
     spli_schedule_free(&trial);
     spl_status status = ok ? SPL_OK : SPL_NO_MEMORY;
-    if (ok && would_win(f->contest, &schedule))
+    if (ok && would_win(f, &schedule))
         status = win_rewritten(f, rewrite, &dag, &schedule);
     spli_schedule_free(&schedule);
     spli_dag_free(&dag);
@@ -189,7 +193,7 @@ static spl_status enter(finisher *f, const spli_bounds *bounds, bool *reshaped)
     const spl_status status = merges ? enter_rewritten(f, true, &merged) : SPL_OK;
     if (status != SPL_OK || stages || is_serial)
         return status == SPL_OK ? enter_rewritten(f, false, &merged) : status;
-    if (!would_win(f->contest, schedule))
+    if (!would_win(f, schedule))
         return SPL_OK;
     return f->plan || start_plan(f) ? win(f, f->dag, schedule, bounds, schedule->times) : SPL_NO_MEMORY;
 }

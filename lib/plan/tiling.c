@@ -48,6 +48,7 @@ static bool add_loop(const spli_problem *problem, spli_loops *loops, uint32_t t)
         loop.least_unit = common_multiple(loop.least_unit, VECTOR_BYTES / spli_gcd(VECTOR_BYTES, step));
         loop.unit = common_multiple(loop.unit, SPLI_ALIGNMENT / spli_gcd(SPLI_ALIGNMENT, step));
         loops->needs_private_copies |= use->halo[0] || use->halo[1];
+        loop.reach = spli_max(loop.reach, spli_min(use->halo[1], SPLI_MAX_BYTES));
         if (!spli_push(&loops->uses, (spli_tiled_use){space_of(program, task, u), task->first_use + u, index}))
             return false;
     }
@@ -158,6 +159,25 @@ static void share_units(const spli_problem *problem, spli_loops *loops)
         }
 }
 
+/* A tile with a halo needs the next tile of the loop before, so each loop of a chain would fall one tile behind.
+ * Its tiles start earlier by the halo, and then need only their own. The leader's uploads run ahead in that way. */
+static bool add_lags(spli_loops *loops)
+{
+    uint32_t *latest = spli_allocate(loops->loops.count, sizeof *latest);
+    for (uint32_t i = 0; latest && i < loops->loops.count; i++) {
+        spli_loop_facts *loop = &loops->loops.at[i];
+        if (loop->leader != i) {
+            const spli_loop_facts *before = &loops->loops.at[latest[loop->leader]];
+            loop->lag = spli_add_saturated(before->lag, spli_divide_up(loop->reach, loop->unit));
+            loop->least_lag = spli_add_saturated(before->least_lag, spli_divide_up(loop->reach, loop->least_unit));
+        }
+        latest[loop->leader] = i;
+    }
+    const bool ok = latest != NULL;
+    free(latest);
+    return ok;
+}
+
 typedef struct {
     double ns[SPLI_ISSUER], overhead_ns[SPLI_ISSUER], issue_ns;
 } group_load;
@@ -235,7 +255,7 @@ bool spli_find_loops(const spli_problem *problem, spli_loops *loops)
     if (!sort_uses(loops) || !find_groups(problem, loops))
         return false;
     share_units(problem, loops);
-    return weigh_groups(problem, loops);
+    return add_lags(loops) && weigh_groups(problem, loops);
 }
 
 void spli_loops_free(spli_loops *loops)
@@ -294,6 +314,10 @@ spli_cut spli_cut_of(const spli_problem *problem, const spli_loops *loops, const
     if (cut.units < tiles || (cut.units == 1 && cut.reason == SPLI_TILES_FASTEST))
         cut.reason = SPLI_TILES_GRAIN;
     cut.tiles = (uint32_t)(cut.tapered ? tapered_tiles : spli_min(tiles, cut.units));
+    /* Under a budget, loops that are cut alike can share their tiles' memory, which counts for more. */
+    if (!tiling->pressure)
+        cut.lag = (cut.unit == facts->unit ? facts->lag : facts->least_lag) %
+                  (spli_cut_at(&cut, 1) / cut.unit + (cut.tiles == 1));
     return cut;
 }
 
@@ -305,12 +329,12 @@ static int64_t weight_from_one_end(int64_t tiles)
 
 int64_t spli_cut_at(const spli_cut *cut, uint32_t tile)
 {
-    if (tile >= cut->tiles)
-        return cut->items;
+    if (!tile || tile >= cut->tiles)
+        return tile ? cut->items : 0;
     int64_t before = tile, all = cut->tiles;
     if (cut->tapered) {
         all = weight_from_one_end(cut->tiles - TAPER_TILES) + weight_from_one_end(TAPER_TILES);
         before = tile <= cut->tiles / 2 ? weight_from_one_end(tile) : all - weight_from_one_end(cut->tiles - tile);
     }
-    return (cut->units / all * before + cut->units % all * before / all) * cut->unit;
+    return (cut->units / all * before + cut->units % all * before / all - cut->lag) * cut->unit;
 }

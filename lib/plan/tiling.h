@@ -14,8 +14,10 @@ typedef struct {
     uint32_t leader;    /* the first of the loops that share tiled buffers with it */
     int64_t least_unit; /* tiles start at multiples of this; of `unit` too if there are items enough */
     int64_t unit;
-    int64_t tiled_bytes; /* for a leader, of its group: the planned memory that tiles divide among them */
-    double ideal_tiles;  /* for a leader: by the costs */
+    int64_t reach;          /* how many items ahead its halos read */
+    int64_t lag, least_lag; /* the reach of it and the loops before it in its group, in either unit */
+    int64_t tiled_bytes;    /* for a leader, of its group: the planned memory that tiles divide among them */
+    double ideal_tiles;     /* for a leader: by the costs */
 } spli_loop_facts;
 
 typedef struct {
@@ -34,6 +36,7 @@ typedef struct {
 /* The tiles of one loop. */
 typedef struct {
     int64_t items, unit, units;
+    int64_t lag; /* in units: so much earlier its tiles start */
     uint32_t tiles;
     uint8_t reason;
     bool tapered;

@@ -74,6 +74,23 @@ START_TEST(chains_with_halos_stream_through_a_small_budget)
 }
 END_TEST
 
+START_TEST(the_sweeps_of_a_time_loop_overlap_in_the_room_of_their_buffers)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region grids[] = {pinned_buffer(g, 256 * MIB), pinned_buffer(g, 256 * MIB)};
+    spl_h2d(g, grids[0]);
+    for (int sweep = 0; sweep < 20; sweep++)
+        spl_call(g, COSTING(250, .loop = spl_items(8192)), spl_in(spl_halo(spl_each(grids[sweep % 2], 32768), 1, 1)),
+                 spl_out(spl_each(grids[!(sweep % 2)], 32768)));
+    spl_d2h(g, grids[0]);
+    spl_plan *plan = plan_on(g, H200, (spl_options){0});
+    ck_assert_int_gt(plan->serial_ns, 2 * plan->makespan_ns);
+    ck_assert_int_le(plan->arena_bytes, 512 * MIB);
+    spl_plan_destroy(plan);
+    spl_graph_destroy(g);
+}
+END_TEST
+
 START_TEST(a_shared_input_goes_up_once_and_a_sum_streams)
 {
     spl_graph *g = spl_graph_create();
@@ -125,5 +142,6 @@ END_TEST
 
 SUITE(a_large_loop_becomes_a_pipeline_and_a_small_one_stays_whole,
       small_end_tiles_shorten_the_fill_behind_a_long_kernel, tiles_come_as_asked_and_stay_aligned,
-      chains_with_halos_stream_through_a_small_budget, a_shared_input_goes_up_once_and_a_sum_streams,
-      column_tiles_of_a_flat_transfer_stream_when_packed, a_loop_that_cannot_fit_is_refused_without_trying_every_count)
+      chains_with_halos_stream_through_a_small_budget, the_sweeps_of_a_time_loop_overlap_in_the_room_of_their_buffers,
+      a_shared_input_goes_up_once_and_a_sum_streams, column_tiles_of_a_flat_transfer_stream_when_packed,
+      a_loop_that_cannot_fit_is_refused_without_trying_every_count)
