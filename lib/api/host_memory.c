@@ -24,7 +24,8 @@ static int by_address(const void *left, const void *right)
 /* A device that the process uses already, since starting another takes time and memory. */
 static spl_status pick_device(CUdevice *device)
 {
-    if (spli_cu.CtxGetDevice(device) == CUDA_SUCCESS)
+    CUcontext current = NULL; /* asked first, since compute-sanitizer reports every call that fails */
+    if (spli_cu.CtxGetCurrent(&current) == CUDA_SUCCESS && current && spli_cu.CtxGetDevice(device) == CUDA_SUCCESS)
         return SPL_OK;
     return SPLI_CU(DeviceGet, device, spli_latest_device());
 }

@@ -7,10 +7,10 @@
 #include "plan/rewrite.h"
 
 enum {
-    LARGEST_CHUNK = 4 << 20,
+    LARGEST_CHUNK = 2 << 20,
     SMALLEST_CHUNK = 256 << 10,
     CHUNKS_A_THREAD = 4, /* small transfers get smaller chunks, so that the link starts sooner */
-    CHUNKS_IN_RING = 2,  /* for each thread: one to fill while the other moves */
+    CHUNKS_IN_RING = 4,  /* for each thread: with fewer, a thread that wakes late leaves the link idle */
     VECTOR_BYTES = 16,
 };
 

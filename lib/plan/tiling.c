@@ -14,6 +14,7 @@ enum {
     MOST_CHOSEN_TILES = 512, /* past this, filling and draining are under half a percent */
     TAPER_TILES = 3,         /* at each end: an eighth, a quarter and a half */
     FULL_WEIGHT = 1 << TAPER_TILES,
+    LEAST_GAPS_A_TILE = 5, /* a briefer one loses more to its ramps than the costs show */
 };
 
 static int64_t common_multiple(int64_t a, int64_t b)
@@ -195,7 +196,7 @@ static void add_load(const spli_problem *problem, group_load *load, uint32_t tas
 }
 
 /* With n tiles a pipeline takes the longest stage, plus the others over n, plus n times the longest's overhead. */
-static double ideal_tiles(const spli_problem *problem, const group_load *load)
+static void choose_ideal_tiles(const spli_problem *problem, const group_load *load, spli_loop_facts *leader)
 {
     group_load spread = *load;
     spread.ns[SPLI_HOST_THREADS] /= (double)problem->machine->host_threads;
@@ -207,7 +208,8 @@ static double ideal_tiles(const spli_problem *problem, const group_load *load)
     }
     const double by_overlap = sqrt((sum_ns - spread.ns[longest]) / fmax(load->overhead_ns[longest], LEAST_STEP_NS));
     const double by_issuing = fmax(2, spread.ns[longest] / fmax(load->issue_ns, 1));
-    return fmin(fmin(by_overlap, by_issuing), MOST_CHOSEN_TILES);
+    leader->ideal_tiles = fmin(fmin(by_overlap, by_issuing), MOST_CHOSEN_TILES);
+    leader->longest_ns = spread.ns[longest];
 }
 
 static bool weigh_groups(const spli_problem *problem, spli_loops *loops)
@@ -226,7 +228,7 @@ static bool weigh_groups(const spli_problem *problem, spli_loops *loops)
         add_load(problem, &loads[loops->loops.at[i].leader], loops->loops.at[i].task);
     for (size_t i = 0; i < loops->loops.count; i++)
         if (loops->loops.at[i].leader == i)
-            loops->loops.at[i].ideal_tiles = ideal_tiles(problem, &loads[i]);
+            choose_ideal_tiles(problem, &loads[i], &loops->loops.at[i]);
     free(loads);
 
     for (size_t i = 0; i < loops->uses.count; i++) {
@@ -309,8 +311,10 @@ spli_cut spli_cut_of(const spli_problem *problem, const spli_loops *loops, const
         cut.reason = SPLI_TILES_GRID;
     }
     const int64_t tapered_tiles = tiles + (int64_t)2 * TAPER_TILES - 2;
-    cut.tapered =
-        tiling->tapered && tiles > 2 * fewest && tapered_tiles <= spli_min(cut.units / FULL_WEIGHT, SPLI_MAX_TILES);
+    const bool ends_pay =
+        leader->longest_ns / (double)(tiles * FULL_WEIGHT) >= (double)(LEAST_GAPS_A_TILE * problem->gap_ns);
+    cut.tapered = tiling->tapered && ends_pay && tiles > 2 * fewest &&
+                  tapered_tiles <= spli_min(cut.units / FULL_WEIGHT, SPLI_MAX_TILES);
     if (cut.units < tiles || (cut.units == 1 && cut.reason == SPLI_TILES_FASTEST))
         cut.reason = SPLI_TILES_GRAIN;
     cut.tiles = (uint32_t)(cut.tapered ? tapered_tiles : spli_min(tiles, cut.units));

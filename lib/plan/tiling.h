@@ -18,6 +18,7 @@ typedef struct {
     int64_t lag, least_lag; /* the reach of it and the loops before it in its group, in either unit */
     int64_t tiled_bytes;    /* for a leader, of its group: the planned memory that tiles divide among them */
     double ideal_tiles;     /* for a leader: by the costs */
+    double longest_ns;      /* for a leader: the load of its group's busiest engine */
 } spli_loop_facts;
 
 typedef struct {
