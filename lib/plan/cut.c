@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "plan/costs.h"
+#include "plan/shares.h"
 #include "plan/slices.h"
 
 enum { BOXES_A_BLOCK = 1024 };
@@ -13,6 +14,7 @@ typedef struct {
     spli_draft *draft;
     size_t spare_boxes;
     spli_pattern *written; /* with private copies: how each buffer's device side was last written */
+    spli_shares shares;
     uint32_t next_loop;
     bool too_many_steps;
 } cutter;
@@ -76,6 +78,11 @@ static bool add_copy_ends(cutter *c, const spli_task *task, const spli_box *cons
            add_access(c, boxes[to], uses[to].buffer, side_of(task, to), SPLI_WRITES);
 }
 
+static int64_t runs_of(const spli_box *box)
+{
+    return spli_box_is_contiguous(box) ? 1 : box->pitch == box->bytes ? box->planes : box->rows * box->planes;
+}
+
 /* Adds the slices of `ends`, whose shapes match, that tiles `low` up to `high` need. */
 static bool add_slice(cutter *c, uint32_t t, const spli_box *ends, const spli_tiled_use *partner, uint32_t end,
                       const spli_pattern *pattern, spli_axis axis, uint32_t low, uint32_t high)
@@ -90,8 +97,7 @@ static bool add_slice(cutter *c, uint32_t t, const spli_box *ends, const spli_ti
     if (!boxes[0] || !boxes[1] || !add_copy_ends(c, task, boxes))
         return false;
     spli_node node = {.task = t, .count = 1, .kind = task->kind};
-    const bool contiguous = spli_box_is_contiguous(boxes[0]) && spli_box_is_contiguous(boxes[1]);
-    spli_price_copy(c->problem, &node, spli_box_volume(boxes[0]), contiguous ? 1 : boxes[0]->rows * boxes[0]->planes);
+    spli_price_copy(c->problem, &node, spli_box_volume(boxes[0]), spli_max(runs_of(boxes[0]), runs_of(boxes[1])));
     return add_tile(c, &node, &pattern->cut, partner->loop, high - 1) && add_node(c, node);
 }
 
@@ -106,52 +112,51 @@ static uint32_t tiles_a_slice(const cutter *c, const spli_node *whole, uint32_t 
     return (uint32_t)spli_divide_up(tiles, slices);
 }
 
-/* Sees a flat copy as rows of `period` bytes, and a short last row. Gives how many of the two it has. */
-static int fold_into_rows(spli_box shapes[2][2], int64_t period)
+/* A halo arrives with its tile, unless the next loop changes the same bytes in place: its tiles, which have no halo,
+ * would then tie the slices together. */
+static int64_t shift_for(const cutter *c, uint32_t t, const spli_tiled_use *partner)
 {
-    const int64_t bytes = shapes[0][0].bytes, rows = bytes / period, rest = bytes % period;
-    if (!rows)
-        return 1;
-    for (int end = 0; end < 2; end++) {
-        const int64_t offset = shapes[0][end].offset;
-        shapes[0][end] = (spli_box){offset, period, rows, period, 1, 0};
-        shapes[1][end] = (spli_box){offset + rows * period, rest, 1, period, 1, 0};
-    }
-    return rest ? 2 : 1;
+    const spli_program *program = c->problem->program;
+    const spli_tiled_use *next = partner + 1;
+    const bool changed = c->written && next < c->loops->uses.at + c->loops->uses.count &&
+                         next->space == partner->space && program->uses.at[next->use].mode == SPLI_INOUT;
+    return partner->use > program->tasks.at[t].first_use && !changed ? program->uses.at[partner->use].halo[1] : 0;
 }
 
-static bool cut_copy(cutter *c, uint32_t t)
+static bool add_whole_copy(cutter *c, uint32_t t)
+{
+    const spli_task *task = &c->problem->program->tasks.at[t];
+    const spli_use *from = &c->problem->program->uses.at[task->first_use];
+    const spli_box *boxes[] = {&from->box, &from[task->use_count - 1].box};
+    spli_node whole = spli_whole_node(c->problem, t);
+    whole.count = 1;
+    return add_copy_ends(c, task, boxes) && add_node(c, whole);
+}
+
+/* Cuts the bytes of a copy from `first` up to `last`, which are all of them unless it is flat. */
+static bool cut_share(cutter *c, uint32_t t, const spli_tiled_use *partner, uint32_t end, int64_t first, int64_t last)
 {
     const spli_program *program = c->problem->program;
     const spli_task *task = &program->tasks.at[t];
     const spli_use *from = &program->uses.at[task->first_use], *to = from + task->use_count - 1;
-    spli_node whole = spli_whole_node(c->problem, t);
-    uint32_t end = 0;
-    const spli_tiled_use *partner = spli_partner_of(c->problem, c->loops, t, &end);
-    spli_pattern pattern = {0};
-    spli_box shapes[2][2];
+    const bool is_all = last - first == spli_box_volume(&to->box);
+    spli_box ends[2] = {from->box, to->box}, shapes[2][2];
+    spli_match_shapes(&ends[0], &ends[1]);
+    for (int i = 0; i < 2 && !is_all; i++)
+        ends[i] = spli_box_slice(ends[i], SPLI_AXIS_BYTES, first, last);
+    const spli_pattern pattern = {&program->uses.at[partner->use],
+                                  spli_cut_of(c->problem, c->loops, c->tiling, partner->loop),
+                                  shift_for(c, t, partner)};
+    const int shape_count = spli_fold(&pattern, ends, shapes);
     spli_axis axis = SPLI_AXIS_BYTES;
-    int shape_count = 1;
-    if (partner) {
-        pattern.use = &program->uses.at[partner->use];
-        pattern.cut = spli_cut_of(c->problem, c->loops, c->tiling, partner->loop);
-        pattern.shift = partner->use > task->first_use ? pattern.use->halo[1] : 0;
-        shapes[0][0] = from->box;
-        shapes[0][1] = to->box;
-        spli_match_shapes(&shapes[0][0], &shapes[0][1]);
-        if (spli_pattern_period(&pattern) && shapes[0][0].rows * shapes[0][0].planes == 1)
-            shape_count = fold_into_rows(shapes, spli_pattern_period(&pattern));
-        if (pattern.cut.tiles == 1 || !spli_slice_axis(&pattern, &shapes[0][end], &axis))
-            pattern.use = NULL;
-    }
-    const uint32_t tiles = pattern.cut.tiles, step = pattern.use ? tiles_a_slice(c, &whole, tiles) : tiles;
-    if (c->written && task->kind != SPLI_D2H)
-        c->written[to->buffer] = step < tiles && from + end == to ? pattern : (spli_pattern){0};
-    if (step >= tiles) {
-        const spli_box *boxes[] = {&from->box, &to->box};
-        whole.count = 1;
-        return add_copy_ends(c, task, boxes) && add_node(c, whole);
-    }
+    spli_node whole = spli_whole_node(c->problem, t);
+    whole.ns = spli_whole_ns((double)whole.ns * (double)(last - first) / (double)spli_box_volume(&to->box));
+    const uint32_t tiles = pattern.cut.tiles;
+    const uint32_t step = spli_slice_axis(&pattern, &shapes[0][end], &axis) ? tiles_a_slice(c, &whole, tiles) : tiles;
+    if (c->written && task->kind != SPLI_D2H && step < tiles && from + end == to && !c->written[to->buffer].use)
+        c->written[to->buffer] = pattern;
+    if (step >= tiles)
+        return is_all ? add_whole_copy(c, t) : add_slice(c, t, ends, partner, end, &pattern, SPLI_AXIS_BYTES, 0, tiles);
     for (int i = 0; i < shape_count; i++) {
         const spli_box *box = &shapes[i][end];
         for (uint32_t low = spli_first_slice(&pattern, box, axis);
@@ -162,20 +167,57 @@ static bool cut_copy(cutter *c, uint32_t t)
     return true;
 }
 
-/* Whether a tile may read a copy of this use: nothing else of its task may rely on where the buffer lies. */
-static bool may_be_private(const cutter *c, const spli_task *task, uint32_t u)
+static bool cut_copy(cutter *c, uint32_t t)
+{
+    const spli_program *program = c->problem->program;
+    const spli_task *task = &program->tasks.at[t];
+    const spli_use *to = &program->uses.at[task->first_use + task->use_count - 1];
+    if (c->written && task->kind != SPLI_D2H)
+        c->written[to->buffer] = (spli_pattern){0};
+    uint32_t end = 0;
+    if (!spli_find_shares(c->problem, c->loops, t, &end, &c->shares))
+        return false;
+    const uint32_t count = (uint32_t)c->shares.count;
+    if (!count)
+        return add_whole_copy(c, t);
+    const spli_node whole = spli_whole_node(c->problem, t);
+    const bool may_cut = c->tiling->scale > 0 || c->tiling->pressure || c->problem->options.tiles > 1;
+    const uint32_t step = may_cut ? tiles_a_slice(c, &whole, count) : count;
+    for (uint32_t i = 0; i < count; i += step) {
+        const spli_keyed *share = &c->shares.at[i];
+        const int64_t last = i + step < count ? share[step].key : spli_box_volume(&to->box);
+        if (!cut_share(c, t, &c->loops->uses.at[share->index], end, share->key, last))
+            return false;
+    }
+    return true;
+}
+
+/* Whether a tile may read a copy of this use. Its other regions of the buffer must continue it, and go into the same
+ * copy: `box` grows to hold them, and `together` has a bit for each. */
+static bool may_be_private(const cutter *c, const spli_task *task, uint32_t u, const spli_tile *tile, spli_box *box,
+                           uint64_t *together)
 {
     enum { MOST_USES = 64 };
     const spli_program *program = c->problem->program;
-    const spli_use *uses = &program->uses.at[task->first_use], *use = &uses[u];
-    const spli_buffer *buffer = &program->buffers.at[use->buffer];
-    if (task->kind == SPLI_HOST || task->use_count > MOST_USES || use->mode != SPLI_IN || !use->each || use->depend ||
-        buffer->external || buffer->fixed || !c->written[use->buffer].use)
+    const spli_use *uses = &program->uses.at[task->first_use];
+    const spli_buffer *buffer = &program->buffers.at[uses[u].buffer];
+    if (task->kind == SPLI_HOST || task->use_count > MOST_USES || buffer->external || buffer->fixed ||
+        !c->written[uses[u].buffer].use)
         return false;
-    for (uint32_t other = 0; other < task->use_count; other++)
-        if (other != u && uses[other].buffer == use->buffer)
+    *box = spli_use_tile(&uses[u], tile->first_item, tile->items);
+    *together = 0;
+    for (uint32_t other = 0; other < task->use_count; other++) {
+        const spli_use *use = &uses[other];
+        if (use->buffer != uses[u].buffer)
+            continue;
+        const spli_box own = spli_use_tile(use, tile->first_item, tile->items);
+        if (other < u || use->mode != SPLI_IN || !use->each || use->depend ||
+            (!use->packed && spli_pattern_period(&(spli_pattern){.use = use})) ||
+            (other > u && !spli_widen(box, &own, (spli_axis)use->axis)))
             return false;
-    return use->packed || !spli_pattern_period(&(spli_pattern){.use = use});
+        *together |= (uint64_t)1 << other;
+    }
+    return true;
 }
 
 /* A tile that reads what several others wrote would tie their memory together, so it reads a copy. */
@@ -237,10 +279,12 @@ static bool add_work(cutter *c, spli_node node, int64_t first, int64_t items)
     uint64_t private = 0;
     for (uint32_t u = 0; c->written && is_cut && u < task->use_count; u++) {
         bool copied = false;
-        const spli_box box = spli_use_tile(&uses[u], first, items);
-        if (may_be_private(c, task, u) && !add_private_copy(c, node, &uses[u], &box, &copied))
+        spli_box box;
+        uint64_t together = 0;
+        if (may_be_private(c, task, u, &c->draft->tiles.at[node.tile], &box, &together) &&
+            !add_private_copy(c, node, &uses[u], &box, &copied))
             return false;
-        private |= copied ? (uint64_t)1 << u : 0;
+        private |= copied ? together : 0;
     }
     for (uint32_t u = 0; u < task->use_count; u++, private >>= 1) {
         const spli_box *box = uses[u].each ? keep_box(c, spli_use_tile(&uses[u], first, items)) : &uses[u].box;
@@ -352,16 +396,38 @@ static bool cut_all(cutter *c, task_nodes *tasks)
     return !tasks || add_declared_edges(c->problem, &draft->net, tasks);
 }
 
+/* Counts before anything is built, so that a plan past the limits is refused at once. */
+static bool is_surely_too_large(const cutter *c)
+{
+    const spli_program *program = c->problem->program;
+    double steps = 0, regions = 0;
+    for (uint32_t loop = 0; loop < c->loops->loops.count; loop++) {
+        const double tiles = spli_cut_of(c->problem, c->loops, c->tiling, loop).tiles;
+        steps += tiles;
+        regions += tiles * program->tasks.at[c->loops->loops.at[loop].task].use_count;
+    }
+    const bool slice_a_tile = c->problem->options.tiles || c->tiling->pressure;
+    for (uint32_t t = 0, end; slice_a_tile && t < program->tasks.count; t++) {
+        const spli_task *task = &program->tasks.at[t];
+        const spli_tiled_use *partner = task->work == SPLI_NONE ? spli_partner_of(c->problem, c->loops, t, &end) : NULL;
+        if (!partner)
+            continue;
+        const spli_use *use = &program->uses.at[partner->use];
+        const spli_box *box = &program->uses.at[task->first_use + end].box;
+        if (spli_box_is_contiguous(box) && box->offset <= use->box.offset &&
+            spli_box_end(box) >= spli_box_end(&use->box))
+            steps += spli_cut_of(c->problem, c->loops, c->tiling, partner->loop).tiles;
+    }
+    return steps > SPLI_MAX_STEPS || regions > INT32_MAX;
+}
+
 spl_status spli_cut_tasks(const spli_problem *problem, const spli_loops *loops, const spli_tiling *tiling,
                           spli_draft *draft)
 {
     const spli_program *program = problem->program;
     cutter c = {.problem = problem, .loops = loops, .tiling = tiling, .draft = draft};
     *draft = (spli_draft){0};
-    int64_t tiles = 0;
-    for (uint32_t loop = 0; loop < loops->loops.count; loop++)
-        tiles += spli_cut_of(problem, loops, tiling, loop).tiles;
-    c.too_many_steps = tiles > SPLI_MAX_STEPS;
+    c.too_many_steps = is_surely_too_large(&c);
 
     const bool has_order = program->afters.count || problem->queues.count;
     task_nodes *tasks = has_order ? spli_allocate(program->tasks.count + 1, sizeof *tasks) : NULL;
@@ -370,8 +436,12 @@ spl_status spli_cut_tasks(const spli_problem *problem, const spli_loops *loops, 
         !c.too_many_steps && (tasks || !has_order) && (c.written || !tiling->private_copies) && cut_all(&c, tasks);
     free(tasks);
     free(c.written);
+    spli_clear(&c.shares);
     if (c.too_many_steps)
-        return spli_fail(SPL_LIMIT, "the plan would pass the limit of %d steps; use fewer tiles", SPLI_MAX_STEPS);
+        return spli_fail(SPL_LIMIT,
+                         "the plan would pass the limit of %d steps, or of %d regions in all of them; use fewer tiles, "
+                         "or a larger budget",
+                         SPLI_MAX_STEPS, INT32_MAX);
     return ok ? SPL_OK : SPL_NO_MEMORY;
 }
 

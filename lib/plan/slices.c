@@ -1,5 +1,7 @@
 #include "plan/slices.h"
 
+#include <string.h>
+
 static bool is_flat(const spli_box *box)
 {
     return box->rows == 1 && box->planes == 1;
@@ -24,6 +26,42 @@ int64_t spli_pattern_period(const spli_pattern *pattern)
     if (use->axis == SPLI_AXIS_BYTES && use->box.rows > 1)
         return use->box.pitch;
     return use->axis != SPLI_AXIS_PLANES && use->box.planes > 1 ? use->box.plane_pitch : 0;
+}
+
+int spli_fold(const spli_pattern *pattern, const spli_box *ends, spli_box shapes[2][2])
+{
+    const spli_box *like = &pattern->use->box;
+    const int64_t period = spli_pattern_period(pattern), bytes = ends->bytes;
+    shapes[0][0] = ends[0];
+    shapes[0][1] = ends[1];
+    if (!period || !is_flat(ends) || bytes < period)
+        return 1;
+    const int64_t plane = like->plane_pitch, rest = bytes % period;
+    const bool in_planes = like->planes > 1 && like->rows > 1 && plane % like->pitch == 0 && bytes % plane == 0;
+    for (int end = 0; end < 2; end++) {
+        const int64_t offset = ends[end].offset;
+        shapes[0][end] = in_planes && bytes > plane
+                             ? (spli_box){offset, like->pitch, plane / like->pitch, like->pitch, bytes / plane, plane}
+                             : (spli_box){offset, period, bytes / period, period, 1, 0};
+        shapes[1][end] = (spli_box){offset + bytes - rest, rest, 1, period, 1, 0};
+    }
+    return rest ? 2 : 1;
+}
+
+bool spli_widen(spli_box *box, const spli_box *other, spli_axis axis)
+{
+    const int64_t stride = spli_box_stride(box, axis), distance = other->offset - box->offset;
+    if (!stride || distance % stride)
+        return false;
+    const int64_t low = distance / stride, high = low + spli_box_extent(other, axis);
+    const int64_t extent = spli_box_extent(box, axis);
+    const spli_box same = spli_box_slice(*box, axis, low, high);
+    /* Only the outermost axis can grow without running into the next row or plane. */
+    const bool outermost = axis == SPLI_AXIS_PLANES || (box->planes == 1 && (axis == SPLI_AXIS_ROWS || box->rows == 1));
+    if (!outermost || low > extent || high < 0 || memcmp(&same, other, sizeof same) != 0)
+        return false;
+    *box = spli_box_slice(*box, axis, spli_min(low, 0), spli_max(high, extent));
+    return true;
 }
 
 bool spli_slice_axis(const spli_pattern *pattern, const spli_box *box, spli_axis *axis)

@@ -16,6 +16,13 @@ void spli_match_shapes(spli_box *a, spli_box *b);
 /* Tiles of columns cannot divide a flat range until it is seen as rows: their pitch, or 0 for other tiles. */
 int64_t spli_pattern_period(const spli_pattern *pattern);
 
+/* Sees the flat ends of a copy in the pattern's planes or rows, and a short last row. Gives how many of the two
+ * pairs of `shapes` it has filled. Other ends go into the first as they are. */
+int spli_fold(const spli_pattern *pattern, const spli_box *ends, spli_box shapes[2][2]);
+
+/* Grows `box` along the axis to hold `other`, if the two are alike otherwise and leave no gap. */
+bool spli_widen(spli_box *box, const spli_box *other, spli_axis axis);
+
 /* False if the pattern cannot divide a box of this shape. */
 bool spli_slice_axis(const spli_pattern *pattern, const spli_box *box, spli_axis *axis);
 /* Where on that axis the slice of a tile starts. The first and last slices reach the box's ends. */
