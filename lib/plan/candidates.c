@@ -1,15 +1,16 @@
 #include "plan/candidates.h"
 
-#include "base/error.h"
 #include "plan/contest.h"
 #include "plan/costs.h"
 #include "plan/cut.h"
+#include "plan/shortage.h"
 
 enum {
     NS_A_DRAFTED_NODE = 1500, /* what planning one more candidate costs */
     QUICK_SHARE = 25,         /* `quick` spends up to this fraction of the time on further tile counts */
     PIPELINED_PRESSURE = 8,   /* tiles in the budget that surely let three stages overlap */
     LARGE_DRAFT = 4096,
+    HUGE_DRAFT = 1 << 18, /* takes so long to plan that no further candidate is tried for speed alone */
     MOST_CANDIDATES = 128,
 };
 
@@ -22,6 +23,7 @@ typedef struct {
     uint32_t tried_count;
     size_t last_nodes;
     int64_t uncut_ns;
+    int64_t most_pressure; /* that a search for speed has reached; no later search goes further */
     bool any_overflowed;
     spli_shortage shortage; /* the least of all */
 } chooser;
@@ -54,6 +56,8 @@ static spl_status enter(chooser *c, spli_tiling tiling, bool whole_buffers)
     spli_draft_free(&draft);
     if (status != SPL_OK)
         return status;
+    if (c->contest.draft_ns != INT64_MAX && c->contest.best->staging_bytes)
+        c->last_nodes = (size_t)spli_max((int64_t)c->last_nodes, (int64_t)c->contest.best->steps.count);
     c->any_overflowed |= c->contest.overflowed;
     if (c->contest.shortage.need_bytes < c->shortage.need_bytes)
         c->shortage = c->contest.shortage;
@@ -65,6 +69,12 @@ static spl_status enter(chooser *c, spli_tiling tiling, bool whole_buffers)
 static spl_status enter_if_new(chooser *c, spli_tiling tiling)
 {
     return is_new(c, &tiling) ? enter(c, tiling, false) : SPL_OK;
+}
+
+/* A candidate that passes a limit matters only if no other has given a plan. */
+static spl_status unless_planned(const chooser *c, spl_status status)
+{
+    return status == SPL_LIMIT && c->contest.best ? SPL_OK : status;
 }
 
 static spl_status try_counts(chooser *c, int64_t serial_ns)
@@ -84,8 +94,8 @@ static spl_status try_counts(chooser *c, int64_t serial_ns)
     for (size_t i = 0; i < sizeof tilings / sizeof *tilings && spare_ns > 0; i++) {
         const uint32_t tried = c->tried_count;
         const spl_status status = enter_if_new(c, tilings[i]);
-        if (status != SPL_OK)
-            return status;
+        if (status != SPL_OK || (c->tried_count > tried && c->last_nodes > HUGE_DRAFT))
+            return unless_planned(c, status);
         spare_ns -= c->tried_count > tried ? (int64_t)c->last_nodes * NS_A_DRAFTED_NODE : 0;
     }
     return SPL_OK;
@@ -93,21 +103,23 @@ static spl_status try_counts(chooser *c, int64_t serial_ns)
 
 /* Halves the tiles until they fit and overlap. The need is about a fixed share plus one that halves each time, so
  * once the drafts are large, two that fail are taken to tell whether any can succeed. */
-static spl_status try_smaller_tiles(chooser *c, bool private_copies)
+static spl_status try_smaller_tiles(chooser *c, bool private_copies, bool for_speed)
 {
-    const bool is_serial = c->problem->options.order == SPL_ORDER_SERIAL;
     int64_t need = INT64_MAX, best_ns = INT64_MAX;
-    for (int64_t pressure = 1; pressure <= SPLI_MAX_BYTES; pressure *= 2) {
-        const spli_tiling tiling = {.scale = is_serial ? 0 : 1, .pressure = pressure, .private_copies = private_copies};
+    const int64_t most_pressure = !for_speed && c->most_pressure ? c->most_pressure : SPLI_MAX_BYTES;
+    for (int64_t pressure = 1; pressure <= most_pressure; pressure *= 2) {
+        const spli_tiling tiling = {.scale = for_speed, .pressure = pressure, .private_copies = private_copies};
+        c->most_pressure = for_speed ? pressure : c->most_pressure;
         if (!is_new(c, &tiling))
             continue;
         const spl_status status = enter(c, tiling, false);
         if (status != SPL_OK)
-            return status == SPL_LIMIT ? SPL_OK : status;
+            return unless_planned(c, status);
         const int64_t ns = c->contest.draft_ns, now_needed = c->contest.shortage.need_bytes;
         const bool hopeless = now_needed - c->problem->budget_bytes > need - now_needed && c->last_nodes > LARGE_DRAFT;
-        const bool settled =
-            is_serial || !c->contest.overflowed || (pressure >= PIPELINED_PRESSURE && ns > best_ns - best_ns / 200);
+        const bool settled = !for_speed || !c->contest.overflowed ||
+                             (c->last_nodes > HUGE_DRAFT && pressure >= PIPELINED_PRESSURE / 2) ||
+                             (pressure >= PIPELINED_PRESSURE && ns > best_ns - best_ns / 200);
         if (ns == INT64_MAX ? hopeless : settled)
             break;
         need = now_needed;
@@ -116,26 +128,12 @@ static spl_status try_smaller_tiles(chooser *c, bool private_copies)
     return SPL_OK;
 }
 
-static spl_status fail_budget(const chooser *c)
+static spl_status try_to_fit(chooser *c, bool for_speed)
 {
-    const spli_shortage *shortage = &c->shortage;
-    const long long own = shortage->own_bytes, need = shortage->need_bytes, budget = c->problem->budget_bytes;
-    const spli_label task = spli_task_label(c->problem->program, shortage->task);
-    const char *cure = c->problem->options.tiles
-                           ? "raise the budget, or ask for more tiles"
-                           : "raise the budget, or let the planner cut the work with .loop and spl_each()";
-    if (need <= budget)
-        return spli_fail(SPL_NO_MEMORY,
-                         "%s needs %lld bytes of device memory, but aligned to 256 bytes they do not fit the budget of "
-                         "%lld bytes; %s",
-                         task.text, need, budget, cure);
-    if (own == need)
-        return spli_fail(SPL_NO_MEMORY, "%s needs %lld bytes of device memory, over the budget of %lld bytes; %s",
-                         task.text, need, budget, cure);
-    return spli_fail(SPL_NO_MEMORY,
-                     "%s needs %lld bytes of device memory (%lld of its own, and %lld that other tasks keep), over the "
-                     "budget of %lld bytes; %s",
-                     task.text, need, own, need - own, budget, cure);
+    const spl_status status = try_smaller_tiles(c, c->loops.needs_private_copies, for_speed);
+    return status == SPL_OK && !c->contest.best && c->loops.needs_private_copies
+               ? try_smaller_tiles(c, false, for_speed)
+               : status;
 }
 
 /* Halos tie each sweep of a time loop into a part of its own, and tiles keep all sweeps under way at once.
@@ -159,9 +157,10 @@ static spl_status try_all(chooser *c, int64_t serial_ns)
         if (!options->tiles && options->order != SPL_ORDER_SERIAL)
             status = try_counts(c, serial_ns);
         if (status == SPL_OK && c->any_overflowed)
-            status = try_smaller_tiles(c, c->loops.needs_private_copies);
-        if (status == SPL_OK && !c->contest.best && c->loops.needs_private_copies)
-            status = try_smaller_tiles(c, false);
+            status = try_to_fit(c, options->order != SPL_ORDER_SERIAL);
+        /* What fits must not hang on the costs, which a measurement changes. */
+        if (status == SPL_OK && !c->contest.best && options->order != SPL_ORDER_SERIAL)
+            status = try_to_fit(c, false);
     }
     if (status == SPL_OK && outgrows_its_buffers(c)) {
         const bool is_serial = options->order == SPL_ORDER_SERIAL;
@@ -170,7 +169,7 @@ static spl_status try_all(chooser *c, int64_t serial_ns)
     /* First fit is fickle: it may fail on parts where it succeeds on the buffers that hold them. */
     if (status == SPL_OK && !c->contest.best && c->shortage.need_bytes <= c->problem->budget_bytes)
         status = enter(c, (spli_tiling){0}, true);
-    return status == SPL_OK && !c->contest.best ? fail_budget(c) : status;
+    return status == SPL_OK && !c->contest.best ? spli_fail_budget(c->problem, &c->shortage) : status;
 }
 
 static bool add_notes(const chooser *c, spl_plan *plan)

@@ -50,7 +50,7 @@ static bool list_events(const spli_draft *draft, const uint32_t *order, uint32_t
             }
             /* Of the nodes at the peak, the last is the one that the memory was gathered for. */
             const bool computes =
-                draft->net.nodes.at[v].kind > SPLI_STEP_FILL && draft->net.nodes.at[v].kind != SPLI_JOIN;
+                draft->net.nodes.at[v].kind == SPLI_STEP_KERNEL || draft->net.nodes.at[v].kind == SPLI_STEP_CALL;
             if (opens && (live > peak->need_bytes || (live == peak->need_bytes && computes))) {
                 peak->need_bytes = live;
                 peak_node = v;

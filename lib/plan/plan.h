@@ -76,7 +76,7 @@ typedef enum {
 typedef enum {
     SPLI_TILES_ASKED,   /* options.tiles */
     SPLI_TILES_FASTEST, /* of the counts that were tried; 1 where cutting loses */
-    SPLI_TILES_BUDGET,  /* fewer do not fit the memory */
+    SPLI_TILES_BUDGET,  /* so many take turns in the memory */
     SPLI_TILES_GRAIN,   /* its items are too few for its grain */
     SPLI_TILES_QUEUE,   /* a queue's tasks are never cut */
     SPLI_TILES_NO_GAIN, /* it has no region with `each` that a transfer or a loop of another engine shares */

@@ -131,9 +131,9 @@ static const char *tile_reason(const spli_loop_note *loop)
     case SPLI_TILES_FASTEST:
         return whole ? "since tiles would cost more than they overlap" : "the fastest of the counts tried";
     case SPLI_TILES_BUDGET:
-        return "since fewer do not fit the memory";
+        return "so that they can take turns in the memory";
     case SPLI_TILES_GRAIN:
-        return "since the items are too few for more at this grain";
+        return "since its grain, and keeping tiles aligned to 16 bytes, allow no more";
     case SPLI_TILES_QUEUE:
         return "since a queue's tasks are never cut";
     case SPLI_TILES_NO_GAIN:
