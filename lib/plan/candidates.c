@@ -169,7 +169,7 @@ static spl_status try_all(chooser *c, int64_t serial_ns)
     /* First fit is fickle: it may fail on parts where it succeeds on the buffers that hold them. */
     if (status == SPL_OK && !c->contest.best && c->shortage.need_bytes <= c->problem->budget_bytes)
         status = enter(c, (spli_tiling){0}, true);
-    return status == SPL_OK && !c->contest.best ? spli_fail_budget(c->problem, &c->shortage) : status;
+    return status;
 }
 
 static bool add_notes(const chooser *c, spl_plan *plan)
@@ -186,20 +186,55 @@ static bool add_notes(const chooser *c, spl_plan *plan)
     return true;
 }
 
+/* Leaves `contest.best` NULL if nothing fits, and on failure. */
+static spl_status choose(const spli_problem *problem, int64_t serial_ns, chooser *c)
+{
+    *c = (chooser){.problem = problem,
+                   .contest = {.problem = problem, .unbounded_ns = INT64_MAX},
+                   .shortage.need_bytes = INT64_MAX};
+    spl_status status = spli_find_loops(problem, &c->loops) ? try_all(c, serial_ns) : SPL_NO_MEMORY;
+    if (status == SPL_OK && c->contest.best && !add_notes(c, c->contest.best))
+        status = SPL_NO_MEMORY;
+    spli_loops_free(&c->loops);
+    if (status != SPL_OK) {
+        spl_plan_destroy(c->contest.best);
+        c->contest.best = NULL;
+    }
+    return status;
+}
+
+/* Under a budget, the search in the declared order may take other turns and so reach other cuts. */
+static spl_status match_declared(spli_problem problem, int64_t serial_ns, spl_plan **plan)
+{
+    chooser c;
+    problem.options.order = SPL_ORDER_DECLARED;
+    const spl_status status = choose(&problem, serial_ns, &c);
+    spl_plan *loser = c.contest.best;
+    if (loser && (!*plan || loser->makespan_ns < (*plan)->makespan_ns)) {
+        loser = *plan;
+        *plan = c.contest.best;
+        (*plan)->unbounded_ns = (*plan)->makespan_ns;
+        (*plan)->uncut_ns = loser ? loser->uncut_ns : 0;
+    }
+    spl_plan_destroy(loser);
+    return status == SPL_LIMIT ? SPL_OK : status;
+}
+
 spl_status spli_best_plan(const spli_problem *problem, spl_plan **plan)
 {
-    chooser c = {.problem = problem,
-                 .contest = {.problem = problem, .unbounded_ns = INT64_MAX},
-                 .shortage.need_bytes = INT64_MAX};
+    chooser c;
     const int64_t serial_ns = spli_serial_ns(problem);
-    spl_status status = spli_find_loops(problem, &c.loops) ? try_all(&c, serial_ns) : SPL_NO_MEMORY;
-    if (status == SPL_OK && !add_notes(&c, c.contest.best))
-        status = SPL_NO_MEMORY;
-    spli_loops_free(&c.loops);
-    if (status == SPL_OK)
-        c.contest.best->serial_ns = serial_ns;
-    else
-        spl_plan_destroy(c.contest.best);
-    *plan = status == SPL_OK ? c.contest.best : NULL;
+    spl_status status = choose(problem, serial_ns, &c);
+    *plan = c.contest.best;
+    if (status == SPL_OK && problem->options.order == SPL_ORDER_BEST && c.any_overflowed && c.last_nodes <= LARGE_DRAFT)
+        status = match_declared(*problem, serial_ns, plan);
+    if (status == SPL_OK && !*plan)
+        return spli_fail_budget(problem, &c.shortage);
+    if (status == SPL_OK) {
+        (*plan)->serial_ns = serial_ns;
+    } else {
+        spl_plan_destroy(*plan);
+        *plan = NULL;
+    }
     return status;
 }
