@@ -2,12 +2,15 @@
 SAMPLES := $(patsubst samples/%,$(BUILD)/samples/%,$(basename $(wildcard samples/*.c samples/*.cu)))
 SAMPLE_OBJ := $(BUILD)/obj/samples/$(CUDA_ARCH)
 
-.PHONY: samples demo
+.PHONY: samples demo picture
 samples: $$(SAMPLES) ## Build the samples in build/samples; needs nvcc
 
 demo: $(BUILD)/samples/$(if $(NVCC),mixed_jobs,dry_run) ## Print a schedule; with nvcc and a GPU, run and time it too
 	@$<
 	@$(if $(NVCC),,echo "With nvcc on the PATH, this builds a larger sample, and runs it where there is a GPU.")
+
+picture: $(BUILD)/streamplan ## Draw the README's timeline again
+	$< plan samples/graph.json --format svg -o doc/plan.svg
 
 $(BUILD)/obj/samples/%.o: samples/%.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)

@@ -84,12 +84,12 @@ static void declare_step(spl_graph *g, slab *s, spl_region from, spl_region to)
     declare_rows(g, "interior", s, from, to, 2, s->rows - 2);
 }
 
-// The result lands in host[steps % 2].
+// The result lands in host[steps % 2]. SPL_FIXED holds a rank to these two arrays, since ranks may share a GPU.
 static spl_graph *declare(slab *s, float *const host[2], size_t bytes, int steps)
 {
     spl_graph *g = spl_graph_create();
-    const spl_region field[2] = {spl_buffer(g, .name = "even", .bytes = bytes, .host = host[0]),
-                                 spl_buffer(g, .name = "odd", .bytes = bytes, .host = host[1])};
+    const spl_region field[2] = {spl_buffer(g, .name = "even", .bytes = bytes, .host = host[0], .flags = SPL_FIXED),
+                                 spl_buffer(g, .name = "odd", .bytes = bytes, .host = host[1], .flags = SPL_FIXED)};
     spl_h2d(g, rows_of(s, field[0], 1, s->rows));
     for (int step = 0; step < steps; step++)
         declare_step(g, s, field[step % 2], field[(step + 1) % 2]);

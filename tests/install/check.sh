@@ -36,17 +36,19 @@ use_from_c() (
         sort) <(nm --defined-only "$prefix/lib/libstreamplan.a" | awk '$2 == "T" && $3 !~ /^spli_/ { print $3 }' | sort)
 )
 
-# Every ```cpp block that has a main() is a whole program.
+# The ```cpp blocks of a page make one program, if one of them has a main().
 use_from_docs() (
     prefix=$1
     mkdir "$prefix.docs" && cd "$prefix.docs"
-    awk '/^```cpp$/ { file = "block-" ++count ".cu"; next } /^```/ { file = "" } file { print >file }' \
-        "$checkout/README.md" "$checkout"/doc/*.md
-    diff block-1.cu "$checkout/samples/saxpy.cu"
+    for page in "$checkout/README.md" "$checkout"/doc/*.md; do
+        awk '/^```/ { inside = $0 == "```cpp"; next } inside' "$page" >"$(basename "$page" .md).cu"
+    done
+    diff README.cu "$checkout/samples/saxpy.cu"
+    grep -q '^int main' tutorial.cu
     export PKG_CONFIG_PATH=$prefix/lib/pkgconfig LD_LIBRARY_PATH=$prefix/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
-    for block in block-*.cu; do
-        grep -q '^int main' "$block" || continue
-        nvcc "$block" $(pkg-config --cflags --libs streamplan) -o program
+    for source in *.cu; do
+        grep -q '^int main' "$source" || continue
+        nvcc "$source" $(pkg-config --cflags --libs streamplan) -o program
         ./program >output 2>&1 || { cat output && false; }
     done
 )
