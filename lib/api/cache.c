@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <math.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -14,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "cuda/threads.h"
 #include "machine/learned.h"
 
 enum {
@@ -97,13 +97,6 @@ static spl_status guess(const spli_gpu_model *gpu, spl_machine **machine)
     return SPL_OK;
 }
 
-static int64_t usable_cores(void)
-{
-    cpu_set_t cores;
-    /* The call fails on a host with more cores than the set holds. */
-    return sched_getaffinity(0, sizeof cores, &cores) ? CPU_SETSIZE : CPU_COUNT(&cores);
-}
-
 static void take_if_known(int64_t *figure, int64_t value)
 {
     if (value > 0)
@@ -120,7 +113,7 @@ static void take_attributes(const spli_gpu_model *gpu, spl_machine *machine)
     take_if_known(&machine->memory_bytes, gpu->memory_bytes);
     machine->copy_engines = gpu->copy_engines > 1 ? 2 : 1;
     const spl_machine *usual = spli_builtin_machine(NULL);
-    machine->host_threads = spli_min(usable_cores(), SPLI_MAX_HOST_THREADS);
+    machine->host_threads = spli_min(spli_usable_cores(), SPLI_MAX_HOST_THREADS);
     machine->staging_threads = spli_max(1, spli_min(machine->host_threads * 3 / 4, 12)); /* some cores must issue */
     machine->staging_bytes = usual->staging_bytes;
 }

@@ -45,7 +45,6 @@ static spl_status choose_machine(spl_context *context, const spl_context_desc *d
     if (status != SPL_OK)
         return status;
     spl_machine *machine = context->machine;
-    context->usual_staging_bytes = machine->staging_bytes;
     if (desc->staging_bytes)
         machine->staging_bytes = (int64_t)desc->staging_bytes;
     if (desc->threads) {
@@ -78,9 +77,7 @@ void spli_context_save_machine(const spl_context *context)
     if (!context->caches)
         return;
     const spli_gpu_model model = model_of(&context->device);
-    spl_machine machine = *context->machine;
-    machine.staging_bytes = context->usual_staging_bytes; /* this application's wish is not the next one's */
-    spli_cache_save(&model, &machine);
+    spli_cache_save(&model, context->machine);
 }
 
 void spl_context_destroy(spl_context *context)

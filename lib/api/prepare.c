@@ -7,6 +7,8 @@
 #include "cuda/wait.h"
 #include "graph/sharing.h"
 
+enum { MOST_DEPTH = 256 };
+
 static spl_status inspect_buffers(spl_run *run)
 {
     const spli_program *program = run->program;
@@ -135,6 +137,8 @@ static void free_run(spl_run *run)
 static spl_status fill_run(spl_run *run, const spl_graph *graph, const spl_options *options, size_t options_size)
 {
     spl_status status = spli_read_descriptor(&run->options, sizeof run->options, options, options_size, "spl_options");
+    if (status == SPL_OK && run->options.depth > MOST_DEPTH)
+        return spli_fail(SPL_LIMIT, "at most %d launches can overlap; lower .depth", MOST_DEPTH);
     if (status == SPL_OK)
         status = spli_graph_program(graph, &run->program);
     if (status == SPL_OK && !run->program->runnable)
@@ -176,11 +180,23 @@ spl_status spl_prepare(spl_context *context, const spl_graph *graph, const spl_o
     return status;
 }
 
+static bool has_unissued_launches(const spl_run *run)
+{
+    pthread_mutex_lock(&run->context->lock);
+    const bool has_some = run->unissued > 0;
+    pthread_mutex_unlock(&run->context->lock);
+    return has_some;
+}
+
 void spl_run_destroy(spl_run *run)
 {
     if (!run || spli_driver_forked())
         return;
     spl_context *context = run->context;
+    if (spli_in_callback(context) && has_unissued_launches(run)) {
+        spli_error_set(SPL_INVALID, 0, "a callback cannot destroy a run of its own context that is under way");
+        return;
+    }
     spli_error before; /* an application may well destroy the run first and print the error second */
     spli_error_keep(&before);
     const bool entered = spli_context_enter_anyway(context);

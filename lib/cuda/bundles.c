@@ -27,7 +27,8 @@ spl_status spli_bundles_create(const spli_script *script, spli_bundles **bundles
 {
     const spl_plan *plan = script->plan;
     *bundles = NULL;
-    if (!spli_may_use_graphs(script) || plan->steps.count <= FEWEST_STEPS * plan->streams.count ||
+    /* At a greater depth any member may have to wait for the launch before. */
+    if (!spli_may_use_graphs(script) || script->depth > 1 || plan->steps.count <= FEWEST_STEPS * plan->streams.count ||
         (double)plan->busy_ns[SPLI_ISSUER] < least_issuing_share * (double)plan->makespan_ns)
         return SPL_OK;
     *bundles = spli_allocate_zeroed(1, sizeof **bundles + plan->streams.count * sizeof(bundle));

@@ -1,8 +1,8 @@
 /* How fast host threads fill pinned memory. */
-#include <string.h>
-
 #include "cuda/calibrate.h"
 #include "cuda/clock.h"
+#include "cuda/moves.h"
+#include "cuda/threads.h"
 
 enum { MOST_SLOT_BYTES = 4 << 20 };
 
@@ -17,7 +17,8 @@ static void *copy_share(void *argument)
 {
     const share *own = argument;
     for (size_t done = 0; done < own->bytes; done += own->slot_bytes)
-        memcpy(own->slot, own->from + done, own->bytes - done < own->slot_bytes ? own->bytes - done : own->slot_bytes);
+        spli_stream_bytes(own->slot, own->from + done,
+                          own->bytes - done < own->slot_bytes ? own->bytes - done : own->slot_bytes);
     return NULL;
 }
 
@@ -34,11 +35,11 @@ spl_status spli_time_memcpy(char *pinned, size_t pinned_bytes, const char *pagea
         share *own = &shares[started];
         *own = (share){.from = pageable + started * bytes, .slot_bytes = slot_bytes, .bytes = bytes};
         own->slot = pinned + started * slot_bytes;
-        if (pthread_create(&own->thread, NULL, copy_share, own))
+        if (spli_thread_start(&own->thread, copy_share, own, "spl-calibrate") != SPL_OK)
             break;
     }
     for (size_t i = 0; i < started; i++)
         (void)pthread_join(shares[i].thread, NULL);
     *ns = spli_now_ns() - start_ns;
-    return started == count ? SPL_OK : spli_fail(SPL_NO_MEMORY, "cannot start %zu threads to time memcpy", count);
+    return started == count ? SPL_OK : SPL_NO_MEMORY;
 }

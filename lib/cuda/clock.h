@@ -2,11 +2,12 @@
 #ifndef SPLI_CUDA_CLOCK_H
 #define SPLI_CUDA_CLOCK_H
 
+#include <sched.h>
 #include <time.h>
 
 #include "base/numbers.h"
 
-enum { SPLI_NS_PER_S = 1000000000, SPLI_FEW_CORES = 4 };
+enum { SPLI_NS_PER_S = 1000000000, SPLI_FEW_CORES = 4, SPLI_SHORT_SPIN_NS = 200000 };
 
 static inline int64_t spli_now_ns(void)
 {
@@ -26,9 +27,13 @@ static inline int64_t spli_nap_ns(int64_t waited_ns)
     return spli_min(waited_ns / 256, 1000000);
 }
 
-/* One turn of a spin. */
-static inline void spli_relax(void)
+/* One turn of a spin. A long one offers its core to others, since the machine may have more threads than cores. */
+static inline void spli_relax(int64_t waited_ns)
 {
+    if (waited_ns >= SPLI_SHORT_SPIN_NS) {
+        (void)sched_yield();
+        return;
+    }
     for (int i = 0; i < 8; i++) {
 #if defined(__x86_64__)
         __builtin_ia32_pause();

@@ -1,8 +1,5 @@
 #include "cuda/context.h"
 
-#include <sched.h>
-#include <unistd.h>
-
 #include "cuda/gather.h"
 #include "cuda/issuer.h"
 #include "cuda/launch.h"
@@ -13,12 +10,7 @@
 
 static atomic_int latest_device;
 static _Thread_local const spl_context *issuing; /* whose issue_lock this thread holds */
-
-static int usable_cores(void)
-{
-    cpu_set_t set;
-    return sched_getaffinity(getpid(), sizeof set, &set) ? (int)sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&set);
-}
+static _Thread_local const spl_context *serving; /* whose worker this thread is */
 
 static spl_status read_device(spl_context *context)
 {
@@ -52,7 +44,7 @@ static spl_status read_device(spl_context *context)
         status = SPLI_CU(CtxGetStreamPriorityRange, &low_priority, &context->high_priority);
     spli_context_leave();
     device->memory_bytes = (int64_t)total_bytes;
-    device->cores = usable_cores();
+    device->cores = spli_usable_cores();
     return status;
 }
 
@@ -134,13 +126,26 @@ void spli_context_release(spl_context *context)
     free(context);
 }
 
+void spli_serve(const spl_context *context)
+{
+    serving = context;
+}
+
+bool spli_in_callback(const spl_context *context)
+{
+    const spl_context *held = issuing;
+    while (held && held != context)
+        held = held->issuing_before;
+    return held || serving == context;
+}
+
 spl_status spli_context_check(const spl_context *context)
 {
     if (!context)
         return spli_fail(SPL_INVALID, "the context is NULL; make one with spl_context_create()");
-    if (issuing == context)
-        return spli_fail(SPL_INVALID, "a `call` task cannot prepare, launch or wait on its own context; "
-                                      "use a host task or another context");
+    if (spli_in_callback(context))
+        return spli_fail(SPL_INVALID, "a callback cannot prepare, launch or wait on its own context, whose threads "
+                                      "and streams it holds; use another context");
     return spli_driver_load();
 }
 
@@ -243,6 +248,22 @@ spl_status spli_context_lane(spl_context *context, spli_stream key, spli_lane **
     const spl_status status = *lane ? SPL_OK : add_lane(context, key, of_its_kind, lane);
     pthread_mutex_unlock(&context->pool_lock);
     return status;
+}
+
+uint64_t spli_quietest_host_thread(spl_context *context, uint64_t threads)
+{
+    int users[SPLI_MAX_HOST_THREADS] = {0};
+    pthread_mutex_lock(&context->pool_lock);
+    for (size_t i = 0; i < context->lanes.count; i++) {
+        const spli_lane *lane = context->lanes.at[i];
+        if (lane->key.kind == SPLI_STREAM_HOST && lane->key.index < SPLI_MAX_HOST_THREADS)
+            users[lane->key.index] = lane->users;
+    }
+    pthread_mutex_unlock(&context->pool_lock);
+    uint64_t quietest = 0;
+    for (uint64_t t = 1; t < threads && t < SPLI_MAX_HOST_THREADS; t++)
+        quietest = users[t] < users[quietest] ? t : quietest;
+    return quietest;
 }
 
 spl_status spli_context_gather(spl_context *context, CUfunction *kernel)

@@ -23,6 +23,7 @@ typedef struct {
     CUstream stream;
     spli_worker *worker;
     int64_t stream_index;  /* for callbacks */
+    atomic_int users;      /* scripts */
     uint64_t claimed_pass; /* the issuer's: an earlier launch still has steps for this queue */
 } spli_lane;
 
@@ -54,10 +55,9 @@ struct spl_context {
 
     pthread_mutex_t machine_lock; /* held while planning with the machine or teaching it */
     spl_machine *machine;
-    int64_t usual_staging_bytes; /* the machine's, before desc.staging_bytes replaced it */
-    bool caches;                 /* what the machine learns is saved */
+    bool caches; /* what the machine learns is saved */
 
-    pthread_mutex_t staging_lock; /* held while the staging pool grows */
+    pthread_mutex_t staging_lock; /* held while the staging pool grows or shrinks */
 
     pthread_mutex_t issue_lock;        /* held while anything is put on the context's streams, callbacks included */
     const spl_context *issuing_before; /* the context whose callback took issue_lock, if any */
@@ -88,12 +88,16 @@ spl_status spli_context_open(const spl_context_desc *desc, spl_context **context
 void spli_context_release(spl_context *context);
 
 /* Brackets each public call: makes the context current, and gives the caller's back.
- * Refuses NULL, a forked child, a lost context and a `call` callback of this context. */
+ * Refuses NULL, a forked child, a lost context and a callback of this context. */
 spl_status spli_context_enter(spl_context *context);
 void spli_context_leave(void);
 /* The same for waiting and freeing, which must go on after a fault. If it gives false, do not leave. */
 bool spli_context_enter_anyway(const spl_context *context);
-/* Refuses NULL, a forked child and a `call` callback of this context. */
+/* Marks the calling thread as one of the context's workers. */
+void spli_serve(const spl_context *context);
+/* Whether this thread is inside a call or host task of the context, where waiting for it could never end. */
+bool spli_in_callback(const spl_context *context);
+/* Refuses NULL, a forked child and a callback of this context. */
 spl_status spli_context_check(const spl_context *context);
 /* Passes `status` on. If the thread's error is a fault that ruins the CUDA context, marks it lost. */
 spl_status spli_context_note(spl_context *context, spl_status status);
@@ -102,6 +106,9 @@ void spli_issue_lock(spl_context *context);
 void spli_issue_unlock(spl_context *context);
 /* The device of the context that was opened last, or 0. */
 int spli_latest_device(void);
+
+/* Of the first `threads` for host tasks, the one that the fewest scripts use. */
+uint64_t spli_quietest_host_thread(spl_context *context, uint64_t threads);
 
 /* These create what they give on first use. It is the context's, and needs the context current. */
 spl_status spli_context_lane(spl_context *context, spli_stream key, spli_lane **lane);

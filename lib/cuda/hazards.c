@@ -28,10 +28,14 @@ static uintptr_t address_of(const spli_bindings *bindings, size_t side)
     return (uintptr_t)(side % 2 ? bindings->device : bindings->host)[side / 2];
 }
 
-static void guard_step(spli_script *script, uint32_t step)
+static void lower(uint32_t *guard, uint32_t step)
 {
-    spli_track *track = &script->tracks[script->plan->steps.at[step].stream];
-    track->guard = step < track->guard ? step : track->guard;
+    *guard = step < *guard ? step : *guard;
+}
+
+static bool needs_guard(const spli_side *side)
+{
+    return side->written && side->stream == SPLI_NONE;
 }
 
 /* spl_after stands for shared state that the library cannot see, so the next launch must respect it as well. */
@@ -50,7 +54,7 @@ static spl_status guard_afters(spli_script *script)
         const bool has_moves = spli_step_has_moves(step);
         for (uint32_t m = 0; m < (has_moves ? step->count : 1); m++)
             if (ordered[has_moves ? plan->moves.at[step->first + m].task : step->task])
-                guard_step(script, s);
+                lower(&script->tracks[step->stream].after_guard, s);
     }
     free(ordered);
     return SPL_OK;
@@ -74,20 +78,20 @@ spl_status spli_find_sides(spli_script *script)
         }
     }
     for (size_t t = 0; t < plan->streams.count; t++)
-        script->tracks[t].guard = SPLI_NONE;
+        script->tracks[t].guard = script->tracks[t].after_guard = SPLI_NONE;
     if (script->depth == 1)
         return SPL_OK;
     for (uint32_t s = 0; s < plan->steps.count; s++) {
         for (uint32_t n = 0; n < touch_count(&plan->steps.at[s]); n++) {
             const size_t index = touched_side(plan, &plan->steps.at[s], n, &writes);
-            if (index != SIZE_MAX && script->sides[index].written && script->sides[index].stream == SPLI_NONE)
-                guard_step(script, s);
+            if (index != SIZE_MAX && needs_guard(&script->sides[index]))
+                lower(&script->tracks[plan->steps.at[s].stream].guard, s);
         }
     }
     return guard_afters(script);
 }
 
-/* Whether a side that has moved now lies on memory that `earlier` uses, with one of the two writing.
+/* Whether a side now lies on memory that `earlier` uses, with one of the two writing and no stream to order them.
  * Once the comparisons allowed are spent, it may. */
 static bool lands_on(const spli_script *script, size_t side, const spli_bindings *now, const spli_bindings *earlier,
                      size_t *comparisons)
@@ -95,7 +99,7 @@ static bool lands_on(const spli_script *script, size_t side, const spli_bindings
     const spli_program *program = script->plan->program;
     const uintptr_t start = address_of(now, side);
     if (start == address_of(earlier, side))
-        return false;
+        return needs_guard(&script->sides[side]);
     if ((*comparisons += 2 * program->buffers.count) > MOST_COMPARISONS)
         return true;
     for (size_t other = 0; other < 2 * program->buffers.count; other++) {
@@ -114,7 +118,9 @@ static void guard_against(spli_launch *launch, const spli_bindings *earlier)
     const spl_plan *plan = script->plan;
     size_t comparisons = 0;
     bool writes = false;
-    for (uint32_t s = 0; s < plan->steps.count; s++) {
+    for (size_t t = 0; earlier == launch->bindings && t < plan->streams.count; t++)
+        lower(&launch->cursors.at[t].guard, script->tracks[t].guard);
+    for (uint32_t s = 0; earlier != launch->bindings && s < plan->steps.count; s++) {
         const spli_step *step = &plan->steps.at[s];
         uint32_t *guard = &launch->cursors.at[step->stream].guard;
         for (uint32_t n = 0; s < *guard && n < touch_count(step); n++) {
@@ -129,9 +135,9 @@ void spli_place_guards(spli_launch *launch)
 {
     const spli_script *script = launch->script;
     for (size_t t = 0; t < script->plan->streams.count; t++)
-        launch->cursors.at[t].guard = script->tracks[t].guard;
+        launch->cursors.at[t].guard = script->tracks[t].after_guard;
     for (const spli_slot *slot = script->slots; slot < script->slots + script->depth; slot++)
-        if (slot != launch->slot && slot->last && !slot->last->complete && slot->last->bindings != launch->bindings)
+        if (slot != launch->slot && slot->last && !slot->last->complete)
             guard_against(launch, slot->last->bindings);
 }
 

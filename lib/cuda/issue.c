@@ -70,6 +70,14 @@ spl_status spli_launch_kernel(const spli_launch *launch, uint32_t step, const ui
     return SPLI_CU(LaunchKernelEx, &config, k->func, k->kernelParams, NULL);
 }
 
+/* The callback may leave another device current, in which later events would be made and later calls run. */
+static spl_status call_back(const spli_launch *launch, const spli_step *step)
+{
+    const spl_status status = spli_call_back(launch, step);
+    const CUresult restored = spli_cu.CtxSetCurrent(launch->run->context->cuda);
+    return status == SPL_OK ? spli_cuda_check(restored, "cuCtxSetCurrent") : status;
+}
+
 static spl_status issue_work(const spli_launch *launch, uint32_t step, CUstream stream)
 {
     const spl_plan *plan = launch->script->plan;
@@ -78,7 +86,7 @@ static spl_status issue_work(const spli_launch *launch, uint32_t step, CUstream 
         return spli_launch_kernel(launch, step,
                                   plan->program->works.at[plan->program->tasks.at[planned->task].work].cluster, stream);
     if (planned->kind == SPLI_STEP_CALL)
-        return spli_call_back(launch, planned);
+        return call_back(launch, planned);
     if (planned->method == SPLI_BY_GATHER)
         return spli_launch_kernel(launch, step, NULL, stream);
     if (planned->method == SPLI_BY_BATCH && launch->capturing)
@@ -168,7 +176,7 @@ static spl_status issue_waits(const spli_launch *launch, uint32_t step, const sp
     spl_status status = SPL_OK;
     if (step == track->first_step && track->forks && !launch->capturing)
         status = spli_pass_gate(launch, stream);
-    if (status == SPL_OK && launch->previous && launch->cursors.at[planned->stream].guard == step)
+    if (status == SPL_OK && launch->previous && launch->cursors.at[planned->stream].guard == step && !launch->capturing)
         status = wait_for_launch(launch->previous, stream);
     for (uint32_t w = 0; status == SPL_OK && w < planned->wait_count; w++) {
         CUevent event = launch->slot->events[plan->waits.at[planned->first_wait + w]];
@@ -240,11 +248,23 @@ spl_status spli_issue_end(const spli_launch *launch)
     return status == SPL_OK ? SPLI_CU(EventRecord, launch->end, launch->end_stream) : status;
 }
 
-/* These calls fail only where nothing can run any more, and the launch has its error already. */
-void spli_drain(const spli_launch *launch)
+/* A stopped launch may have left work on any of its streams, and may not have passed its gate. */
+static spl_status end_early(const spli_launch *launch)
 {
     const spli_script *script = launch->script;
-    spli_release_events(launch);
+    spl_status status = SPL_OK;
+    for (size_t t = 0; status == SPL_OK && launch->begun && t < script->plan->streams.count; t++)
+        if (script->tracks[t].lane->stream && script->tracks[t].lane != script->final)
+            status = spli_chain(launch->run->context, script->tracks[t].lane->stream, launch->end_stream);
+    for (size_t b = 0; status == SPL_OK && b < launch->before.count; b++)
+        status = wait_for_launch(launch->before.at[b].launch, launch->end_stream);
+    return status == SPL_OK ? SPLI_CU(EventRecord, launch->end, launch->end_stream) : status;
+}
+
+/* These calls fail only where nothing can run any more, and the launch has its error already. */
+static void block_until_idle(const spli_launch *launch)
+{
+    const spli_script *script = launch->script;
     for (size_t t = 0; launch->begun && t < script->plan->streams.count; t++)
         if (script->tracks[t].lane->stream)
             (void)spli_cu.StreamSynchronize(script->tracks[t].lane->stream);
@@ -253,4 +273,13 @@ void spli_drain(const spli_launch *launch)
             (void)spli_cu.EventSynchronize(launch->before.at[b].launch->end);
     if (launch->previous && !launch->previous->complete)
         (void)spli_cu.EventSynchronize(launch->previous->end);
+}
+
+void spli_abandon(spli_launch *launch)
+{
+    spli_release_events(launch);
+    if (end_early(launch) == SPL_OK)
+        return;
+    block_until_idle(launch);
+    launch->complete = true;
 }

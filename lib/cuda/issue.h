@@ -34,7 +34,8 @@ spl_status spli_issue_end(const spli_launch *launch);
 void spli_release_waits(const spli_launch *launch, const spli_step *step);
 /* Gives back the events of steps whose waiters will never be issued. */
 void spli_release_events(const spli_launch *launch);
-/* After a failure: blocks until nothing of the launch, or of those before it, is under way. */
-void spli_drain(const spli_launch *launch);
+/* Ends a launch that was stopped, behind all that it and those before it have issued. It blocks only if the driver
+ * refuses that too: the streams may wait for something that the application has yet to do. */
+void spli_abandon(spli_launch *launch);
 
 #endif

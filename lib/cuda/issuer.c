@@ -22,6 +22,7 @@ typedef struct {
     bool progressed;
     bool polls;         /* something waits for the GPU, which rings no bell */
     bool lacks_staging; /* an earlier launch has yet to get its block */
+    bool pool_is_out;   /* an earlier launch asked for one in vain, and comes first */
     spl_status status;  /* of the launch in hand */
 } pass;
 
@@ -140,24 +141,22 @@ static bool has_staging(pass *turn, spli_launch *launch)
     const spli_script *script = launch->script;
     if (!script->plan->staging_bytes)
         return true;
-    if (turn->lacks_staging && (script->has_queues || launch->previous))
+    if (turn->pool_is_out || (turn->lacks_staging && (script->has_queues || launch->previous)))
         return false;
-    pthread_mutex_lock(&turn->context->lock);
-    launch->staging = spli_staging_borrow(turn->context, script->plan->staging_bytes);
-    pthread_mutex_unlock(&turn->context->lock);
+    turn->status = spli_staging_borrow(turn->context, script->plan->staging_bytes, &launch->staging);
     if (launch->staging)
         launch->memory.staging = launch->staging->at;
     else
-        turn->polls = true;
+        turn->polls = turn->pool_is_out = true;
     return launch->staging != NULL;
 }
 
 static void begin(pass *turn, spli_launch *launch)
 {
     turn->status = SPLI_CU(CtxSetCurrent, turn->context->cuda);
-    if (turn->status == SPL_OK)
+    if (turn->status == SPL_OK && !launch->stopped)
         turn->status = spli_check_predecessors(launch);
-    if (turn->status != SPL_OK || !has_staging(turn, launch))
+    if (turn->status != SPL_OK || launch->stopped || !has_staging(turn, launch))
         return;
     spli_issue_lock(turn->context);
     turn->status = spli_issue_begin(launch);
@@ -169,7 +168,7 @@ static void advance(pass *turn, spli_launch *launch)
     const spli_script *script = launch->script;
     const bool may_begin = launch->begun || spli_launch_may_begin(launch);
     turn->status = SPL_OK;
-    if (may_begin && !launch->begun && !launch->stopped)
+    if (may_begin && !launch->begun)
         begin(turn, launch);
     if (turn->status == SPL_OK && launch->begun && !launch->stopped)
         start_ready_steps(turn, launch);
@@ -193,7 +192,7 @@ static void pause_polling(const spl_context *context, unsigned heard, int64_t wa
 {
     const int cores = context->device.cores;
     if (waited_ns < (cores > SPLI_FEW_CORES ? POLL_SPIN_NS : CROWDED_POLL_SPIN_NS))
-        spli_relax();
+        spli_relax(waited_ns);
     else
         spli_bell_sleep(&context->issuer->bell, heard, spli_nap_ns(waited_ns));
 }
@@ -204,7 +203,8 @@ static void *issue(void *argument)
     pthread_mutex_lock(&context->lock); /* its creator holds this until context->issuer is set */
     struct spli_issuer *issuer = context->issuer;
     pthread_mutex_unlock(&context->lock);
-    int64_t progressed_ns = 0;
+    int64_t news_ns = 0; /* polls are frequent after a ring or some progress, and grow rarer */
+    unsigned heard_before = 0;
     for (uint64_t number = 1;; number++) {
         const unsigned heard = issuer->bell.rings;
         if (issuer->stopping)
@@ -214,11 +214,12 @@ static void *issue(void *argument)
             next = launch->next_deferred;
             advance(&turn, launch);
         }
-        if (turn.progressed || issuer->bell.rings != heard)
-            progressed_ns = spli_now_ns();
-        else if (turn.polls)
-            pause_polling(context, heard, spli_now_ns() - progressed_ns);
-        else
+        if (turn.progressed || heard != heard_before)
+            news_ns = spli_now_ns();
+        heard_before = heard;
+        if (!turn.progressed && turn.polls)
+            pause_polling(context, heard, spli_now_ns() - news_ns);
+        else if (!turn.progressed)
             spli_bell_await(&issuer->bell, heard, context->device.cores);
     }
 }

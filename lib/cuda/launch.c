@@ -64,14 +64,15 @@ void spli_launch_fail(spl_run *run, spli_launch *launch, spl_status status)
 {
     (void)spli_context_note(run->context, status);
     pthread_mutex_lock(&run->context->lock);
-    if (!launch->stopped && (run->failure.status == SPL_OK || run->last_failed != INT64_MAX)) {
+    if (!launch->stopped && run->last_failed != INT64_MAX) {
         spli_error_keep(&run->failure);
         run->first_failed = launch->ticket;
         run->last_failed = INT64_MAX;
         run->failure_reported = false;
-    } else if (!launch->stopped) {
-        run->first_failed = spli_min(run->first_failed, launch->ticket);
     }
+    /* A fault shows late, so it may be that of any launch that is not known to have ended. */
+    const spli_launch *first = run->context->is_lost && run->oldest ? run->oldest : launch;
+    run->first_failed = spli_min(run->first_failed, spli_min(first->ticket, launch->ticket));
     launch->stopped = true;
     for (spli_launch *later = run->oldest; later; later = later->next)
         if (later->ticket > launch->ticket)
@@ -95,10 +96,8 @@ void spli_launch_finish(spli_launch *launch)
     const spl_status status = launch->stopped ? SPL_OK : spli_issue_end(launch);
     if (status != SPL_OK)
         spli_launch_fail(run, launch, status);
-    if (launch->stopped) {
-        spli_drain(launch);
-        launch->complete = true;
-    }
+    if (launch->stopped)
+        spli_abandon(launch);
     spli_event_give(context, &launch->start);
     pthread_mutex_lock(&context->lock);
     if (launch->staging)
@@ -176,7 +175,7 @@ static spl_status fill_record(spli_launch *launch, const spli_launch_request *re
     const spli_script *script = launch->script;
     const size_t streams = script->plan->streams.count;
     const size_t marks = run->watches_tasks ? script->all_marks : script->few_marks;
-    const size_t own_and_submitted = 2;
+    const size_t own_and_submitted = 3;
     if (!spli_reserve(&launch->marks, marks) || !spli_reserve(&launch->cursors, streams) ||
         !spli_reserve(&launch->before, run->follows.count + own_and_submitted) ||
         !spli_reserve(&launch->live, run->layout.live_bytes))
@@ -232,6 +231,8 @@ static void publish(spli_launch *launch, bool is_submit)
     }
     if (run->newest != launch->slot->last)
         launch->previous = spli_launch_retain(run->newest);
+    if (launch->previous && launch->previous->replayed) /* it is on none of the streams that order overlapping ones */
+        add_predecessor(launch, launch->previous, false);
     spli_launch_release(context, &launch->slot->last);
     launch->slot->last = spli_launch_retain(launch);
     *(run->newest ? &run->newest->next : &run->oldest) = launch;
@@ -243,7 +244,7 @@ static void publish(spli_launch *launch, bool is_submit)
     run->unissued++;
 }
 
-static spl_status issue_directly(spli_launch *launch)
+static void issue_directly(spli_launch *launch)
 {
     spl_run *run = launch->run;
     spli_issue_lock(run->context);
@@ -259,13 +260,6 @@ static spl_status issue_directly(spli_launch *launch)
         spli_launch_fail(run, launch, status);
     spli_launch_finish(launch);
     spli_issue_unlock(run->context);
-    if (!launch->stopped)
-        return SPL_OK;
-    pthread_mutex_lock(&run->context->lock);
-    run->failure_reported = true;
-    status = spli_error_raise(&run->failure);
-    pthread_mutex_unlock(&run->context->lock);
-    return status;
 }
 
 spl_status spli_launch_run(spl_run *run, const spli_launch_request *request, int64_t *ticket)
@@ -288,5 +282,7 @@ spl_status spli_launch_run(spl_run *run, const spli_launch_request *request, int
         spli_launch_release(context, &launch);
     }
     pthread_mutex_unlock(&context->lock);
-    return status != SPL_OK || deferred ? status : issue_directly(launch);
+    if (status == SPL_OK && !deferred)
+        issue_directly(launch);
+    return status;
 }

@@ -54,14 +54,15 @@ typedef struct {
     spli_timing *timing;
 } spli_launch_request;
 
-/* With the run's `call_lock`, the context current, and the run bound and not failed. */
+/* With the run's `call_lock`, the context current, and the run bound and not failed.
+ * Once the launch has a ticket, only a wait reports its failure. */
 spl_status spli_launch_run(spl_run *run, const spli_launch_request *request, int64_t *ticket);
 /* Refuses a stream that is being captured, and with `must_be_ours` one of another CUDA context. */
 spl_status spli_check_stream(const spl_context *context, CUstream stream, bool must_be_ours);
 
 /* Keeps the thread's error as the run's, if it is the first, and stops this launch and the later ones. */
 void spli_launch_fail(spl_run *run, spli_launch *launch, spl_status status);
-/* Once every step is issued, or it was stopped and its threads are done: ends or drains it, and wakes its waiters. */
+/* Once every step is issued, or it was stopped and its threads are done: ends it, and wakes its waiters. */
 void spli_launch_finish(spli_launch *launch);
 /* Whether all that it follows has been issued. */
 bool spli_launch_may_begin(const spli_launch *launch);

@@ -173,12 +173,11 @@ spl_status spli_issue_batch(const spl_context *context, const spl_plan *plan, co
     return status;
 }
 
-/* Stores that bypass the cache need not read their target first, which is a third of a large copy's traffic. */
-static void stream_row(char *to, const char *from, size_t bytes)
+void spli_stream_bytes(char *to, const char *from, size_t bytes)
 {
     size_t done = 0;
 #ifdef __SSE2__
-    done = -(uintptr_t)to % LINE_BYTES;
+    done = bytes < LINE_BYTES ? bytes : -(uintptr_t)to % LINE_BYTES;
     memcpy(to, from, done);
     for (; done + LINE_BYTES <= bytes; done += LINE_BYTES) {
         const __m128i *source = (const __m128i *)(from + done);
@@ -207,7 +206,7 @@ void spli_stage_moves(const spl_plan *plan, const spli_step *step, const spli_me
                 char *to = spli_pointer(row_of(memory, &move.to, plane, row));
                 const char *from = spli_pointer(row_of(memory, &move.from, plane, row));
                 if (streams)
-                    stream_row(to, from, (size_t)move.bytes);
+                    spli_stream_bytes(to, from, (size_t)move.bytes);
                 else
                     memcpy(to, from, (size_t)move.bytes);
             }

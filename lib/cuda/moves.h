@@ -11,6 +11,8 @@ spl_status spli_issue_moves(const spl_context *context, const spl_plan *plan, co
 spl_status spli_issue_batch(const spl_context *context, const spl_plan *plan, const spli_step *step,
                             const spli_memory *memory, CUstream stream);
 void spli_stage_moves(const spl_plan *plan, const spli_step *step, const spli_memory *memory);
+/* A memcpy whose stores bypass the cache, and so need not read their target first: a third of a copy's traffic. */
+void spli_stream_bytes(char *to, const char *from, size_t bytes);
 
 /* Whether the step is a copy of one range, and if so that range. */
 bool spli_as_one_range(const spl_plan *plan, const spli_step *step, spli_move *range);

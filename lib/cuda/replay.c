@@ -9,7 +9,8 @@
 
 enum { FEWEST_STEPS = 8, LONGEST_PAUSE = 1 << 20 };
 static const double least_issuing_share = 0.1; /* below it there is little to gain, and priorities to lose */
-
+/* Replays queue behind each other, which undoes `depth`. That costs nothing where issuing takes all the time. */
+static const double least_issuing_share_at_depth = 0.9;
 static const double least_issuing_share_beside_copies = 0.7; /* a graph keeps the link a little less busy */
 
 struct spli_replay {
@@ -35,7 +36,9 @@ static bool gains_by_replay(const spl_plan *plan)
     for (size_t s = 0; s < plan->steps.count; s++)
         batched += plan->steps.at[s].method == SPLI_BY_BATCH ? plan->steps.at[s].count : 0;
     const bool copies = plan->busy_ns[SPLI_UPLOAD] + plan->busy_ns[SPLI_DOWNLOAD] > plan->makespan_ns / 2;
-    const double least_share = copies ? least_issuing_share_beside_copies : least_issuing_share;
+    double least_share = copies ? least_issuing_share_beside_copies : least_issuing_share;
+    if (plan->options.depth > 1)
+        least_share = least_issuing_share_at_depth;
     return plan->steps.count >= FEWEST_STEPS && batched < plan->steps.count &&
            (double)plan->busy_ns[SPLI_ISSUER] >= least_share * (double)plan->makespan_ns;
 }
@@ -46,11 +49,10 @@ static bool is_wished(const char *wish)
     return setting && !strcmp(setting, wish);
 }
 
-/* Launches of one graph queue behind each other, which would undo `depth`. */
 bool spli_may_use_graphs(const spli_script *script)
 {
     return !(script->plan->options.flags & SPL_NO_REPLAY) && !is_wished("never") && !script->has_threads &&
-           !script->has_queues && script->depth == 1 && script->plan->steps.count;
+           !script->has_queues && script->plan->steps.count;
 }
 
 static bool can_be_captured(const spl_plan *plan)
@@ -293,12 +295,9 @@ static spl_status launch_graph(spli_launch *launch, spli_replay *replay)
     return status == SPL_OK ? chain_call_streams(launch, false) : status;
 }
 
-spl_status spli_try_replay(spli_launch *launch)
+static spl_status replay_or_step_back(spli_launch *launch, spli_replay *replay)
 {
     spl_context *context = launch->run->context;
-    spli_replay *replay = launch->script->replay;
-    if (!replay || launch->ticket == 1 || launch->timing || launch->run->watches_tasks)
-        return SPL_OK;
     spl_status status = replay->executable ? update(launch, replay) : SPL_OK;
     if (status != SPL_OK && (status = step_back(context, replay, status)) != SPL_OK)
         return status;
@@ -307,4 +306,16 @@ spl_status spli_try_replay(spli_launch *launch)
     if (!replay->executable && (status = build_graph(launch, replay)) != SPL_OK)
         return step_back(context, replay, status);
     return launch_graph(launch, replay);
+}
+
+/* A replay starts on the stream where earlier launches end, and later ones wait for it, so one arena serves all. */
+spl_status spli_try_replay(spli_launch *launch)
+{
+    spli_replay *replay = launch->script->replay;
+    if (!replay || launch->ticket == 1 || launch->timing || launch->run->watches_tasks)
+        return SPL_OK;
+    launch->memory.arena = launch->script->slots[0].arena.at;
+    const spl_status status = replay_or_step_back(launch, replay);
+    launch->memory.arena = launch->slot->arena.at;
+    return status;
 }

@@ -43,17 +43,22 @@ static spl_status link_steps(const spl_run *run, spli_script *script)
     return SPL_OK;
 }
 
-/* A launch ends on the stream that is predicted to finish last, which spares it one hop between streams. */
+/* A launch ends on the stream that is predicted to finish last, which spares it one hop between streams.
+ * Every plan numbers its host threads from 0, so they are turned, to keep one run's slow task out of another's way. */
 static spl_status find_lanes(spl_context *context, spli_script *script)
 {
     const spl_plan *plan = script->plan;
+    const uint64_t threads = (uint64_t)spli_max(1, plan->machine.host_threads);
+    const uint64_t turn = spli_quietest_host_thread(context, threads);
     spli_track *latest = NULL;
     for (size_t t = 0; t < plan->streams.count; t++) {
         const spli_stream *stream = &plan->streams.at[t];
         spli_track *track = &script->tracks[t];
-        const spl_status status = spli_context_lane(context, *stream, &track->lane);
+        const uint64_t index = stream->kind == SPLI_STREAM_HOST ? (stream->index + turn) % threads : stream->index;
+        const spl_status status = spli_context_lane(context, (spli_stream){index, stream->kind}, &track->lane);
         if (status != SPL_OK)
             return status;
+        track->lane->users++;
         const bool is_thread = spli_stream_is_thread(stream);
         script->has_threads |= is_thread;
         script->has_queues |= stream->kind == SPLI_STREAM_CALL_QUEUE || stream->kind == SPLI_STREAM_HOST_QUEUE;
@@ -150,6 +155,7 @@ static spl_status allocate(const spl_run *run, spli_script *script)
         !script->slots)
         return SPL_NO_MEMORY;
     script->depth = depth;
+    script->track_count = plan->streams.count;
     for (spli_slot *slot = script->slots; slot < script->slots + depth; slot++) {
         slot->events = (CUevent *)spli_allocate_zeroed(plan->steps.count, sizeof(CUevent));
         slot->waiting = spli_allocate_zeroed(plan->steps.count, sizeof *slot->waiting);
@@ -171,8 +177,7 @@ static spl_status take_resources(spl_context *context, spli_script *script)
         pthread_mutex_unlock(&context->lock);
     }
     if (status == SPL_OK && plan->staging_bytes) {
-        status =
-            spli_staging_reserve(context, plan->staging_bytes, (int64_t)script->depth, plan->machine.staging_bytes);
+        status = spli_staging_reserve(context, plan->staging_bytes, (int64_t)script->depth);
         script->reserves_staging = status == SPL_OK;
     }
     return status;
@@ -238,6 +243,8 @@ void spli_script_destroy(spl_context *context, spli_script *script)
         free((void *)script->slots[d].events);
         free(script->slots[d].waiting);
     }
+    for (size_t t = 0; t < script->track_count && script->tracks[t].lane; t++)
+        script->tracks[t].lane->users--;
     spli_replay_destroy(script->replay);
     spli_bundles_destroy(script->bundles);
     spli_clear(&script->endings);

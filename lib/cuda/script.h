@@ -8,9 +8,10 @@
 typedef struct {
     spli_lane *lane;
     uint32_t first_step, last_step;
-    uint32_t guard; /* see hazards.h */
-    bool forks;     /* a CUDA stream whose first step waits for no other */
-    bool joins;     /* a CUDA stream whose last step no other waits for, unless the launch ends on it */
+    uint32_t guard;       /* against a launch on the same memory: see hazards.h */
+    uint32_t after_guard; /* against any launch */
+    bool forks;           /* a CUDA stream whose first step waits for no other */
+    bool joins;           /* a CUDA stream whose last step no other waits for, unless the launch ends on it */
     bool calls;
 } spli_track;
 
@@ -44,6 +45,7 @@ typedef struct {
 typedef struct {
     spl_plan *plan;
     spli_track *tracks;
+    size_t track_count;
     spli_cue *cues;
     spli_side *sides;
     spli_lane *final; /* where a launch ends */

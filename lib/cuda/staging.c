@@ -15,18 +15,31 @@ static bool is_idle(spl_context *context, spli_staging *block)
     return true;
 }
 
-/* Frees idle blocks of fewer than `below_bytes`, until the pool holds at most `limit_bytes`. */
-static void shrink(spl_context *context, int64_t below_bytes, int64_t limit_bytes, bool only_if_unused)
+typedef struct {
+    int64_t bytes, large_enough, users;
+} census;
+
+static census take_census(spl_context *context, int64_t bytes)
+{
+    pthread_mutex_lock(&context->lock);
+    census pool = {.users = context->staging_users};
+    for (const spli_staging *block = context->staging; block; block = block->next) {
+        pool.bytes += block->bytes;
+        pool.large_enough += block->bytes >= bytes;
+    }
+    pthread_mutex_unlock(&context->lock);
+    return pool;
+}
+
+/* Frees idle blocks until `excess_bytes` are gone, or none is left. */
+static void shrink(spl_context *context, int64_t excess_bytes)
 {
     spli_staging *unlinked = NULL;
-    int64_t total_bytes = 0;
     pthread_mutex_lock(&context->lock);
-    for (const spli_staging *block = context->staging; block; block = block->next)
-        total_bytes += block->bytes;
-    for (spli_staging **link = &context->staging; *link && !(only_if_unused && context->staging_users);) {
+    for (spli_staging **link = &context->staging; *link && excess_bytes > 0;) {
         spli_staging *block = *link;
-        if (total_bytes > limit_bytes && block->bytes < below_bytes && is_idle(context, block)) {
-            total_bytes -= block->bytes;
+        if (is_idle(context, block)) {
+            excess_bytes -= block->bytes;
             *link = block->next;
             block->next = unlinked;
             unlinked = block;
@@ -61,37 +74,33 @@ static spl_status add_block(spl_context *context, int64_t bytes)
     return SPL_OK;
 }
 
-static bool wants_another(spl_context *context, int64_t bytes, int64_t limit_bytes)
+/* The first block of a size serves every plan that a smaller one did, so smaller ones make way for it. */
+static spl_status grow(spl_context *context, int64_t bytes, int64_t blocks)
 {
-    int64_t large_enough = 0;
-    int64_t total_bytes = 0;
-    pthread_mutex_lock(&context->lock);
-    for (const spli_staging *block = context->staging; block; block = block->next) {
-        large_enough += block->bytes >= bytes;
-        total_bytes += block->bytes;
+    const int64_t room_bytes = spli_max(0, context->machine->staging_bytes - bytes);
+    pthread_mutex_lock(&context->staging_lock);
+    census pool = take_census(context, bytes);
+    if (!pool.large_enough) {
+        shrink(context, pool.bytes - room_bytes);
+        pool = take_census(context, bytes);
     }
-    const bool wanted = !large_enough || (large_enough < context->staging_users && total_bytes + bytes <= limit_bytes);
-    pthread_mutex_unlock(&context->lock);
-    return wanted;
+    spl_status status = SPL_OK;
+    for (; status == SPL_OK && pool.large_enough < blocks && pool.bytes <= room_bytes; pool.large_enough++) {
+        status = add_block(context, bytes);
+        pool.bytes += bytes;
+    }
+    pthread_mutex_unlock(&context->staging_lock);
+    return status;
 }
 
-/* A new block serves every plan that a smaller one did, so smaller ones make way for it: first where no other run
- * could miss them should pinning fail, else afterwards. */
-spl_status spli_staging_reserve(spl_context *context, int64_t bytes, int64_t users, int64_t limit_bytes)
+spl_status spli_staging_reserve(spl_context *context, int64_t bytes, int64_t users)
 {
-    spl_status status = SPL_OK;
-    pthread_mutex_lock(&context->staging_lock);
-    shrink(context, bytes, limit_bytes - bytes, true);
     pthread_mutex_lock(&context->lock);
-    context->staging_users += users;
+    const int64_t all_users = context->staging_users += users;
     pthread_mutex_unlock(&context->lock);
-    while (status == SPL_OK && wants_another(context, bytes, limit_bytes))
-        status = add_block(context, bytes);
-    if (status == SPL_OK)
-        shrink(context, bytes, limit_bytes, false);
-    else
+    const spl_status status = grow(context, bytes, all_users);
+    if (status != SPL_OK)
         spli_staging_unreserve(context, users);
-    pthread_mutex_unlock(&context->staging_lock);
     return status;
 }
 
@@ -102,15 +111,19 @@ void spli_staging_unreserve(spl_context *context, int64_t users)
     pthread_mutex_unlock(&context->lock);
 }
 
-spli_staging *spli_staging_borrow(spl_context *context, int64_t bytes)
+spl_status spli_staging_borrow(spl_context *context, int64_t bytes, spli_staging **block)
 {
+    const spl_status status = take_census(context, bytes).large_enough ? SPL_OK : grow(context, bytes, 1);
     spli_staging *best = NULL;
-    for (spli_staging *block = context->staging; block; block = block->next)
-        if (block->bytes >= bytes && (!best || block->bytes < best->bytes) && is_idle(context, block))
-            best = block;
+    pthread_mutex_lock(&context->lock);
+    for (spli_staging *next = context->staging; status == SPL_OK && next; next = next->next)
+        if (next->bytes >= bytes && (!best || next->bytes < best->bytes) && is_idle(context, next))
+            best = next;
     if (best)
         best->lent = true;
-    return best;
+    pthread_mutex_unlock(&context->lock);
+    *block = best;
+    return status;
 }
 
 void spli_staging_return(spli_staging *block, spli_launch *user)
@@ -121,5 +134,8 @@ void spli_staging_return(spli_staging *block, spli_launch *user)
 
 void spli_staging_trim(spl_context *context)
 {
-    shrink(context, INT64_MAX, 0, true);
+    pthread_mutex_lock(&context->staging_lock);
+    if (!take_census(context, 0).users)
+        shrink(context, INT64_MAX);
+    pthread_mutex_unlock(&context->staging_lock);
 }

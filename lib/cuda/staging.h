@@ -12,13 +12,14 @@ struct spli_staging {
     spli_launch *last_user; /* whose copies may still be under way */
 };
 
-/* Makes sure of a block of `bytes`, and of one for each of the `users` where `limit_bytes` has room for it.
+/* Pins a block of `bytes` for each user, as far as the machine's staging_bytes has room, which it never exceeds.
  * On success the users count until spli_staging_unreserve(). */
-spl_status spli_staging_reserve(spl_context *context, int64_t bytes, int64_t users, int64_t limit_bytes);
+spl_status spli_staging_reserve(spl_context *context, int64_t bytes, int64_t users);
 void spli_staging_unreserve(spl_context *context, int64_t users);
 
-/* With the context's `lock`. Borrowing gives NULL while every block of that size is in use. */
-spli_staging *spli_staging_borrow(spl_context *context, int64_t bytes);
+/* Gives NULL while every block of that size is in use, or while smaller ones that are in use leave no room for one. */
+spl_status spli_staging_borrow(spl_context *context, int64_t bytes, spli_staging **block);
+/* With the context's `lock`. */
 void spli_staging_return(spli_staging *block, spli_launch *user);
 
 /* Frees the pool, unless a run needs it. */

@@ -67,6 +67,12 @@ void spli_condition_init(pthread_cond_t *condition)
     pthread_condattr_destroy(&attributes);
 }
 
+int spli_usable_cores(void)
+{
+    cpu_set_t set; /* the call fails on a host with more cores than this holds */
+    return sched_getaffinity(getpid(), sizeof set, &set) ? CPU_SETSIZE : CPU_COUNT(&set);
+}
+
 spl_status spli_thread_start(pthread_t *thread, void *(*body)(void *), void *argument, const char *name)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT, SIGPROF};

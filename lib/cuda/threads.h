@@ -27,6 +27,8 @@ void spli_bell_await(spli_bell *bell, unsigned heard, int cores);
 
 /* On the monotonic clock. */
 void spli_condition_init(pthread_cond_t *condition);
+/* How many the process may run on, whichever of its threads asks. */
+int spli_usable_cores(void);
 /* The thread takes no asynchronous signals, and may run wherever the process may. */
 spl_status spli_thread_start(pthread_t *thread, void *(*body)(void *), void *argument, const char *name);
 

@@ -7,7 +7,7 @@
 #include "cuda/clock.h"
 #include "cuda/run.h"
 
-enum { SPIN_NS = 20000000, CROWDED_SPIN_NS = 200000, HOST_TAIL_SPIN_NS = 200000 };
+enum { SPIN_NS = 20000000 };
 
 typedef struct {
     spl_run *run;
@@ -22,8 +22,8 @@ static bool pause_waiting(const waiter *self, int64_t spin_ns)
     const int64_t now_ns = spli_now_ns();
     if (now_ns >= self->deadline_ns)
         return false;
-    if (now_ns - self->began_ns < (cores > SPLI_FEW_CORES ? spin_ns : CROWDED_SPIN_NS)) {
-        spli_relax();
+    if (now_ns - self->began_ns < (cores > SPLI_FEW_CORES ? spin_ns : SPLI_SHORT_SPIN_NS)) {
+        spli_relax(now_ns - self->began_ns);
     } else {
         const struct timespec nap =
             spli_timespec(spli_min(spli_nap_ns(now_ns - self->began_ns), self->deadline_ns - now_ns));
@@ -36,8 +36,8 @@ static bool await_issue(const waiter *self)
 {
     spl_context *context = self->run->context;
     const bool spins = context->device.cores > SPLI_FEW_CORES; /* else the issuer needs this core */
-    while (spins && !self->launch->issued && spli_now_ns() - self->began_ns < HOST_TAIL_SPIN_NS)
-        if (!pause_waiting(self, HOST_TAIL_SPIN_NS))
+    while (spins && !self->launch->issued && spli_now_ns() - self->began_ns < SPLI_SHORT_SPIN_NS)
+        if (!pause_waiting(self, SPLI_SHORT_SPIN_NS))
             return false;
     const struct timespec until = spli_timespec(self->deadline_ns);
     int timed_out = 0;
@@ -113,7 +113,7 @@ static task_state await_task(const waiter *self, uint32_t task)
         pthread_mutex_unlock(&self->run->context->lock);
         if (error != CUDA_SUCCESS)
             fail(self, error);
-        if (state != TASK_UNDER_WAY || !pause_waiting(self, HOST_TAIL_SPIN_NS))
+        if (state != TASK_UNDER_WAY || !pause_waiting(self, SPLI_SHORT_SPIN_NS))
             return state;
     }
 }

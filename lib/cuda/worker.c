@@ -76,6 +76,7 @@ static void do_job(spl_context *context, job given)
 static void *work(void *argument)
 {
     spli_worker *worker = argument;
+    spli_serve(worker->context);
     for (bool has_worked = false;;) {
         const unsigned heard = worker->bell.rings;
         const job next = take_job(worker);

@@ -79,4 +79,51 @@ START_TEST(the_next_upload_passes_a_slow_host_task)
 }
 END_TEST
 
-SUITE(a_launch_reads_what_the_one_before_wrote, the_next_upload_passes_a_slow_host_task)
+static int hold_the_first(const spl_frame *frame)
+{
+    return frame->ticket == 1 ? rig_hold(frame) : 0;
+}
+
+START_TEST(batches_that_are_updated_in_place_overlap_once_they_lie_apart)
+{
+    atomic_int flag = 0;
+    int *batches[] = {rig_pinned(COUNT, 0), rig_pinned(COUNT, 7)};
+    spl_context *context = gpu_context();
+    spl_graph *graph = spl_graph_create();
+    const spl_region x = rig_ints(graph, batches[0], COUNT);
+    spl_h2d(graph, x);
+    rig_scale(graph, x, x, 3, spl_int(0));
+    const spl_task download = spl_d2h(graph, x);
+    spl_host(graph, SPL_CALLBACK(hold_the_first, .user = &flag), spl_in(x));
+    spl_run *run = rig_prepare(context, graph, (spl_options){.depth = 3});
+    for (int n = 0; n < 3; n++) {
+        assert_ok(spl_rebind(run, x, batches[n % 2], NULL));
+        assert_ok(spl_launch(run, SPL_NO_STREAM, NULL));
+    }
+    assert_ok(spl_wait_for(run, 2, &download, INFINITY));
+    rig_expect(batches[1], COUNT, 7, 3, 0);
+    ck_assert_int_eq(spl_wait_for(run, 3, &download, 0.005), SPL_TIMEOUT); /* it has the first one's memory */
+    flag = 1;
+    assert_ok(spl_wait(run));
+    rig_expect(batches[0], COUNT, 0, 9, 0);
+    spl_run_destroy(run);
+    spl_context_destroy(context);
+    gpu_free_pinned(batches[0]);
+    gpu_free_pinned(batches[1]);
+}
+END_TEST
+
+START_TEST(a_depth_past_the_limit_is_refused)
+{
+    spl_context *context = gpu_context();
+    spl_graph *graph = spl_graph_create();
+    spl_run *run = NULL;
+    ck_assert_int_eq(spl_prepare(context, graph, &(spl_options){.depth = 257}, sizeof(spl_options), &run), SPL_LIMIT);
+    assert_contains(spl_error(), ".depth");
+    spl_run_destroy(rig_prepare(context, graph, (spl_options){.depth = 256}));
+    spl_context_destroy(context);
+}
+END_TEST
+
+SUITE(a_launch_reads_what_the_one_before_wrote, the_next_upload_passes_a_slow_host_task,
+      batches_that_are_updated_in_place_overlap_once_they_lie_apart, a_depth_past_the_limit_is_refused)

@@ -97,5 +97,50 @@ START_TEST(queued_launches_keep_the_values_that_they_were_given)
 }
 END_TEST
 
+START_TEST(a_blocked_host_task_leaves_other_runs_the_other_threads)
+{
+    atomic_int flags[2] = {0, 1};
+    spl_context *context = NULL;
+    const spl_context_desc desc = {.threads = 2, .flags = SPL_NO_CACHE};
+    assert_ok(spl_context_create(&desc, sizeof desc, &context));
+    spl_run *runs[2];
+    for (int r = 0; r < 2; r++) {
+        spl_graph *graph = spl_graph_create();
+        spl_host(graph, SPL_CALLBACK(rig_hold, .user = &flags[r]));
+        runs[r] = rig_prepare(context, graph, (spl_options){0});
+        assert_ok(spl_launch(runs[r], SPL_NO_STREAM, NULL));
+    }
+    assert_ok(spl_wait(runs[1]));
+    flags[0] = 1;
+    spl_run_destroy(runs[0]);
+    spl_run_destroy(runs[1]);
+    spl_context_destroy(context);
+}
+END_TEST
+
+static int lose_the_device(const spl_frame *frame)
+{
+    const gpu_calls *driver = frame->user;
+    CUcontext current = NULL;
+    return driver->CtxGetCurrent(&current) || !current || driver->CtxSetCurrent(NULL);
+}
+
+START_TEST(a_call_that_changes_the_device_does_not_change_it_for_the_next)
+{
+    gpu_calls driver = *gpu_driver();
+    atomic_int flag = 1;
+    spl_context *context = gpu_context();
+    spl_graph *graph = spl_graph_create();
+    spl_host(graph, SPL_CALLBACK(rig_hold, .user = &flag));
+    spl_call(graph, SPL_CALLBACK(lose_the_device, .user = &driver));
+    spl_call(graph, SPL_CALLBACK(lose_the_device, .user = &driver));
+    spl_run *run = rig_prepare(context, graph, (spl_options){0});
+    rig_launch_and_wait(run);
+    spl_run_destroy(run);
+    spl_context_destroy(context);
+}
+END_TEST
+
 SUITE(a_queue_keeps_its_order_and_thread_across_runs, a_slow_host_task_holds_up_only_what_depends_on_it,
-      queued_launches_keep_the_values_that_they_were_given)
+      queued_launches_keep_the_values_that_they_were_given, a_blocked_host_task_leaves_other_runs_the_other_threads,
+      a_call_that_changes_the_device_does_not_change_it_for_the_next)

@@ -1,4 +1,6 @@
 /* The memory that a context keeps. */
+#include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "cuda/rig.h"
@@ -84,5 +86,33 @@ START_TEST(runs_take_turns_at_a_small_staging_pool)
 }
 END_TEST
 
+START_TEST(a_larger_staging_block_waits_for_room_within_the_bound)
+{
+    enum { SMALL = 1 << 13, LARGE = 1 << 18, POOL_BYTES = 1 << 16 };
+    static int small[SMALL];
+    static int large[LARGE];
+    atomic_int flag = 0;
+    spl_context *context = context_of((spl_context_desc){.threads = 2, .staging_bytes = POOL_BYTES});
+    spl_graph *graph = spl_graph_create();
+    const spl_task upload = spl_h2d(graph, rig_ints(graph, small, SMALL));
+    spl_host(graph, SPL_CALLBACK(rig_hold, .user = &flag));
+    spl_run *holder = rig_prepare(context, graph, (spl_options){0});
+    assert_ok(spl_launch(holder, SPL_NO_STREAM, NULL));
+    assert_ok(spl_wait_for(holder, 0, &upload, INFINITY));
+    spl_run *run = staged_run(context, large, LARGE, 1);
+    assert_ok(spl_launch(run, SPL_NO_STREAM, NULL));
+    ck_assert_int_le(sim_count().live.pinned_bytes, POOL_BYTES);
+    ck_assert_int_eq(spl_wait_for(run, 0, NULL, 0.002), SPL_TIMEOUT);
+    flag = 1;
+    assert_ok(spl_wait(run));
+    rig_expect(large, LARGE, 0, 1, 1);
+    rig_launch_and_wait(holder);
+    ck_assert_int_le(sim_count().live.pinned_bytes, POOL_BYTES);
+    spl_run_destroy(run);
+    spl_run_destroy(holder);
+    spl_context_destroy(context);
+}
+END_TEST
+
 SUITE(arenas_are_kept_within_the_bound_until_trimmed, kept_arenas_make_way_for_a_larger_one,
-      runs_take_turns_at_a_small_staging_pool)
+      runs_take_turns_at_a_small_staging_pool, a_larger_staging_block_waits_for_room_within_the_bound)

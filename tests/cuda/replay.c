@@ -99,6 +99,46 @@ START_TEST(a_refused_graph_or_update_costs_no_launch)
 }
 END_TEST
 
+/* The run stops replaying once a task of it is awaited, while replays are still under way. */
+static void replay_at_depth(spl_context *context, int *data, size_t depth)
+{
+    spl_graph *graph = spl_graph_create();
+    const spl_region x = rig_ints(graph, data, COUNT);
+    const spl_region total = spl_buffer(graph, .bytes = COUNT * sizeof(int), .device = data + COUNT);
+    const spl_task upload = spl_h2d(graph, x);
+    for (int link = 0; link < LINKS; link++)
+        rig_scale(graph, x, x, 1, spl_int(1));
+    rig_scale(graph, total, total, 1, spl_int(1));
+    spl_d2h(graph, x);
+    setenv("STREAMPLAN_REPLAY", "always", 1);
+    spl_run *run = rig_prepare(context, graph, (spl_options){.depth = depth});
+    unsetenv("STREAMPLAN_REPLAY");
+    rig_count_up(data, 2 * (size_t)COUNT, 0);
+    for (int n = 1; n <= 8; n++) {
+        assert_ok(spl_launch(run, SPL_NO_STREAM, NULL));
+        ck_assert_int_eq(run->newest->replayed, n > 1 && n <= 4);
+        if (n == 4)
+            (void)spl_wait_for(run, 1, &upload, 0);
+    }
+    assert_ok(spl_wait(run));
+    rig_expect(data, COUNT, 0, 1, 8 * LINKS);
+    rig_expect(data + COUNT, COUNT, COUNT, 1, 8);
+    spl_run_destroy(run);
+}
+
+START_TEST(replays_and_direct_launches_keep_their_order_at_any_depth)
+{
+    int *data = rig_pinned(2 * (size_t)COUNT, 0);
+    spl_context *context = gpu_context();
+    for (uint64_t seed = 0; seed < 24; seed++) {
+        sim_seed(seed / 3);
+        replay_at_depth(context, data, 2 + seed % 3);
+    }
+    spl_context_destroy(context);
+    gpu_free_pinned(data);
+}
+END_TEST
+
 static void issue_directly(spl_run *run, int **data, int *plus, spl_region first)
 {
     (void)first;
@@ -113,4 +153,5 @@ START_TEST(replay_can_be_forbidden)
 END_TEST
 
 SUITE(a_replay_sees_new_values_and_new_memory, short_kernels_replay_by_default_and_only_changed_nodes_are_updated,
-      a_refused_graph_or_update_costs_no_launch, replay_can_be_forbidden)
+      a_refused_graph_or_update_costs_no_launch, replay_can_be_forbidden,
+      replays_and_direct_launches_keep_their_order_at_any_depth)

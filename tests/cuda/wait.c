@@ -102,24 +102,100 @@ END_TEST
 
 static int wait_for_other(const spl_frame *frame)
 {
-    return (int)spl_wait(frame->user);
+    return (int)spl_wait(*(spl_run *const *)frame->user);
 }
 
-START_TEST(a_call_that_waits_on_its_own_context_is_refused)
+static int destroy_other(const spl_frame *frame)
+{
+    spl_run_destroy(*(spl_run *const *)frame->user);
+    return strstr(spl_error(), "cannot destroy") != NULL;
+}
+
+START_TEST(a_callback_that_waits_for_or_destroys_its_own_run_is_refused)
 {
     spl_context *context = gpu_context();
-    spl_run *other = rig_prepare(context, spl_graph_create(), (spl_options){0});
+    for (int kind = 0; kind < 4; kind++) {
+        spl_run *run = NULL;
+        spl_graph *graph = spl_graph_create();
+        const spl_callback_desc desc = {.fn = kind / 2 ? destroy_other : wait_for_other, .user = (void *)&run};
+        (kind % 2 ? spl_host_of : spl_call_of)(graph, desc, NULL, 0);
+        run = rig_prepare(context, graph, (spl_options){0});
+        assert_ok(spl_launch(run, SPL_NO_STREAM, NULL));
+        ck_assert_int_eq(spl_wait(run), SPL_TASK_FAILED);
+        assert_contains(spl_error(), "returned 1");
+        spl_run_destroy(run);
+    }
+    spl_context_destroy(context);
+}
+END_TEST
+
+static int fail_at_once(const spl_frame *frame)
+{
+    (void)frame;
+    return 1;
+}
+
+/* With `deferred`, the context's thread issues the launch, and must stay free for the other run. */
+static void fail_behind_a_gate(spl_context *context, CUstream stream, bool deferred)
+{
+    atomic_int open = 1;
+    int *flag = rig_pinned(1, 0);
     spl_graph *graph = spl_graph_create();
-    spl_call(graph, SPL_CALLBACK(wait_for_other, .user = other));
+    spl_call(graph, SPL_CALLBACK(fail_at_once));
+    if (deferred)
+        spl_host(graph, SPL_CALLBACK(rig_hold, .user = &open));
     spl_run *run = rig_prepare(context, graph, (spl_options){0});
-    ck_assert_int_eq(spl_launch(run, SPL_NO_STREAM, NULL), SPL_TASK_FAILED);
-    assert_contains(spl_error(), "returned 1");
+    graph = spl_graph_create();
+    const spl_task task = spl_host(graph, SPL_CALLBACK(rig_hold, .user = &open));
+    spl_run *other = rig_prepare(context, graph, (spl_options){0});
+    ck_assert_int_eq(gpu_launch(&kernel_gate, 1, 1, stream, (void *[]){(void *)&flag}), CUDA_SUCCESS);
+    assert_ok(spl_launch(run, stream, NULL));
+    ck_assert_int_eq(spl_wait_for(run, 0, NULL, 0.002), SPL_TIMEOUT);
+    assert_ok(spl_launch(other, SPL_NO_STREAM, NULL));
+    assert_ok(spl_wait_for(other, 0, &task, INFINITY));
+    gpu_open_gate(flag);
     ck_assert_int_eq(spl_wait(run), SPL_TASK_FAILED);
-    spl_run_destroy(run);
     spl_run_destroy(other);
+    spl_run_destroy(run);
+    gpu_free_pinned(flag);
+}
+
+START_TEST(a_launch_that_fails_behind_a_blocked_stream_blocks_nobody)
+{
+    CUstream stream = NULL;
+    assert_cuda(StreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    spl_context *context = gpu_context();
+    fail_behind_a_gate(context, stream, false);
+    fail_behind_a_gate(context, stream, true);
+    spl_context_destroy(context);
+    assert_cuda(StreamDestroy(stream));
+}
+END_TEST
+
+START_TEST(a_fault_is_the_failure_of_every_launch_that_may_have_caused_it)
+{
+    if (needs_simulator())
+        return;
+    spl_context *context = gpu_context();
+    spl_graph *graph = spl_graph_create();
+    const spl_region x = spl_buffer(graph, .bytes = COUNT * sizeof(int));
+    spl_fill(graph, x, 0);
+    rig_scale(graph, x, x, 1, spl_int(1));
+    spl_run *run = rig_prepare(context, graph, (spl_options){0});
+    rig_launch_and_wait(run);
+    sim_fault_kernel(1, CUDA_ERROR_ILLEGAL_ADDRESS);
+    assert_ok(spl_launch(run, SPL_NO_STREAM, NULL));
+    assert_ok(spl_launch(run, SPL_NO_STREAM, NULL));
+    ck_assert_int_eq(spl_wait(run), SPL_CUDA);
+    ck_assert_int_eq(spl_wait_for(run, 2, NULL, 0), SPL_CUDA);
+    assert_ok(spl_wait_for(run, 1, NULL, 0));
+    spl_run_destroy(run);
     spl_context_destroy(context);
 }
 END_TEST
 
 SUITE(one_task_can_be_awaited_while_the_launch_goes_on, a_failure_belongs_to_its_ticket_and_those_queued_behind,
-      a_follower_waits_for_host_tasks_and_shares_their_failure, a_call_that_waits_on_its_own_context_is_refused)
+      a_follower_waits_for_host_tasks_and_shares_their_failure,
+      a_callback_that_waits_for_or_destroys_its_own_run_is_refused,
+      a_launch_that_fails_behind_a_blocked_stream_blocks_nobody,
+      a_fault_is_the_failure_of_every_launch_that_may_have_caused_it)
