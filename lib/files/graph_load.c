@@ -178,8 +178,9 @@ static spl_status add_task(reader *r, const json_t *object, size_t index, const 
     if (refused >= task->use_count)
         return task->name ? spli_fail(status, "task %zu: %s", index, spl_error()) : status;
     const char *key = json_object_get(object, "region") ? "region" : refused ? "to" : "from";
-    return spli_fail(status, "task %zu: key '%s': %s", index,
-                     task->kind >= SPLI_KERNEL ? spli_mode_names[task->uses[refused].mode] : key, spl_error());
+    key = task->kind >= SPLI_KERNEL ? spli_mode_names[task->uses[refused].mode] : key;
+    return task->name ? spli_fail(status, "task %zu: key '%s': %s", index, key, spl_error())
+                      : spli_fail(status, "key '%s': %s", key, spl_error());
 }
 
 static void read_after(reader *r, spli_fields *fields, size_t index)

@@ -35,12 +35,14 @@ static void assign_rows(const spli_view *view, chart *c, uint8_t *row_of)
     }
 }
 
-static spli_phrase row_name(const row *r)
+static spli_phrase row_name(const spl_plan *plan, const row *r)
 {
     spli_phrase name = spli_say_stream(r->stream);
     const char *number = strrchr(name.text, ' ');
     if (r->stream_count == 1)
         return name;
+    if (r->stream->kind == SPLI_STREAM_STAGING && (int64_t)r->stream->index >= plan->machine.staging_threads)
+        return spli_say("unstaging x%u", r->stream_count);
     return spli_say("%.*s x%u", number ? (int)(number - name.text) : (int)strlen(name.text), name.text,
                     r->stream_count);
 }
@@ -59,10 +61,10 @@ static void put_chart(spli_view *view, const chart *c, int64_t span_ns)
     static const char measured[] = "  measured";
     int width = view->measured ? (int)strlen(measured) : 0;
     for (size_t i = 0; i < c->count; i++)
-        width = (int)spli_max(width, (int64_t)strlen(row_name(&c->rows[i]).text));
+        width = (int)spli_max(width, (int64_t)strlen(row_name(view->plan, &c->rows[i]).text));
     spli_put_heading(view, "Timeline", " (predicted; # busy, = half, . a little)");
     for (size_t i = 0; i < c->count; i++) {
-        put_row(view, &c->rows[i], row_name(&c->rows[i]).text, width, c->rows[i].busy[0]);
+        put_row(view, &c->rows[i], row_name(view->plan, &c->rows[i]).text, width, c->rows[i].busy[0]);
         if (view->measured)
             put_row(view, &c->rows[i], measured, width, c->rows[i].busy[1]);
     }

@@ -16,6 +16,7 @@ START_TEST(tiles_and_staging_copies_fold_into_a_few_lines)
     assert_contains(text, "and 249 more like it");
     assert_contains(text, " stage x");
     assert_contains(text, "unstage x");
+    assert_contains(text, "unstaging x");
     ck_assert_uint_le(occurrences(strstr(text, "Steps"), "\n"), 12);
     free(text);
 }
