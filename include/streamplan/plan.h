@@ -45,15 +45,15 @@ typedef struct spl_options {
     spl_count order SPL_DEFAULT;   /**< An ::spl_order. */
     spl_count effort SPL_DEFAULT;  /**< An ::spl_effort. */
     spl_count tiles SPL_DEFAULT;   /**< Into how many tiles to cut each loop, grain permitting. Default: chosen. */
-    /** How many launches of a run may overlap. Each has its own planned memory, and they share `memory_bytes`.
-     * Default: 1. */
+    /** How many launches of a run may overlap, up to 256. Each has its own planned memory, and they share
+     * `memory_bytes`. Default: 1. */
     spl_count depth SPL_DEFAULT;
     uint64_t flags SPL_DEFAULT; /**< Of ::spl_option_flags. */
 } spl_options;
 
 /** Plans a graph for a machine. Equal inputs give equal plans. It blocks the calling thread while it searches.
  * @param graph         Read only during the call.
- * @param machine       Likewise.
+ * @param machine       Likewise. NULL gives the default built-in.
  * @param options       NULL for the defaults.
  * @param options_size  `sizeof *options`.
  * @param[out] plan     Yours, to free with spl_plan_destroy().

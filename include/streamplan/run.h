@@ -13,7 +13,8 @@ SPL_BEGIN_C
  * and CuPy. Every call leaves the calling thread's current CUDA context as it found it.
  *
  * Many threads may use one context at once, each with its own runs. A child of `fork` cannot use its parent's
- * context. Call `cudaDeviceReset`, if at all, only after the context and its runs are destroyed.
+ * context. Call `cudaDeviceReset`, if at all, only after the context and its runs are destroyed. A launch may briefly
+ * capture a CUDA Graph, and CUDA fails another thread's `cudaDeviceSynchronize` meanwhile: see ::SPL_NO_REPLAY.
  * @{ */
 
 /** One GPU, with its streams, threads, memory pools and machine. */
@@ -26,8 +27,10 @@ enum spl_context_flags {
 
 /** Describes a context. */
 typedef struct spl_context_desc {
-    spl_count device SPL_DEFAULT;  /**< The GPU, as CUDA numbers it. */
-    spl_count threads SPL_DEFAULT; /**< For host tasks and staging, up to 256. Default: by the process's CPUs. */
+    spl_count device SPL_DEFAULT; /**< The GPU, as CUDA numbers it. */
+    /** The most threads for host tasks, up to 256; staging has as many for each direction, up to 32.
+     * Default: by the process's CPUs. */
+    spl_count threads SPL_DEFAULT;
     /** The most pinned memory for staging pageable buffers; at least 64 KiB. Default: chosen. */
     spl_count staging_bytes SPL_DEFAULT;
     /** The most device memory that is kept from destroyed runs for later ones. Default: chosen. */
@@ -41,7 +44,7 @@ typedef struct spl_context_desc {
  * @param desc          NULL for the defaults.
  * @param desc_size     `sizeof *desc`.
  * @param[out] context  Yours, to free with spl_context_destroy().
- * @return ::SPL_OK; ::SPL_NO_GPU, with the cause; ::SPL_INVALID; ::SPL_CUDA; ::SPL_NO_MEMORY. */
+ * @return ::SPL_OK; ::SPL_NO_GPU, with the cause; ::SPL_INVALID; ::SPL_LIMIT; ::SPL_CUDA; ::SPL_NO_MEMORY. */
 spl_status spl_context_create(const spl_context_desc *desc, size_t desc_size, spl_context **context);
 
 /** Gives up @p context, which may be NULL. It may go before its runs: what they need is freed with the last one. */
@@ -74,8 +77,8 @@ spl_status spl_calibrate(spl_context *context, void (*progress)(double done, voi
  * reads, and do not touch what it writes. One thread at a time may use a run.
  *
  * The first failure stops a launch: nothing more is issued, what is under way ends, and the wait reports that
- * failure. The launch's outputs are then undefined. The run can launch again, unless a fault has ruined the CUDA
- * context.
+ * failure. The launch's outputs are then undefined. It also stops the launches behind it. The run can launch again,
+ * unless a fault has ruined the CUDA context, and remembers only its latest failure.
  * @{ */
 
 /** A plan that is bound to a context and can be launched many times. It does not need its graph. */
@@ -97,28 +100,31 @@ spl_status spl_prepare(spl_context *context, const spl_graph *graph, const spl_o
                        spl_run **run);
 
 /** Starts one launch, and returns without waiting for it to end. It may block while it issues the steps, and does
- * while 256 earlier launches wait to be issued.
+ * while 256 earlier launches wait to be issued. The first launch after spl_rebind() may allocate.
  * @param run          Needs an address for each side that its tasks use: see spl_rebind().
  * @param after        Every step, host tasks too, starts after the work that this stream now has. 0 is the legacy
- *                     default stream, and ::SPL_NO_STREAM is none. The stream must not be capturing.
+ *                     default stream, and ::SPL_NO_STREAM is none. The stream must be of the context's GPU, and not
+ *                     capturing.
  * @param[out] ticket  The launch's number, counted from 1, for spl_wait_for(). May be NULL.
- * @return ::SPL_OK; ::SPL_INVALID; ::SPL_CUDA; ::SPL_TASK_FAILED; ::SPL_NO_MEMORY. A failure may show only at the
- * wait. If no call has yet reported an earlier launch's failure, this one does, and launches nothing. */
+ * @return ::SPL_OK; ::SPL_INVALID; ::SPL_CUDA; ::SPL_TASK_FAILED; ::SPL_NO_MEMORY. A failure means that
+ * nothing was launched: a failure of the launch itself shows at the wait. If no call has yet reported an earlier
+ * launch's failure, this one does. */
 spl_status spl_launch(spl_run *run, spl_stream after, int64_t *ticket);
 
 /** spl_prepare() with the default options, and then spl_launch() after the legacy default stream and after the
- * context's earlier submits. @p run is yours, to wait for and to free with spl_run_destroy(). */
+ * context's earlier submits. @p run is yours, to wait for and to free with spl_run_destroy(); NULL on failure. */
 spl_status spl_submit(spl_context *context, const spl_graph *graph, spl_run **run);
 
 /** Makes the next launch of @p later start after the launches that @p earlier has had so far. Both runs belong to
- * one context. If one of those launches fails before it starts, it fails with ::SPL_TASK_FAILED.
+ * one context. It fails with ::SPL_TASK_FAILED if one of those launches does, unless @p earlier was waited for
+ * before this call.
  * @return ::SPL_OK; ::SPL_INVALID; ::SPL_CUDA; ::SPL_NO_MEMORY. */
 spl_status spl_follow(spl_run *later, spl_run *earlier);
 
 /** Makes the work that @p stream is given from now on start after the launches of @p run so far. It blocks until
  * their last step is issued, and so for any host tasks, but not until the GPU is done. A launch that fails still
  * releases the stream.
- * @return ::SPL_OK; ::SPL_INVALID; or a launch's failure, if that is known by then. */
+ * @return ::SPL_OK; ::SPL_INVALID; or, once that launch has ended, a failure that is known by then. */
 spl_status spl_join(spl_run *run, spl_stream stream);
 
 /** Blocks until every launch of @p run so far has ended.
@@ -129,7 +135,7 @@ spl_status spl_wait(spl_run *run);
  * @param run        The run that was launched.
  * @param ticket     From spl_launch(), or 0 for the newest launch.
  * @param only       The task to wait for, or NULL for the whole launch. A run's first such wait may last until the
- *                   launch ends; launches made after it mark the end of each task.
+ *                   launch ends; launches made after it mark the end of each task, and do not replay.
  * @param timeout_s  The most seconds to wait: 0 polls, and `INFINITY` sets no limit.
  * @return As spl_wait(); ::SPL_TIMEOUT; ::SPL_INVALID for an unknown ticket or task. */
 spl_status spl_wait_for(spl_run *run, int64_t ticket, const spl_task *only, double timeout_s);
@@ -144,8 +150,8 @@ spl_status spl_wait_for(spl_run *run, int64_t ticket, const spl_task *only, doub
  * no written memory is checked again, by the next launch at the latest. */
 spl_status spl_rebind(spl_run *run, spl_region buffer, const void *host, void *device);
 
-/** Launches @p run once, times its steps and waits for it. The context's machine learns their costs, and the run is
- * planned again with them. The data changes as by any one launch.
+/** Waits for @p run, launches it once after the legacy default stream, times its steps and waits again. The context's
+ * machine learns their costs, and the run is planned again with them. The data changes as by any one launch.
  * @return As spl_launch(), spl_wait() and spl_prepare(). */
 spl_status spl_measure(spl_run *run);
 

@@ -194,9 +194,9 @@ spl_task spl_kernel_add(spl_graph *graph, const spl_kernel_desc *desc, size_t de
  *
  * A host task is a function that does CPU work on the host sides of its regions. It is done when it returns.
  *
- * Either may run on any thread, with the context's device current, once for each launch and tile. It must not throw,
- * and must not wait for, launch or destroy its own run. A call must not prepare, launch, wait for or destroy any run
- * of its context.
+ * Either may run on any thread, with the context's device current, once for each launch and tile. It must not throw.
+ * If it prepares, launches, changes or waits for a run of its own context, it gets ::SPL_INVALID. It must not destroy
+ * one.
  * @{ */
 
 /** A `cudaStream_t` or `CUstream`. 0 always means the legacy default stream: code that is built for per-thread default
@@ -209,7 +209,7 @@ typedef struct spl_frame {
     /** For a call, a number below spl_context_streams(). Calls that may overlap on the GPU never share one, even
      * across runs, so it can pick a cuBLAS handle or a workspace. */
     int64_t stream_index;
-    void *const *args; /**< For each parameter: a region's address, or a pointer to the value. */
+    void *const *args; /**< For each parameter: a region's address, or a pointer to the value, aligned to 16. */
     int64_t count;     /**< How many parameters there are. */
     int64_t first;     /**< In a loop, the tile's first item. */
     int64_t items;     /**< In a loop, how many items the tile has. */

@@ -1,6 +1,7 @@
 #include "api/record.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,54 +10,132 @@
 #include "files/graph_file.h"
 #include "files/save.h"
 
-static spl_status write_graph(const void *subject, FILE *file)
+typedef struct {
+    const spl_run *run;
+    spl_machine *machine; /* as the plan saw it, with the costs that the context has learned */
+    spli_program program; /* the run's, with works of its own */
+    char stem[32];        /* of the files' names */
+} record;
+
+static bool is_estimated_as(const record *saved, uint32_t task, spli_cost cost)
 {
-    const spl_run *run = subject;
-    return spli_program_save(run->program, run->host_kinds, file);
+    const spli_cost estimate = spli_estimate(saved->machine, &saved->program, task, 0);
+    return estimate.ns == cost.ns && estimate.width == cost.width;
 }
 
-/* As the plan saw it, with its budget, and with the costs that the context has learned. */
-static spl_status write_machine(const void *subject, FILE *file)
+/* A run knows what no machine does: a kernel's occupancy, and the time of a task that differs from its equals.
+ * The task then states that as its own cost. */
+static void state_cost(record *saved, uint32_t task)
 {
-    const spl_run *run = subject;
+    const uint32_t index = saved->program.tasks.at[task].work;
+    if (index == SPLI_NONE || is_estimated_as(saved, task, saved->run->costs[index]))
+        return;
+    const spli_cost cost = saved->run->costs[index];
+    spli_work *work = &saved->program.works.at[index];
+    work->sms = (double)cost.width / (double)saved->machine->threads_per_sm;
+    if (is_estimated_as(saved, task, cost))
+        return;
+    work->cost_us = (double)cost.ns / 1000;
+    work->identity = ~work->identity; /* or the machine's cost for its equals would win */
+}
+
+static spl_status fill_record(const spl_run *run, record *saved)
+{
+    const spli_program *program = run->program;
+    *saved = (record){.run = run,
+                      .program = {.buffers = program->buffers,
+                                  .tasks = program->tasks,
+                                  .works = program->works,
+                                  .uses = program->uses,
+                                  .args = program->args,
+                                  .afters = program->afters,
+                                  .text = program->text,
+                                  .values = program->values}};
+    saved->program.works.at = spli_allocate(program->works.count, sizeof(spli_work));
+    if (!saved->program.works.at)
+        return SPL_NO_MEMORY;
+    for (size_t w = 0; w < program->works.count; w++)
+        saved->program.works.at[w] = program->works.at[w];
     spl_machine machine = run->script->plan->machine;
     pthread_mutex_lock(&run->context->machine_lock);
     machine.learned = run->context->machine->learned;
-    const spl_status status = spl_machine_save(&machine, file);
+    const spl_status status = spli_machine_copy(&machine, &saved->machine);
     pthread_mutex_unlock(&run->context->machine_lock);
+    for (uint32_t t = 0; status == SPL_OK && t < program->tasks.count; t++)
+        state_cost(saved, t);
     return status;
+}
+
+static spl_status write_graph(const void *subject, FILE *file)
+{
+    const record *saved = subject;
+    return spli_program_save(&saved->program, saved->run->host_kinds, file);
+}
+
+static spl_status write_machine(const void *subject, FILE *file)
+{
+    return spl_machine_save(((const record *)subject)->machine, file);
 }
 
 static spl_status write_plan(const void *subject, FILE *file)
 {
-    const spl_run *run = subject;
-    return spl_plan_print(run->script->plan, SPL_JSON, file);
+    return spl_plan_print(((const record *)subject)->run->script->plan, SPL_JSON, file);
+}
+
+static spl_status write_command(const void *subject, FILE *file)
+{
+    static const char *const orders[] = {"", " --order declared", " --order serial"};
+    const record *saved = subject;
+    const spl_plan *plan = saved->run->script->plan;
+    const spl_options *options = &plan->options;
+    (void)fprintf(file, "streamplan plan %s.graph.json --machine %s.machine.json%s%s", saved->stem, saved->stem,
+                  orders[options->order], options->effort == SPL_THOROUGH ? " --effort thorough" : "");
+    if (options->memory_bytes || options->depth > 1)
+        (void)fprintf(file, " --memory %" PRId64, spli_max(1, plan->budget_bytes));
+    if (options->streams)
+        (void)fprintf(file, " --streams %zu", options->streams);
+    if (options->tiles)
+        (void)fprintf(file, " --tiles %zu", options->tiles);
+    if (fputc('\n', file) == EOF || fflush(file) || ferror(file))
+        return spli_fail(SPL_IO, "cannot write: %s", strerror(errno));
+    return SPL_OK;
+}
+
+static spl_status save_files(const char *folder, const record *saved)
+{
+    static const struct {
+        const char *ending;
+        spli_writer *write;
+    } files[] = {{"graph.json", write_graph},
+                 {"machine.json", write_machine},
+                 {"plan.json", write_plan},
+                 {"command.txt", write_command}};
+    if (mkdir(folder, S_IRWXU | S_IRWXG | S_IRWXO) && errno != EEXIST)
+        return spli_fail(SPL_IO, "cannot create %s: %s", folder, strerror(errno));
+    spl_status status = SPL_OK;
+    for (size_t f = 0; status == SPL_OK && f < sizeof files / sizeof *files; f++) {
+        char path[PATH_MAX];
+        if (snprintf(path, sizeof path, "%s/%s.%s", folder, saved->stem, files[f].ending) >= (int)sizeof path)
+            return spli_fail(SPL_IO, "the folder's name is too long");
+        status = spli_save_file(path, files[f].write, saved);
+    }
+    return status;
 }
 
 spl_status spli_record_run(const spl_run *run)
 {
-    static const struct {
-        const char *name;
-        spli_writer *write;
-    } files[] = {{"graph", write_graph}, {"machine", write_machine}, {"plan", write_plan}};
-    static atomic_uint saved;
+    static atomic_uint count;
     const char *folder = secure_getenv("STREAMPLAN_SAVE");
     if (!folder || !*folder)
         return SPL_OK;
-    const unsigned number = ++saved;
-    spl_status status = SPL_OK;
-    if (mkdir(folder, S_IRWXU | S_IRWXG | S_IRWXO) && errno != EEXIST)
-        status = spli_fail(SPL_IO, "cannot create %s: %s", folder, strerror(errno));
-    for (size_t f = 0; status == SPL_OK && f < sizeof files / sizeof *files; f++) {
-        char path[PATH_MAX];
-        const int length =
-            snprintf(path, sizeof path, "%s/%d-%04u.%s.json", folder, (int)getpid(), number, files[f].name);
-        if (length < (int)sizeof path)
-            status = spli_save_file(path, files[f].write, run);
-        else
-            status = spli_fail(SPL_IO, "the folder's name is too long");
-    }
-    if (status != SPL_OK)
+    record saved;
+    spl_status status = fill_record(run, &saved);
+    (void)snprintf(saved.stem, sizeof saved.stem, "%d-%04u", (int)getpid(), ++count);
+    if (status == SPL_OK)
+        status = save_files(folder, &saved);
+    if (status == SPL_IO)
         spli_error_set(status, 0, "STREAMPLAN_SAVE: %s; name a folder that can be written, or unset it", spl_error());
+    spl_machine_destroy(saved.machine);
+    free(saved.program.works.at);
     return status;
 }

@@ -4,7 +4,7 @@
 
 #include "cuda/run.h"
 
-/* Saves the run's graph, machine and plan if the variable is set. */
+/* Saves the run's graph, machine, plan and the command that plans them again, if the variable is set. */
 spl_status spli_record_run(const spl_run *run);
 
 #endif

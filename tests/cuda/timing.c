@@ -46,49 +46,113 @@ START_TEST(measuring_is_one_launch_and_times_every_step)
 }
 END_TEST
 
-START_TEST(a_saved_graph_and_machine_give_the_same_plan_elsewhere)
+/* Checks that the newest files in the folder plan as the run did, and removes all. Gives the command. */
+static void plan_elsewhere(const char *folder, const spl_run *run, spl_options options, char command[256])
 {
-    static int data[COUNT];
-    char folder[] = "/tmp/streamplan-save-XXXXXX";
-    ck_assert_ptr_nonnull(mkdtemp(folder));
-    spl_context *context = gpu_context();
-    setenv("STREAMPLAN_SAVE", folder, 1);
-    spl_run *run = rig_prepare(context, increment(data), (spl_options){0});
     char pattern[64];
     glob_t found;
-    (void)snprintf(pattern, sizeof pattern, "%s/*.json", folder);
+    (void)snprintf(pattern, sizeof pattern, "%s/*", folder);
     ck_assert_int_eq(glob(pattern, 0, NULL, &found), 0);
-    ck_assert_uint_eq(found.gl_pathc, 3);
+    ck_assert_uint_eq(found.gl_pathc, 4);
+    FILE *file = fopen(found.gl_pathv[0], "re");
+    ck_assert(file && fgets(command, 256, file));
+    ck_assert_int_eq(fclose(file), 0);
 
     spl_graph *graph = NULL;
     spl_machine *machine = NULL;
     spl_plan *plan = NULL;
-    FILE *file = fopen(found.gl_pathv[0], "re");
+    file = fopen(found.gl_pathv[1], "re");
     ck_assert_ptr_nonnull(file);
     assert_ok(spl_graph_load(file, &graph));
     ck_assert_int_eq(fclose(file), 0);
-    assert_ok(spl_machine_load(found.gl_pathv[1], &machine));
-    assert_ok(spl_plan_create(graph, machine, NULL, 0, &plan));
-    ck_assert_uint_eq(plan->steps.count, spl_run_plan(run)->steps.count);
-    ck_assert_int_eq(plan->makespan_ns, spl_run_plan(run)->makespan_ns);
-    spl_run_destroy(run);
-    ck_assert_int_eq(spl_prepare(context, graph, NULL, 0, &run), SPL_INVALID);
+    assert_ok(spl_machine_load(found.gl_pathv[2], &machine));
+    assert_ok(spl_plan_create(graph, machine, &options, sizeof options, &plan));
+    const spl_plan *there = spl_run_plan(run);
+    ck_assert_uint_eq(plan->steps.count, there->steps.count);
+    for (size_t s = 0; s < plan->steps.count; s++) {
+        ck_assert_uint_eq(plan->steps.at[s].task, there->steps.at[s].task);
+        ck_assert_uint_eq(plan->steps.at[s].stream, there->steps.at[s].stream);
+        ck_assert_int_eq(plan->steps.at[s].end_ns, there->steps.at[s].end_ns);
+    }
+    spl_run *loaded = NULL;
+    ck_assert_int_eq(spl_prepare(run->context, graph, NULL, 0, &loaded), SPL_INVALID);
     spl_plan_destroy(plan);
     spl_machine_destroy(machine);
     spl_graph_destroy(graph);
+    for (size_t f = 0; f < found.gl_pathc; f++)
+        ck_assert_int_eq(unlink(found.gl_pathv[f]), 0);
+    globfree(&found);
+}
 
-    setenv("STREAMPLAN_SAVE", found.gl_pathv[0], 1);
-    graph = increment(data);
+START_TEST(a_saved_graph_and_machine_give_the_same_plan_elsewhere)
+{
+    static int data[COUNT];
+    char folder[] = "/tmp/streamplan-save-XXXXXX";
+    char command[256];
+    ck_assert_ptr_nonnull(mkdtemp(folder));
+    spl_context *context = gpu_context();
+    setenv("STREAMPLAN_SAVE", folder, 1);
+    spl_options options = {.streams = 2, .order = SPL_ORDER_DECLARED, .effort = SPL_THOROUGH, .tiles = 4};
+    options.memory_bytes = 1 << 20;
+    options.depth = 2;
+    spl_run *run = rig_prepare(context, increment(data), options);
+    plan_elsewhere(folder, run, options, command);
+    assert_contains(command,
+                    ".machine.json --order declared --effort thorough --memory 524288 --streams 2 --tiles 4\n");
+    assert_ok(spl_measure(run));
+    plan_elsewhere(folder, run, options, command);
+    spl_run_destroy(run);
+    ck_assert_int_eq(rmdir(folder), 0);
+
+    setenv("STREAMPLAN_SAVE", "/dev/null/folder", 1);
+    spl_graph *graph = increment(data);
     ck_assert_int_eq(spl_prepare(context, graph, NULL, 0, &run), SPL_IO);
     unsetenv("STREAMPLAN_SAVE");
     assert_contains(spl_error(), "STREAMPLAN_SAVE");
     spl_graph_destroy(graph);
-    for (size_t f = 0; f < found.gl_pathc; f++)
-        ck_assert_int_eq(unlink(found.gl_pathv[f]), 0);
-    ck_assert_int_eq(rmdir(folder), 0);
-    globfree(&found);
     spl_context_destroy(context);
 }
 END_TEST
 
-SUITE(measuring_is_one_launch_and_times_every_step, a_saved_graph_and_machine_give_the_same_plan_elsewhere)
+static int64_t one_in_four_is_quick(const sim_launch *launch)
+{
+    static int calls;
+    (void)launch;
+    return calls++ % 4 ? 100000 : 10000;
+}
+
+START_TEST(saved_files_keep_the_occupancy_and_the_odd_times_that_only_the_run_knows)
+{
+    if (needs_simulator())
+        return;
+    static sim_kernel hungry;
+    hungry = kernel_store;
+    hungry.name = "hungry";
+    hungry.entry = NULL;
+    hungry.static_shared_bytes = 48 << 10;
+    hungry.duration_ns = one_in_four_is_quick;
+    char folder[] = "/tmp/streamplan-save-XXXXXX";
+    char command[256];
+    ck_assert_ptr_nonnull(mkdtemp(folder));
+    spl_context *context = gpu_context();
+    spl_graph *graph = spl_graph_create();
+    const spl_kernel_desc desc = {.fn = spl_function(sim_function(&hungry, 0)),
+                                  .grid = spl_dim1(400),
+                                  .block = spl_dim1(32),
+                                  .cost = {.us = 100}};
+    for (int k = 0; k < 4; k++)
+        spl_kernel(graph, desc, spl_out(spl_buffer(graph, .bytes = 4)), spl_int(0), spl_int(0));
+    setenv("STREAMPLAN_SAVE", folder, 1);
+    spl_run *run = rig_prepare(context, graph, (spl_options){0});
+    plan_elsewhere(folder, run, (spl_options){0}, command);
+    assert_ok(spl_measure(run));
+    unsetenv("STREAMPLAN_SAVE");
+    plan_elsewhere(folder, run, (spl_options){0}, command);
+    ck_assert_int_eq(rmdir(folder), 0);
+    spl_run_destroy(run);
+    spl_context_destroy(context);
+}
+END_TEST
+
+SUITE(measuring_is_one_launch_and_times_every_step, a_saved_graph_and_machine_give_the_same_plan_elsewhere,
+      saved_files_keep_the_occupancy_and_the_odd_times_that_only_the_run_knows)
