@@ -1,6 +1,9 @@
 #include "plan/shares.h"
 
-enum { MOST_MISSES = 64 }; /* in a row: further loops over the share that was found last */
+enum {
+    MOST_MISSES = 64,     /* in a row: further loops over the share that was found last */
+    FURTHER_A_REGION = 4, /* or n transfers of one buffer and m loops on its slices would make n times m steps */
+};
 
 static bool holds_middle_of(const spli_box *box, const spli_box *other)
 {
@@ -47,6 +50,8 @@ bool spli_find_shares(const spli_problem *problem, const spli_loops *loops, uint
             misses++;
             continue;
         }
+        if (last && ++shares->further > FURTHER_A_REGION * loops->uses.count)
+            break;
         if (!spli_push(shares, (spli_keyed){low - box->offset, (uint32_t)i}))
             return false;
         unserved -= high - low;

@@ -6,7 +6,11 @@
 #include "plan/tiling.h"
 
 /* By address. `key` is where a share starts among the transfer's bytes, and `index` its tiled use. */
-typedef SPLI_ARRAY(spli_keyed) spli_shares;
+typedef struct {
+    spli_keyed *at;
+    size_t count, capacity;
+    size_t further; /* over all transfers so far: shares beyond each one's first, which are rationed */
+} spli_shares;
 
 /* Replaces what `shares` held. None if the transfer has no partner, and at most one unless both its ends are
  * contiguous. `end` becomes the task's use that meets them. */

@@ -37,6 +37,22 @@ START_TEST(one_transfer_follows_each_of_the_loops_that_it_serves)
 }
 END_TEST
 
+START_TEST(many_transfers_of_one_buffer_are_not_all_cut_for_all_its_loops)
+{
+    enum { LOOPS = 128 };
+    spl_graph *g = spl_graph_create();
+    const spl_region x = pinned_buffer(g, BYTES);
+    for (int64_t i = 0, bytes = BYTES / LOOPS; i < LOOPS; i++) {
+        spl_h2d(g, x);
+        spl_call(g, COSTING(1, .loop = spl_items(bytes)), spl_in(spl_each(spl_range(x, i * bytes, bytes), 1)));
+    }
+    spl_plan *plan = plan_on(g, H200, (spl_options){.tiles = 2});
+    ck_assert_uint_le(plan->moves.count, (size_t)16 * LOOPS);
+    spl_plan_destroy(plan);
+    spl_graph_destroy(g);
+}
+END_TEST
+
 START_TEST(one_transfer_follows_two_arrays_of_one_loop)
 {
     spl_graph *g = spl_graph_create();
@@ -102,6 +118,7 @@ START_TEST(slices_count_towards_the_limit_before_any_is_made)
 }
 END_TEST
 
-SUITE(one_transfer_follows_each_of_the_loops_that_it_serves, one_transfer_follows_two_arrays_of_one_loop,
+SUITE(many_transfers_of_one_buffer_are_not_all_cut_for_all_its_loops,
+      one_transfer_follows_each_of_the_loops_that_it_serves, one_transfer_follows_two_arrays_of_one_loop,
       two_overlapping_reads_of_a_buffer_stream, an_update_in_place_after_a_halo_streams, a_packed_box_streams_by_rows,
       slices_count_towards_the_limit_before_any_is_made)
