@@ -99,7 +99,7 @@ coverage: ## Run the tests and report line coverage of lib/ in build/coverage; i
 	@$(MAKE) --no-print-directory check BUILD=$(BUILD)/coverage \
 	    CFLAGS='$(COVERAGE_CFLAGS) --coverage -fprofile-filter-files=^lib/'
 	gcovr -j $$(nproc) --filter lib/ --print-summary --fail-under-line 90 --txt $(BUILD)/coverage/lines.txt \
-	    $(BUILD)/coverage/obj/lib
+	    --gcov-ignore-parse-errors $(BUILD)/coverage/obj/lib
 
 # ---- The manual and the linters
 

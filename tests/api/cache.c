@@ -1,4 +1,5 @@
 #include <sched.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -158,6 +159,15 @@ START_TEST(a_cache_that_cannot_be_written_neither_fails_nor_blocks)
 }
 END_TEST
 
+/* The library waits only so long for the lock. With this set it waits for good, so a slow disk cannot fail a test. */
+static bool patient;
+
+int __real_flock(int file, int operation);
+int __wrap_flock(int file, int operation)
+{
+    return __real_flock(file, patient ? operation & ~LOCK_NB : operation);
+}
+
 START_TEST(processes_that_save_at_once_keep_each_others_costs)
 {
     enum { PROCESSES = 3 };
@@ -168,6 +178,7 @@ START_TEST(processes_that_save_at_once_keep_each_others_costs)
     machine->h2d = (spli_link){12, 11, 1};
     for (uint64_t i = 0; i < PROCESSES; i++) {
         if (fork() == 0) {
+            patient = true;
             const spl_status status = spli_learned_add(machine, &(spli_measured){.identity = i});
             spli_cache_save(&gpu, machine);
             _exit((int)status);

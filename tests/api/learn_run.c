@@ -61,7 +61,7 @@ START_TEST(narrow_chains_stay_side_by_side_and_are_predicted_at_the_limit_of_the
     for (int chain = 0; chain < 64; chain++) {
         const spl_region x = spl_buffer(graph, .bytes = 256);
         for (int link = 0; link < 16; link++)
-            add_busy(graph, 8, 1024, 98, link ? spl_inout(x) : spl_out(x));
+            add_busy(graph, 8, 1024, 998, link ? spl_inout(x) : spl_out(x));
     }
     spl_run *run = NULL;
     assert_ok(spl_prepare(context, graph, &(spl_options){.streams = 1}, sizeof(spl_options), &run));
@@ -69,7 +69,7 @@ START_TEST(narrow_chains_stay_side_by_side_and_are_predicted_at_the_limit_of_the
     spl_plan *plan = NULL;
     assert_ok(spl_plan_create(graph, spl_context_machine(context), NULL, 0, &plan));
     ck_assert_uint_ge(plan->streams.count, 16);
-    ck_assert_double_eq_tol(spl_plan_makespan_us(plan), 1024 * 8 * 98 / 132.0, 600);
+    ck_assert_double_eq_tol(spl_plan_makespan_us(plan), 1024 * 8 * 998 / 132.0, 6000);
     spl_plan_destroy(plan);
     spl_run_destroy(run);
     spl_graph_destroy(graph);
