@@ -7,6 +7,13 @@ struct map {
     spl_region buffers[MAP_ARRAYS];
 };
 
+spl_context *map_open(int gpu)
+{
+    const spl_context_desc desc = {.device = (size_t)gpu};
+    spl_context *context = NULL;
+    return spl_context_create(&desc, sizeof desc, &context) == SPL_OK ? context : NULL;
+}
+
 static spl_region declare_buffer(spl_graph *g, const char *name, size_t count, map_array array)
 {
     return spl_buffer(g, .name = name, .bytes = count * sizeof(float), .host = array.on_gpu ? NULL : array.data,

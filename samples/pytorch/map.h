@@ -15,6 +15,9 @@ typedef struct {
 
 typedef struct map map;
 
+/* A context for that GPU. NULL on failure: see spl_error(). */
+spl_context *map_open(int gpu);
+
 /* Compiles a C expression of the floats x and y for a GPU such as sm_90. Gives a CUkernel that stays loaded, or NULL
  * with the cause in `log`. CUDA must have started. */
 void *map_compile(const char *expression, int sm, char *log, size_t log_bytes);

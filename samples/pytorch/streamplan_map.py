@@ -22,7 +22,8 @@ class _Array(ctypes.Structure):
 
 _c = ctypes.CDLL(str(Path(__file__).with_name("libstreamplan-map.so")))
 _c.spl_error.restype = c_char_p
-_c.spl_context_create.argtypes = [POINTER(c_size_t), c_size_t, POINTER(c_void_p)]
+_c.map_open.argtypes = [c_int]
+_c.map_open.restype = c_void_p
 _c.map_compile.argtypes = [c_char_p, c_int, c_char_p, c_size_t]
 _c.map_compile.restype = c_void_p
 _c.map_create.argtypes = [c_void_p, c_void_p, c_size_t, POINTER(_Array)]
@@ -42,10 +43,9 @@ def _require(succeeded: object) -> None:
 
 @functools.cache
 def _context(gpu: int) -> c_void_p:
-    # A descriptor may stop after any field, and the first of spl_context_desc is the device.
-    desc, context = c_size_t(gpu), c_void_p()
-    _require(_c.spl_context_create(ctypes.byref(desc), ctypes.sizeof(desc), ctypes.byref(context)) == 0)
-    return context
+    context = _c.map_open(gpu)
+    _require(context)
+    return c_void_p(context)
 
 
 @functools.cache

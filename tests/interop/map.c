@@ -55,7 +55,8 @@ START_TEST(a_map_keeps_the_callers_stream_order_wherever_its_arrays_lie)
 {
     if (needs_simulator())
         return;
-    spl_context *context = gpu_context();
+    spl_context *context = map_open(0);
+    ck_assert_msg(context, "%s", spl_error());
     CUstream stream;
     assert_cuda(StreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     float *const pinned[MAP_ARRAYS] = {gpu_alloc_pinned(BYTES), gpu_alloc_pinned(BYTES), gpu_alloc_pinned(BYTES)};
