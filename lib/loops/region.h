@@ -1,0 +1,277 @@
+/* A region is one loop nest, or several that follow each other. The passes below fill it in, in their order.
+ * The first that cannot prove its part sets `refusal`; what is computed after that means nothing. */
+#ifndef SPLI_LOOPS_REGION_H
+#define SPLI_LOOPS_REGION_H
+
+#include <isl/aff.h>
+#include <isl/id.h>
+#include <isl/set.h>
+#include <stdint.h>
+
+#include "loops/source.h"
+
+enum { MOST_LOOPS = 8, MOST_RANK = 6, MOST_UNITS = 128, MOST_KERNEL_ARRAYS = 24, AXES = 3, SIZE_BITS = 40 };
+
+typedef struct {
+    const char *name, *suffix; /* in C and C++ alike; of its literals, or NULL if it has none */
+    unsigned bits;
+    bool is_signed, is_real;
+} number_type;
+
+extern const number_type spli_int_type, spli_index_type;
+
+typedef struct expression expression;
+typedef struct statement statement;
+typedef struct variable variable;
+
+/* The assignment that a read of a scalar is sure to see. */
+typedef struct {
+    const expression *value;
+    const statement *block;
+    bool is_spoiled; /* by another assignment in an inner block */
+} definition;
+
+/* A place in an array: so many elements in, seen through a pointer that has passed `level` of its dimensions. */
+typedef struct {
+    variable *array;
+    const expression *offset; /* NULL for 0 */
+    size_t level;
+} address;
+
+struct variable {
+    CXCursor declaration;
+    const char *path;          /* how the C file spells it: `n`, `image->width`; NULL if it has no value there */
+    const char *name;          /* in the CUDA file */
+    const number_type *type;   /* of an array's elements */
+    const expression *formula; /* for a parameter that the host computes from the others */
+    LIST(variable *) extents;  /* of a declared array's dimensions, the first aside */
+    address target;            /* for a pointer that the region declares */
+    definition *current;       /* while lowering */
+    unsigned line;
+    bool is_array, is_inside, is_counter, is_running, is_written, is_read;
+    bool is_reachable; /* a pointer may lead to it */
+    bool is_live;      /* its value may be read after the region */
+    bool has_no_address;
+
+    bool is_parameter; /* of the polyhedra */
+    bool needs_input;  /* the region may read what it held before */
+    bool in_memory;    /* an array, or a scalar that threads cannot keep to themselves */
+    bool is_modular;   /* its subscripts wrap at 32 bits */
+    size_t rank;
+    isl_pw_aff *shape[MOST_RANK]; /* the extent of each dimension but the first, as the subscripts show them */
+    isl_set *final_value;         /* for a live counter */
+    bool is_printed;
+};
+
+typedef struct {
+    CXCursor declaration;
+    const char *name;
+    const number_type *type;
+    LIST(variable *) variables; /* its parameters first */
+    size_t parameter_count;
+    statement *body; /* NULL while it is being lowered */
+} function;
+
+typedef enum { CONSTANT, SCALAR, ELEMENT, CAST, UNARY, BINARY, CHOICE, CALL } expression_kind;
+
+/* It has no side effects, and every conversion is spelled out. */
+struct expression {
+    expression_kind kind;
+    const number_type *type;
+    const char *symbol; /* an operator's or a function's */
+    LIST(const expression *) operands;
+    variable *variable;
+    const definition *definition;
+    int64_t integer;
+    double real;
+    size_t size; /* in nodes, definitions included */
+    unsigned line;
+};
+
+typedef enum { ASSIGN, BRANCH, LOOP, BLOCK, RETURN } statement_kind;
+
+struct statement {
+    statement_kind kind;
+    const expression *target, *value; /* a loop's counter and its first value */
+    const expression *condition;
+    const char *symbol; /* "=", "+=" and so on */
+    int64_t step;
+    statement *body, *otherwise; /* blocks */
+    LIST(statement *) children;
+    const node *origin;
+    unsigned line, order;
+    isl_set *outer, *domain; /* for a loop: where it is reached, and where its body runs */
+    struct unit *unit;
+};
+
+typedef struct {
+    statement *at[MOST_LOOPS];
+    size_t depth;
+} loop_path;
+
+/* What cannot be taken apart: an assignment, or a branch on data with all that it holds. All sets here are over
+ * parameters alone, and the counters of the loops around are parameters too. */
+typedef struct unit {
+    statement *code;
+    loop_path loops;
+    isl_set *domain;
+    size_t index, full_depth, operations;
+    struct kernel *kernel;
+} unit;
+
+typedef struct {
+    unit *unit;
+    variable *variable;
+    const expression *place;
+    loop_path loops; /* those inside its unit too */
+    bool writes, is_hidden;
+    isl_set *domain;  /* where it may happen */
+    isl_set *sure;    /* where its element is touched whatever the data */
+    isl_set *must;    /* where it is written whatever the data */
+    isl_set *exposed; /* where it may read what its own unit has not just written */
+    isl_pw_aff *index[MOST_RANK];
+} access;
+
+/* Entry d of each array is about the pairs that agree in their first d loops. */
+typedef struct {
+    const unit *from, *to;
+    variable *variable;
+    bool is_flow; /* of a value through a scalar; otherwise any two uses of one place, of which one writes */
+    bool exists[MOST_LOOPS + 1];
+    unsigned crosses[MOST_LOOPS + 1]; /* a bit for each loop in which they differ */
+} dependence;
+
+/* How the iterations of a kernel's tiled loop share an array: each moves `stride` along `dimension`. */
+typedef struct {
+    variable *array;
+    size_t dimension;
+    int64_t stride; /* 0: every tile gets the whole array */
+    bool writes;
+} footprint;
+
+typedef struct kernel {
+    LIST(unit *) units;
+    loop_path loops;   /* that all its units share */
+    size_t host_depth; /* so many of them run on the host */
+    unsigned parallel; /* a bit for each that carries no dependence */
+    size_t axis_count, axes[AXES], tiled_axis; /* the loops along x, y and z */
+    LIST(footprint) footprints;
+    LIST(variable *) values; /* its scalar parameters */
+    const char *name;
+    bool is_streamed;
+} kernel;
+
+/* What the host does: launch a kernel, or run a loop around further steps. */
+typedef struct step {
+    kernel *kernel;
+    loop_path loops;
+    LIST(struct step *) body;
+} step;
+
+typedef struct {
+    isl_set *broken; /* the parameters for which the model is not the C code */
+    const char *cause;
+} assumption;
+
+typedef struct {
+    arena *memory;
+    const source *file;
+    isl_ctx *isl;
+    const node *first, *last, *function;
+    const char *name, *refusal;
+
+    LIST(variable *) variables;
+    LIST(function *) functions; /* each after those that it calls */
+    function *scope;            /* while lowering one of them */
+    statement *body, *block;
+    LIST(const char *) safe_pointers; /* those that the first loop's header follows, so that a call may too */
+    bool in_first_header, calls_math;
+    unsigned statement_count, call_depth;
+
+    size_t depth;     /* of its deepest loop */
+    isl_set *context; /* what the parameters' types allow */
+    LIST(assumption) assumptions;
+    bool is_exploring; /* beyond the end of a loop, where nothing needs assuming */
+    LIST(unit *) units;
+    LIST(access *) accesses;
+    LIST(dependence *) dependences;
+    LIST(kernel *) kernels;
+    step steps;
+} region;
+
+/* region.c */
+__attribute__((format(printf, 2, 3))) void spli_keep(region *r, const char *format, ...);
+const char *spli_label_of(const variable *v); /* for messages */
+/* The region owns the result, and frees it at its end. */
+isl_set *spli_hold_set(region *r, isl_set *set);
+isl_pw_aff *spli_hold_value(region *r, isl_pw_aff *value);
+/* What a scalar's definition makes of it, or else `e` itself. */
+const expression *spli_resolved(const expression *e);
+/* Whether `e` follows from parameters and, if they are allowed, counters. */
+bool spli_is_computable(const expression *e, bool with_counters);
+bool spli_is(const expression *e, const char *symbol);
+size_t spli_common_depth(const loop_path *a, const loop_path *b);
+
+/* variables.c */
+const number_type *spli_number_type(CXType type);
+variable *spli_new_variable(region *r, const char *stem, const number_type *type);
+variable *spli_declare(region *r, const node *declaration);
+variable *spli_variable_of(region *r, const node *reference);
+
+/* liveness.c */
+bool spli_is_live_after(const node *last, CXCursor declaration);
+bool spli_address_is_taken(const node *within, CXCursor declaration);
+bool spli_mentions(const node *within, const char *function_name);
+
+/* expressions.c and statements.c: from clang's tree to ours. */
+expression *spli_new_expression(region *r, expression_kind kind, const number_type *type, const char *symbol,
+                                const expression *left, const expression *right);
+const expression *spli_integer(region *r, const number_type *type, int64_t value);
+const expression *spli_scalar(region *r, variable *v);
+const expression *spli_converted(region *r, const expression *e, const number_type *type);
+const expression *spli_lower_expression(region *r, const node *at);
+const expression *spli_lower_place(region *r, const node *at);
+address spli_lower_pointer(region *r, const node *at);
+const function *spli_lower_function(region *r, CXCursor declaration, unsigned line);
+void spli_lower(region *r);
+
+/* affine.c. Functions keep their arguments unless they say that they take them. */
+isl_id *spli_id_of(region *r, variable *v);
+isl_pw_aff *spli_constant_value(region *r, int64_t value);
+isl_pw_aff *spli_value_of(region *r, variable *v);
+/* The value of `e` within `domain`, or NULL if it is not affine. */
+isl_pw_aff *spli_affine(region *r, const expression *e, isl_set *domain);
+/* Where `e` may be true and may be false. The two overlap where that hangs on data. */
+void spli_split(region *r, const expression *e, isl_set *domain, isl_set **yes, isl_set **no);
+/* Has the original run wherever `broken`, which it takes, has a point. False if that is all of `domain`. */
+bool spli_assume_none(region *r, isl_set *broken, isl_set *domain, const char *cause);
+bool spli_assume_fits(region *r, isl_pw_aff *value, const number_type *type, isl_set *domain, unsigned line);
+/* These take `set`. */
+isl_set *spli_without_counters(region *r, isl_set *set, const loop_path *loops, size_t from);
+isl_set *spli_counter_values(region *r, isl_set *set, const loop_path *loops, size_t loop, size_t from);
+isl_set *spli_append_value(isl_set *set, isl_pw_aff *value); /* as a further dimension; takes both */
+isl_set *spli_elements(const access *a, isl_set *where);
+isl_set *spli_moment(region *r, const loop_path *loops, unsigned order, isl_set *where);
+
+/* model.c, subscripts.c, dependences.c, arrange.c and mapping.c */
+void spli_build_model(region *r);
+void spli_find_subscripts(region *r);
+void spli_find_dependences(region *r);
+void spli_find_conflicts(region *r, variable *v); /* once it is to live in memory */
+typedef enum { MAY_TOUCH, MUST_TOUCH, MAY_WRITE, MUST_WRITE } certainty;
+isl_set *spli_all_elements(region *r, const variable *v, certainty which); /* the region holds it */
+void spli_arrange(region *r);
+void spli_map_kernel(region *r, kernel *k);
+int64_t spli_thread_step(const kernel *k, size_t loop);
+
+/* print.c. In host code and guards every integer is a `long long`. */
+const char *spli_print_expression(region *r, const expression *e, bool on_host);
+const char *spli_print_condition(region *r, isl_set *set, isl_set *known, bool on_host); /* NULL if it holds */
+const char *spli_print_value(region *r, isl_pw_aff *value, isl_set *known);              /* takes `value` */
+
+/* kernels.c and host.c: the CUDA file's text, and the C that calls it. */
+isl_set *spli_thread_values(region *r, const kernel *k, size_t loop); /* the region holds it */
+void spli_print_kernels(region *r, text *to);
+const char *spli_print_host(region *r, text *to);
+
+#endif

@@ -1,0 +1,251 @@
+/* Recovers each array's dimensions from its subscripts. An offset such as (z * h + y) * w + x is a sum of terms,
+ * each a product of fixed values and at most one that varies. The products that multiply a varying value must divide
+ * one another, and are the strides. That every inner index stays within its extent becomes an assumption. */
+#include <isl/val.h>
+#include <stdlib.h>
+
+#include "loops/region.h"
+
+enum { MOST_ATOMS = 32, MOST_POWER = 8, NARROW_BITS = 32 };
+
+typedef struct {
+    int64_t factor;
+    unsigned char powers[MOST_ATOMS];
+} product;
+
+typedef struct {
+    access *access;
+    product scale;
+    isl_pw_aff *varying; /* or NULL */
+} term;
+
+typedef struct {
+    region *r;
+    variable *array;
+    access *access;
+    bool is_modular; /* the offset is right modulo 2^32, which the generated code makes enough */
+    size_t atom_count;
+    const expression *atoms[MOST_ATOMS];
+    isl_pw_aff *atom_values[MOST_ATOMS];
+    LIST(term) terms;
+    product strides[MOST_RANK]; /* the innermost first */
+    size_t rank;
+} shaper;
+
+/* Whether `e` is the plain sum, product or copy of its operands, as far as an address can tell. */
+static bool is_transparent(const shaper *s, const expression *e)
+{
+    if (e->kind == CAST && e->operands.at[0]->type->is_real)
+        return false;
+    if (e->type->bits > NARROW_BITS || (s->is_modular && e->type->bits == NARROW_BITS))
+        return true;
+    return e->type->is_signed && (e->kind != CAST || e->operands.at[0]->type->bits < e->type->bits);
+}
+
+static bool multiply(shaper *s, product *p, const expression *e)
+{
+    e = spli_resolved(e);
+    if (e->kind == CONSTANT)
+        return !__builtin_mul_overflow(p->factor, e->integer, &p->factor) && p->factor > INT64_MIN;
+    if ((e->kind == CAST || spli_is(e, "*")) && is_transparent(s, e))
+        return multiply(s, p, e->operands.at[0]) && (e->kind == CAST || multiply(s, p, e->operands.at[1]));
+    isl_set *anywhere = spli_hold_set(s->r, isl_set_universe(isl_set_get_space(s->r->context)));
+    isl_pw_aff *value = spli_hold_value(s->r, spli_affine(s->r, e, anywhere));
+    size_t i = 0;
+    while (value && i < s->atom_count && isl_pw_aff_is_equal(value, s->atom_values[i]) != isl_bool_true)
+        i++;
+    if (!value || i == MOST_ATOMS)
+        return false;
+    if (i == s->atom_count) {
+        s->atoms[s->atom_count++] = e;
+        s->atom_values[i] = value;
+    }
+    return ++p->powers[i] <= MOST_POWER;
+}
+
+static bool collect(shaper *s, const expression *e, product scale)
+{
+    e = spli_resolved(e);
+    const expression *const *operands = e->operands.at;
+    const bool is_fixed = spli_is_computable(e, false);
+    if (e->kind != CALL && e->operands.count && is_transparent(s, e)) {
+        if (e->kind == CAST)
+            return collect(s, operands[0], scale);
+        if (spli_is(e, "+") || spli_is(e, "-")) {
+            if (e->kind == BINARY && !collect(s, operands[0], scale))
+                return false;
+            scale.factor = spli_is(e, "-") ? -scale.factor : scale.factor;
+            return collect(s, operands[e->kind == BINARY], scale);
+        }
+        for (size_t i = 0; i < 2 && !is_fixed && spli_is(e, "*"); i++)
+            if (spli_is_computable(operands[i], false))
+                return multiply(s, &scale, operands[i]) && collect(s, operands[!i], scale);
+    }
+    isl_pw_aff *varying = is_fixed ? NULL : spli_hold_value(s->r, spli_affine(s->r, e, s->access->domain));
+    if (is_fixed ? !multiply(s, &scale, e) : !varying)
+        return false;
+    if (scale.factor)
+        PUSH(s->r->memory, s->terms, ((term){s->access, scale, varying}));
+    return true;
+}
+
+static bool collect_access(shaper *s, access *a)
+{
+    const size_t terms = s->terms.count, assumed = s->r->assumptions.count;
+    const expression *offset = spli_resolved(a->place->operands.at[0]);
+    s->access = a;
+    s->is_modular = false;
+    if (collect(s, offset, (product){.factor = 1}))
+        return true;
+    s->terms.count = terms;
+    s->r->assumptions.count = assumed;
+    s->is_modular = s->array->is_modular = true;
+    while (offset->kind == CAST && offset->type->bits > NARROW_BITS)
+        offset = spli_resolved(offset->operands.at[0]);
+    return !offset->type->is_real && offset->type->bits == NARROW_BITS && collect(s, offset, (product){.factor = 1});
+}
+
+static bool powers_divide(const product *a, const product *b)
+{
+    for (size_t i = 0; i < MOST_ATOMS; i++)
+        if (a->powers[i] > b->powers[i])
+            return false;
+    return true;
+}
+
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+    return b ? common_divisor(b, a % b) : llabs(a);
+}
+
+static bool add_stride(shaper *s, product stride)
+{
+    size_t at = 0;
+    while (at < s->rank && !powers_divide(&stride, &s->strides[at]))
+        if (!powers_divide(&s->strides[at++], &stride))
+            return false;
+    stride.factor = llabs(stride.factor);
+    if (at == s->rank || !powers_divide(&s->strides[at], &stride)) {
+        if (s->rank == MOST_RANK)
+            return false;
+        for (size_t i = s->rank++; i > at; i--)
+            s->strides[i] = s->strides[i - 1];
+        s->strides[at] = stride;
+    }
+    s->strides[at].factor = common_divisor(s->strides[at].factor, stride.factor);
+    return true;
+}
+
+static bool find_strides(shaper *s)
+{
+    product declared = {.factor = 1};
+    bool ok = add_stride(s, declared);
+    for (size_t i = s->array->extents.count; ok && i-- > 0;)
+        ok = multiply(s, &declared, spli_scalar(s->r, s->array->extents.at[i])) && add_stride(s, declared);
+    for (size_t i = 0; ok && i < s->terms.count; i++)
+        ok = !s->terms.at[i].varying || add_stride(s, s->terms.at[i].scale);
+    for (size_t i = s->rank - 1; ok && i-- > 0;)
+        s->strides[i].factor = common_divisor(s->strides[i].factor, s->strides[i + 1].factor);
+    return ok;
+}
+
+static isl_pw_aff *quotient(shaper *s, const product *whole, const product *part)
+{
+    region *r = s->r;
+    const expression *formula = NULL;
+    isl_pw_aff *only = NULL;
+    for (size_t i = 0; i < s->atom_count; i++)
+        for (unsigned power = part->powers[i]; power < whole->powers[i]; power++) {
+            const expression *atom = spli_converted(r, s->atoms[i], &spli_index_type);
+            only = formula ? NULL : s->atom_values[i];
+            formula = formula ? spli_new_expression(r, BINARY, &spli_index_type, "*", formula, atom) : atom;
+        }
+    isl_pw_aff *value = only ? isl_pw_aff_copy(only) : formula ? spli_affine(r, formula, r->context) : spli_constant_value(r, 1);
+    return isl_pw_aff_scale_val(value, isl_val_int_from_si(r->isl, whole->factor / part->factor));
+}
+
+static void add_to_index(shaper *s, access *a, size_t dimension, isl_pw_aff *value)
+{
+    a->index[dimension] = spli_hold_value(s->r, isl_pw_aff_add(isl_pw_aff_copy(a->index[dimension]), value));
+}
+
+static void place_term(shaper *s, const term *t)
+{
+    size_t at = s->rank - 1;
+    while (at && (!powers_divide(&s->strides[at], &t->scale) || t->scale.factor % s->strides[at].factor))
+        at--;
+    isl_pw_aff *value = quotient(s, &t->scale, &s->strides[at]);
+    add_to_index(s, t->access, s->rank - 1 - at, t->varying ? isl_pw_aff_mul(value, isl_pw_aff_copy(t->varying)) : value);
+}
+
+/* Where the index, moved by `carry` whole extents, leaves its dimension. */
+static isl_set *outside(region *r, const access *a, size_t dimension, int carry)
+{
+    isl_pw_aff *extent = a->variable->shape[dimension];
+    isl_pw_aff *index = isl_pw_aff_sub(isl_pw_aff_copy(a->index[dimension]),
+                                       isl_pw_aff_mul(spli_constant_value(r, carry), isl_pw_aff_copy(extent)));
+    isl_set *below = isl_pw_aff_lt_set(isl_pw_aff_copy(index), spli_constant_value(r, 0));
+    return isl_set_intersect(isl_set_union(below, isl_pw_aff_ge_set(index, isl_pw_aff_copy(extent))),
+                             isl_set_copy(a->domain));
+}
+
+/* a[i * n + n - 1] first comes out as [i + 1][-1], and is [i][n - 1]. */
+static void carry_over(shaper *s, access *a, size_t dimension)
+{
+    static const int carries[] = {0, -1, 1, -2, 2};
+    isl_pw_aff *extent = s->array->shape[dimension];
+    for (size_t i = 0; i < sizeof carries / sizeof *carries; i++) {
+        isl_set *wrong = isl_set_intersect(outside(s->r, a, dimension, carries[i]),
+                                           isl_pw_aff_gt_set(isl_pw_aff_copy(extent), spli_constant_value(s->r, MOST_POWER)));
+        const bool fits = isl_set_is_empty(wrong) == isl_bool_true;
+        isl_set_free(wrong);
+        if (fits) {
+            add_to_index(s, a, dimension, isl_pw_aff_mul(spli_constant_value(s->r, -carries[i]), isl_pw_aff_copy(extent)));
+            add_to_index(s, a, dimension - 1, spli_constant_value(s->r, carries[i]));
+            return;
+        }
+    }
+}
+
+static void check_access(shaper *s, access *a)
+{
+    const char *name = spli_label_of(s->array);
+    const char *cause = spli_format(s->r->memory, "a subscript of '%s' leaves its row at line %u", name, a->place->line);
+    for (size_t dimension = s->rank; dimension-- > 1;) {
+        if (!s->array->extents.count)
+            carry_over(s, a, dimension);
+        if (!spli_assume_none(s->r, outside(s->r, a, dimension, 0), a->domain, cause))
+            spli_keep(s->r, "%s", cause);
+    }
+}
+
+static void shape_variable(region *r, variable *v)
+{
+    shaper s = {.r = r, .array = v};
+    FOR_EACH (access, a, r->accesses)
+        if (a->variable == v && v->is_array && !r->refusal && !collect_access(&s, a))
+            spli_keep(r, "the subscript of '%s' at line %u is not affine", v->path, a->place->line);
+    s.is_modular = false;
+    if (!r->refusal && !find_strides(&s))
+        spli_keep(r, "the subscripts of '%s' do not agree on the length of its rows", v->path);
+    if (r->refusal)
+        return;
+    v->rank = s.rank;
+    for (size_t i = 1; i < s.rank; i++)
+        v->shape[s.rank - i] = spli_hold_value(r, quotient(&s, &s.strides[i], &s.strides[i - 1]));
+    FOR_EACH (access, a, r->accesses)
+        for (size_t i = 0; i < s.rank && a->variable == v; i++)
+            a->index[i] = spli_hold_value(r, spli_constant_value(r, 0));
+    for (size_t i = 0; i < s.terms.count; i++)
+        place_term(&s, &s.terms.at[i]);
+    FOR_EACH (access, a, r->accesses)
+        if (a->variable == v)
+            check_access(&s, a);
+}
+
+void spli_find_subscripts(region *r)
+{
+    FOR_EACH (access, a, r->accesses)
+        if (!a->variable->rank && !r->refusal)
+            shape_variable(r, a->variable);
+}

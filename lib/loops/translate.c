@@ -1,0 +1,263 @@
+/* Looks for loop nests, tries each by itself, joins neighbours into one graph, and splices the calls into the text. */
+#include "loops/translate.h"
+
+#include <isl/ctx.h>
+#include <isl/options.h>
+#include <string.h>
+
+#include "loops/region.h"
+
+/* isl counts its allocations and pivots. This many take a few seconds, and ten times what a real nest needs. */
+enum { MOST_ISL_OPERATIONS = 20000000, MOST_JOINED = 32 };
+
+typedef struct {
+    translation *t;
+    source file;
+    isl_ctx *isl;
+    const node *function;
+    uint32_t hash;
+    unsigned regions;
+    size_t copied; /* so much of the file is in the output */
+} translator;
+
+/* A region with its text, unless it has a refusal. */
+typedef struct {
+    arena memory;
+    region r;
+    span extent;
+    text cuda;
+    const char *call;
+    bool is_opaque; /* it could not even be modelled, so the loops inside it deserve a try */
+} attempt;
+
+static void discard(attempt *a)
+{
+    if (a)
+        spli_arena_free(&a->memory);
+}
+
+static attempt *try_region(translator *w, const node *first, const node *last)
+{
+    attempt *a = NEW(w->t->memory, attempt);
+    region *r = &a->r;
+    *r = (region){.memory = &a->memory, .file = &w->file, .isl = w->isl, .first = first, .last = last, .function = w->function};
+    r->name = spli_format(r->memory, "streamplan_%08x_%u", w->hash, w->regions);
+    a->cuda.memory = r->memory;
+    isl_ctx_reset_error(w->isl);
+    isl_ctx_reset_operations(w->isl);
+    r->refusal = spli_in_scop(&w->file, first) ? NULL : "it is outside the #pragma scop regions";
+    void (*const passes[])(region *) = {spli_lower, spli_build_model, spli_find_subscripts, spli_find_dependences, spli_arrange};
+    for (size_t i = 0; i < sizeof passes / sizeof *passes && !r->refusal; i++) {
+        passes[i](r);
+        if (passes[i] == spli_lower)
+            a->is_opaque = r->refusal;
+    }
+    a->is_opaque |= !spli_in_scop(&w->file, first);
+    if (!r->refusal)
+        r->refusal = spli_isolate(&w->file, first, last, &a->extent);
+    if (!r->refusal) {
+        spli_print_kernels(r, &a->cuda);
+        a->call = spli_print_host(r, &a->cuda);
+    }
+    if (isl_ctx_last_error(w->isl) == isl_error_quota)
+        r->refusal = "its analysis takes too long";
+    else if (isl_ctx_last_error(w->isl) != isl_error_none)
+        r->refusal = spli_format(r->memory, "isl cannot analyse it: %s", isl_ctx_last_error_msg(w->isl));
+    return a;
+}
+
+static void add_finding(translator *w, const node *loop, const char *verdict, const char *reason)
+{
+    arena *memory = w->t->memory;
+    const finding found = {spli_name_of(memory, w->function->cursor), spli_line_of(loop), verdict, spli_format(memory, "%s", reason)};
+    PUSH(memory, w->t->findings, found);
+}
+
+static const char *describe_kernel(region *r, const kernel *k)
+{
+    text words = {.memory = r->memory}, threads = words, tiled = words;
+    if (!k->axis_count)
+        return "one thread";
+    for (size_t axis = k->axis_count; axis-- > 0;)
+        spli_append_item(&threads, k->loops.at[k->axes[axis]]->target->variable->path);
+    for (size_t i = 0; i < k->footprints.count; i++) {
+        const footprint *f = &k->footprints.at[i];
+        if (f->stride)
+            spli_append_item(&tiled, spli_format(r->memory, "%s%s", f->array->path, f->dimension ? " by columns" : ""));
+    }
+    spli_append(&words, "threads over %s", threads.at);
+    if (k->host_depth)
+        spli_append(&words, " for each %s", k->loops.at[k->host_depth - 1]->target->variable->path);
+    if (k->is_streamed)
+        spli_append(&words, " (%s cuts %s)", k->loops.at[k->axes[k->tiled_axis]]->target->variable->path, tiled.at);
+    return words.at;
+}
+
+static void report_nest(translator *w, region *r, const node *loop)
+{
+    text reason = {.memory = r->memory};
+    bool is_streamed = false;
+    FOR_EACH (kernel, k, r->kernels) {
+        bool belongs = false;
+        FOR_EACH (unit, u, k->units)
+            belongs |= u->loops.depth && u->loops.at[0]->origin == loop;
+        if (belongs)
+            spli_append(&reason, "%s%s", reason.length ? "; " : "", describe_kernel(r, k));
+        is_streamed |= belongs && k->is_streamed;
+    }
+    if (!is_streamed)
+        spli_append(&reason, "; no parallel loop walks forward through an array, so they are copied whole");
+    if (r->first != loop)
+        spli_append(&reason, "; in one graph with line %u", spli_line_of(r->first));
+    add_finding(w, loop, is_streamed ? "streamed" : "offloaded", spli_string(&reason));
+}
+
+static void copy_up_to(translator *w, size_t offset)
+{
+    spli_append_bytes(&w->t->c, w->t->bytes + w->copied, offset - w->copied);
+    w->copied = offset;
+}
+
+/* The original stays, behind the call. No line moves, so that __LINE__ and messages keep their meaning. */
+static void accept(translator *w, attempt *a)
+{
+    region *r = &a->r;
+    translation *t = w->t;
+    copy_up_to(w, a->extent.from);
+    spli_append(&t->c, "{ %s { ", a->call);
+    if (t->bytes[a->extent.from] == '#')
+        spli_append(&t->c, "\n#line %u\n", spli_line_at(&w->file, a->extent.from));
+    copy_up_to(w, a->extent.to);
+    spli_append(&t->c, " } }");
+    spli_append(&t->cuda, "\n// ---- %s(), from line %u\nnamespace nest_%08x_%u {\nusing namespace spl_loops;\n\n%s} // namespace\n",
+                spli_name_of(r->memory, w->function->cursor), spli_line_of(r->first), w->hash, w->regions, a->cuda.at);
+    w->regions++;
+    for (size_t i = r->first->index; i <= r->last->index; i++)
+        if (r->first->parent->children.at[i]->kind == CXCursor_ForStmt)
+            report_nest(w, r, r->first->parent->children.at[i]);
+}
+
+static size_t parallel_loops(const region *r)
+{
+    size_t count = 0;
+    FOR_EACH (unit, u, r->units)
+        count += (size_t)__builtin_popcount(u->kernel->parallel);
+    return count;
+}
+
+/* An array that one nest sees flat and another in rows would fail the test of its rows each time. */
+static bool keeps_shapes(const region *joined, const region *part)
+{
+    FOR_EACH (variable, v, part->variables)
+        FOR_EACH (variable, same, joined->variables)
+            if (v->is_array && v->rank && clang_equalCursors(v->declaration, same->declaration) && same->rank != v->rank &&
+                !strcmp(v->path, same->path))
+                return false;
+    return true;
+}
+
+/* The next loop, if only plain expressions lie between. */
+static const node *next_loop(const node *after)
+{
+    const node *parent = after->parent;
+    for (size_t i = after->index + 1; parent->kind == CXCursor_CompoundStmt && i < parent->children.count; i++) {
+        const node *next = parent->children.at[i];
+        if (!clang_isExpression(next->kind) && next->kind != CXCursor_NullStmt)
+            return next->kind == CXCursor_ForStmt ? next : NULL;
+    }
+    return NULL;
+}
+
+static attempt *join_followers(translator *w, attempt *so_far)
+{
+    const node *next;
+    for (int count = 1; count < MOST_JOINED && (next = next_loop(so_far->r.last)); count++) {
+        attempt *alone = try_region(w, next, next);
+        attempt *joined = alone->r.refusal ? NULL : try_region(w, so_far->r.first, next);
+        const bool is_better = joined && !joined->r.refusal && keeps_shapes(&joined->r, &so_far->r) &&
+                               keeps_shapes(&joined->r, &alone->r) &&
+                               parallel_loops(&joined->r) >= parallel_loops(&so_far->r) + parallel_loops(&alone->r);
+        discard(alone);
+        discard(is_better ? so_far : joined);
+        if (!is_better)
+            break;
+        so_far = joined;
+    }
+    return so_far;
+}
+
+/* Inside a kept loop only what is translated is reported. */
+static void search(translator *w, const node *parent, bool is_outermost, const char *obstacle)
+{
+    for (size_t i = 0; i < parent->children.count; i++) {
+        const node *at = parent->children.at[i];
+        if (at->kind != CXCursor_ForStmt && at->kind != CXCursor_WhileStmt && at->kind != CXCursor_DoStmt) {
+            const bool is_plain = at->kind == CXCursor_CompoundStmt || at->kind == CXCursor_IfStmt ||
+                                  at->kind == CXCursor_SwitchStmt || at->kind == CXCursor_CaseStmt ||
+                                  at->kind == CXCursor_DefaultStmt || at->kind == CXCursor_LabelStmt || at->kind == CXCursor_UnexposedStmt;
+            search(w, at, is_outermost, is_plain ? obstacle : "it lies inside an expression or an OpenMP construct");
+            continue;
+        }
+        const char *refusal = at->kind == CXCursor_ForStmt ? obstacle : "it is a loop without a counter";
+        attempt *a = refusal ? NULL : try_region(w, at, at);
+        if (a && !a->r.refusal) {
+            a = join_followers(w, a);
+            accept(w, a);
+            i = a->r.last->index;
+        } else {
+            if (is_outermost)
+                add_finding(w, at, "kept", a ? a->r.refusal : refusal);
+            if (!a || a->is_opaque)
+                search(w, at, false, obstacle);
+        }
+        discard(a);
+    }
+}
+
+static uint32_t hash_of(uint32_t hash, const char *bytes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        hash = (hash ^ (unsigned char)bytes[i]) * 16777619U;
+    return hash;
+}
+
+static void start_outputs(translator *w)
+{
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    translation *t = w->t;
+    const char *path = spli_quoted(t->memory, t->path);
+    text flags = {.memory = t->memory};
+    for (int i = 0; i < t->flag_count; i++)
+        spli_append(&flags, " %s", spli_quoted(t->memory, t->flags[i]));
+    if (t->length >= strlen(byte_order_mark) && !memcmp(t->bytes, byte_order_mark, strlen(byte_order_mark)))
+        w->copied = strlen(byte_order_mark);
+    spli_append(&t->c, "#line 1 %s\n", path);
+    spli_append(&t->cuda, "// Written by streamplan-loops from %s.\n// Its macros are fixed here as these flags set them:%s\n"
+                "#include <streamplan/loops.cuh>\n", path, flags.length ? flags.at : " none.");
+}
+
+bool spli_translate(translation *t)
+{
+    translator w = {.t = t, .file = {.memory = t->memory, .path = t->path, .bytes = t->bytes, .length = t->length}};
+    t->c = t->cuda = t->errors = (text){.memory = t->memory};
+    bool ok = spli_source_parse(&w.file, t->flags, t->flag_count, &t->errors);
+    if (ok && !(w.isl = isl_ctx_alloc())) {
+        spli_append(&t->errors, "out of memory\n");
+        ok = false;
+    }
+    if (ok) {
+        isl_options_set_on_error(w.isl, ISL_ON_ERROR_CONTINUE);
+        isl_ctx_set_max_operations(w.isl, MOST_ISL_OPERATIONS);
+        w.hash = hash_of(hash_of(2166136261U, t->stem, strlen(t->stem)), t->bytes, t->length);
+        start_outputs(&w);
+        FOR_EACH (node, body, w.file.functions) {
+            w.function = body;
+            if (spli_span_of(&w.file, body).from < t->length)
+                search(&w, body, true, NULL);
+        }
+        copy_up_to(&w, t->length);
+        isl_ctx_free(w.isl);
+    }
+    spli_source_close(&w.file);
+    return ok;
+}

@@ -1,0 +1,248 @@
+/* The variables of a region: their types, their names in the CUDA file, and what else may reach them. */
+#include <ctype.h>
+#include <string.h>
+
+#include "loops/region.h"
+
+enum { MOST_VARIABLES = 512 };
+
+const number_type spli_int_type = {"int", "", 32, true, false};
+const number_type spli_index_type = {"long long", "LL", 64, true, false};
+
+const number_type *spli_number_type(CXType type)
+{
+    static const number_type boolean = {"bool", NULL, 1, false, false};
+    static const number_type reals[] = {{"float", "f", 32, true, true}, {"double", "", 64, true, true}};
+    static const number_type small[] = {{"signed char", NULL, 8, true, false}, {"short", NULL, 16, true, false}};
+    static const number_type naturals[] = {{"unsigned char", NULL, 8, false, false},
+                                           {"unsigned short", NULL, 16, false, false},
+                                           {"unsigned", "u", 32, false, false},
+                                           {"unsigned long long", "ULL", 64, false, false}};
+    type = clang_getCanonicalType(type);
+    if (type.kind == CXType_Enum)
+        type = clang_getCanonicalType(clang_getEnumDeclIntegerType(clang_getTypeDeclaration(type)));
+    switch (type.kind) {
+    case CXType_Bool:
+        return &boolean;
+    case CXType_Float:
+    case CXType_Double:
+        return &reals[type.kind == CXType_Double];
+    case CXType_Char_S:
+    case CXType_SChar:
+    case CXType_Short:
+        return &small[type.kind == CXType_Short];
+    case CXType_Int:
+        return &spli_int_type;
+    case CXType_Long:
+    case CXType_LongLong:
+        return clang_Type_getSizeOf(type) == sizeof(int64_t) ? &spli_index_type : NULL;
+    case CXType_Char_U:
+    case CXType_UChar:
+    case CXType_UShort:
+        return &naturals[type.kind == CXType_UShort];
+    case CXType_UInt:
+        return &naturals[2];
+    case CXType_ULong:
+    case CXType_ULongLong:
+        return clang_Type_getSizeOf(type) == sizeof(int64_t) ? &naturals[3] : NULL;
+    default:
+        return NULL;
+    }
+}
+
+/* Counters of one name share it, unless one's loop lies in the other's. */
+static bool name_is_taken(const region *r, const char *name, const char *counter)
+{
+    if (r->scope) {
+        FOR_EACH (variable, other, r->scope->variables)
+            if (!strcmp(other->name, name))
+                return true;
+        return false;
+    }
+    FOR_EACH (variable, other, r->variables)
+        if (!strcmp(other->name, name) && !(counter && other->is_inside && other->is_counter && !other->is_running && !strcmp(other->path, counter)))
+            return true;
+    return false;
+}
+
+/* A name ends in '_' and perhaps a number, as no keyword, macro or function of CUDA C++ does. */
+static variable *add_variable(region *r, const char *stem, const number_type *type, bool for_counter)
+{
+    text plain = {.memory = r->memory};
+    if (!isalpha((unsigned char)*stem))
+        spli_append(&plain, "v");
+    for (const char *c = stem; *c; c++)
+        if (isalnum((unsigned char)*c) || (plain.at[plain.length - 1] != '_' && c[1]))
+            spli_append(&plain, "%c", isalnum((unsigned char)*c) ? *c : '_');
+    variable *v = NEW(r->memory, variable);
+    *v = (variable){.declaration = clang_getNullCursor(), .name = spli_format(r->memory, "%s_", plain.at), .type = type};
+    for (unsigned number = 2; name_is_taken(r, v->name, for_counter ? stem : NULL); number++)
+        v->name = spli_format(r->memory, "%s_%u", plain.at, number);
+    if (r->scope)
+        PUSH(r->memory, r->scope->variables, v);
+    else
+        PUSH(r->memory, r->variables, v);
+    if (r->variables.count > MOST_VARIABLES)
+        spli_keep(r, "it uses over %d variables", MOST_VARIABLES);
+    return v;
+}
+
+variable *spli_new_variable(region *r, const char *stem, const number_type *type)
+{
+    return add_variable(r, stem, type, false);
+}
+
+static bool is_array_type(CXType type)
+{
+    return type.kind == CXType_ConstantArray || type.kind == CXType_VariableArray ||
+           type.kind == CXType_IncompleteArray;
+}
+
+/* The call reads an extent from the array's type, since the variable that set it may have changed since. */
+static void add_extent(region *r, variable *array, CXType type, const char *row)
+{
+    variable *extent = spli_new_variable(r, spli_format(r->memory, "%sextent", array->name), &spli_index_type);
+    if (type.kind == CXType_ConstantArray)
+        extent->formula = spli_integer(r, &spli_index_type, clang_getArraySize(type));
+    else if (is_array_type(clang_getCanonicalType(clang_getArrayElementType(type))))
+        extent->path = spli_format(r->memory, "(sizeof %s[0] ? sizeof %s / sizeof %s[0] : 0)", row, row, row);
+    else
+        extent->path = spli_format(r->memory, "sizeof %s / sizeof %s[0]", row, row);
+    PUSH(r->memory, array->extents, extent);
+}
+
+static void set_type(region *r, variable *v, CXType declared)
+{
+    CXType type = clang_getCanonicalType(declared);
+    bool is_volatile = clang_isVolatileQualifiedType(type), is_complete = true;
+    v->is_array = type.kind == CXType_Pointer || is_array_type(type);
+    if (v->is_array) {
+        type = type.kind == CXType_Pointer ? clang_getPointeeType(type) : clang_getArrayElementType(type);
+        for (const char *row = v->path; is_array_type(type) && v->extents.count + 1 < MOST_RANK;) {
+            is_volatile |= clang_isVolatileQualifiedType(type);
+            is_complete &= type.kind != CXType_IncompleteArray;
+            row = spli_format(r->memory, "%s[0]", row);
+            add_extent(r, v, type, row);
+            type = clang_getArrayElementType(type);
+        }
+    }
+    v->in_memory = v->is_array;
+    v->type = spli_number_type(type);
+    if (is_volatile || clang_isVolatileQualifiedType(type))
+        spli_keep(r, "'%s' is volatile (line %u)", v->path, v->line);
+    if (v->type && is_complete)
+        return;
+    spli_keep(r, "'%s' has the type '%s' (line %u), and only numbers and arrays of them are translated", v->path,
+              spli_take_string(r->memory, clang_getTypeSpelling(declared)), v->line);
+    v->type = &spli_int_type;
+}
+
+variable *spli_declare(region *r, const node *declaration)
+{
+    const char *name = spli_name_of(r->memory, declaration->cursor);
+    const bool is_counter = declaration->parent->parent && declaration->parent->parent->kind == CXCursor_ForStmt;
+    variable *v = add_variable(r, name, NULL, is_counter);
+    v->declaration = clang_getCanonicalCursor(declaration->cursor);
+    v->path = name;
+    v->line = spli_line_of(declaration);
+    v->is_inside = true;
+    const CXType type = clang_getCursorType(declaration->cursor);
+    if (clang_Cursor_hasVarDeclGlobalStorage(declaration->cursor) == 1 || clang_Cursor_hasAttrs(declaration->cursor))
+        spli_keep(r, "'%s' is static, or has an attribute (line %u)", name, v->line);
+    if (is_array_type(clang_getCanonicalType(type)))
+        spli_keep(r, "it declares the array '%s' (line %u)", name, v->line);
+    set_type(r, v, type);
+    return v;
+}
+
+static bool is_listed(const char *const *names, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(names[i], name))
+            return true;
+    return false;
+}
+
+static const char *checked_name(region *r, CXCursor cursor)
+{
+    const char *name = spli_name_of(r->memory, cursor);
+    if (!*name || is_listed(r->file->macros.at, r->file->macros.count, name))
+        spli_keep(r, "the call could not name '%s', which is also a macro", name);
+    return name;
+}
+
+/* Spells a variable or a member of one, and finds that variable. */
+static const char *path_of(region *r, const node *at, CXCursor *root)
+{
+    const CXCursor named = clang_getCursorReferenced(at->cursor);
+    if (at->kind == CXCursor_DeclRefExpr) {
+        *root = clang_getCanonicalCursor(named);
+        return checked_name(r, named);
+    }
+    if (at->kind != CXCursor_MemberRefExpr || at->children.count != 1 || clang_Cursor_isBitField(named)) {
+        spli_keep(r, "line %u uses a bit-field, or a member of an array's element", spli_line_of(at));
+        return "";
+    }
+    const char *base = path_of(r, spli_bare(at->children.at[0]), root);
+    const CXType base_type = clang_getCanonicalType(clang_getCursorType(at->children.at[0]->cursor));
+    const bool follows_pointer = base_type.kind != CXType_Record;
+    if (clang_isVolatileQualifiedType(clang_getCanonicalType(clang_getCursorType(spli_bare(at->children.at[0])->cursor))))
+        spli_keep(r, "'%s' is volatile (line %u)", base, spli_line_of(at));
+    if (follows_pointer && r->in_first_header)
+        PUSH(r->memory, r->safe_pointers, base);
+    if (follows_pointer && !is_listed(r->safe_pointers.at, r->safe_pointers.count, base))
+        spli_keep(r, "'%s' may be null if the loop does not run; copy its members to variables first (line %u)", base,
+                  spli_line_of(at));
+    return spli_format(r->memory, "%s%s%s", base, follows_pointer ? "->" : ".", checked_name(r, named));
+}
+
+static variable *find(const region *r, CXCursor root, const char *path)
+{
+    variable *const *all = r->scope ? r->scope->variables.at : r->variables.at;
+    const size_t count = r->scope ? r->scope->variables.count : r->variables.count;
+    for (size_t i = 0; i < count; i++)
+        if (clang_equalCursors(all[i]->declaration, root) && all[i]->path && !strcmp(all[i]->path, path))
+            return all[i];
+    return NULL;
+}
+
+static variable *add_outside(region *r, const node *reference, CXCursor root, const char *path, CXType type)
+{
+    variable *v = spli_new_variable(r, path, NULL);
+    v->declaration = root;
+    v->path = path;
+    v->line = spli_line_of(reference);
+    if (r->scope || (root.kind != CXCursor_VarDecl && root.kind != CXCursor_ParmDecl))
+        spli_keep(r, "line %u uses '%s' from outside its function", v->line, path);
+    set_type(r, v, type);
+    const bool is_own_storage = root.kind != CXCursor_ParmDecl && is_array_type(clang_getCanonicalType(type));
+    const bool is_member_array = reference->kind == CXCursor_MemberRefExpr && is_array_type(clang_getCanonicalType(type));
+    v->has_no_address = clang_Cursor_getStorageClass(root) == CX_SC_Register;
+    v->is_reachable = !is_own_storage && !is_member_array &&
+                      (reference->kind == CXCursor_MemberRefExpr || clang_Cursor_hasVarDeclGlobalStorage(root) == 1 ||
+                       clang_Cursor_hasAttrs(root) || spli_address_is_taken(r->function, root));
+    v->is_live = v->is_reachable || spli_is_live_after(r->last, root);
+    return v;
+}
+
+variable *spli_variable_of(region *r, const node *reference)
+{
+    CXCursor root = clang_getNullCursor();
+    const char *path = path_of(r, reference, &root);
+    variable *v = find(r, root, path);
+    if (v)
+        return v;
+    /* A write to an array must not move a pointer on the way to a member either. */
+    for (const node *at = reference; !r->refusal && at->kind == CXCursor_MemberRefExpr;) {
+        at = spli_bare(at->children.at[0]);
+        const char *base = path_of(r, at, &root);
+        if (clang_getCanonicalType(clang_getCursorType(at->cursor)).kind != CXType_Pointer || find(r, root, base))
+            continue;
+        variable *pointer = spli_new_variable(r, base, &spli_index_type);
+        pointer->declaration = root;
+        pointer->path = base;
+        pointer->is_reachable = true;
+        pointer->has_no_address = clang_Cursor_getStorageClass(root) == CX_SC_Register;
+    }
+    return add_outside(r, reference, root, path, clang_getCursorType(reference->cursor));
+}

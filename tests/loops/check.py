@@ -1,0 +1,244 @@
+"""Tests streamplan-loops as a user would: translate, build, run, and compare with the original."""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+sys.dont_write_bytecode = True
+import nests
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+SAMPLE_SIZES = {"blur": 101, "stencil": 23, "matvec": 150, "normalise": 200, "batch": 77, "tall": 90}
+C_FLAGS = ["-O1", "-ffp-contract=off", "-frounding-math", "-w", "-D_GNU_SOURCE", f"-I{HERE}", f"-I{ROOT}/samples/loops"]
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--build", type=Path, required=True)
+parser.add_argument("--cuda-include", required=True)
+parser.add_argument("--libs", required=True)
+parser.add_argument("--nvcc", help="build with this command, and run on a real GPU")
+parser.add_argument("--seed", type=int, default=int(os.environ.get("STREAMPLAN_TEST_SEED", "1")))
+parser.add_argument("--nests", type=int, default=int(os.environ.get("STREAMPLAN_TEST_NESTS", "60")))
+OPTIONS, TEST_NAMES = parser.parse_known_args()
+BUILD: Path = OPTIONS.build.resolve()
+WORK = BUILD / "tests" / ("loops-gpu" if OPTIONS.nvcc else "loops")
+
+Report = list[dict[str, Any]]
+Outcome = subprocess.CompletedProcess[str]
+
+
+def call(*command: object, **environment: str) -> Outcome:
+    words = [str(word) for word in command]
+    return subprocess.run(words, capture_output=True, text=True, env=os.environ | environment, timeout=900, check=False)
+
+
+def must(*command: object, **environment: str) -> Outcome:
+    outcome = call(*command, **environment)
+    assert outcome.returncode == 0, f"{shlex.join(outcome.args)} gave {outcome.returncode}:\n{outcome.stderr[-3000:]}"
+    return outcome
+
+
+def translate(source: Path, stem: Path, *flags: str) -> Report:
+    report: Report = json.loads(
+        must(BUILD / "streamplan-loops", source, "-o", stem, "--report", "json", "--", f"-I{HERE}", *flags).stdout
+    )
+    return report
+
+
+def compile_kernels(source: Path) -> Path:
+    command = ["g++", "-std=c++17", "-Wall", "-Wextra", "-ffp-contract=off", f"-I{HERE}/cpu", f"-I{ROOT}/tests", "-xc++"]
+    command += ["-isystem", OPTIONS.cuda_include]
+    if OPTIONS.nvcc:
+        command = [*shlex.split(OPTIONS.nvcc), "-fmad=false"]
+    must(*command, f"-I{ROOT}/include", "-c", source, "-o", f"{source}.o")
+    return Path(f"{source}.o")
+
+
+def link(program: Path, *parts: object) -> Path:
+    must("gcc", *C_FLAGS, "-c", parts[0], "-o", f"{program}.o")
+    simulator = [f"-L{BUILD}/tests", f"-Wl,-rpath,{BUILD}/tests", "-lsimcuda"]
+    linker, driver = (shlex.split(OPTIONS.nvcc), []) if OPTIONS.nvcc else (["g++"], simulator)
+    libraries = shlex.split(OPTIONS.libs.replace("-pthread", "-lpthread"))
+    must(*linker, f"{program}.o", *parts[1:], BUILD / "libstreamplan.a", *driver, *libraries, "-o", program)
+    return program
+
+
+def settings(**more: str) -> dict[str, str]:
+    driver = {} if OPTIONS.nvcc else {"STREAMPLAN_DRIVER": str(BUILD / "tests/libsimcuda.so")}
+    common = {"STREAMPLAN_LOOPS": "gpu", "STREAMPLAN_LOOPS_LOG": "1", "STREAMPLAN_VERIFY": "1"}
+    return driver | common | {"XDG_CACHE_HOME": str(WORK)} | more
+
+
+class Program:
+    """A file of cases, as written and as translated."""
+
+    def __init__(self, source: Path) -> None:
+        stem = WORK / f"{source.stem}_gpu"
+        self.report = translate(source, stem)
+        self.path = link(stem, f"{stem}.c", compile_kernels(Path(f"{stem}.cu")), WORK / "main.o")
+        must("gcc", *C_FLAGS, source, WORK / "main.o", "-lm", "-o", WORK / source.stem)
+        self.expected = must(WORK / source.stem).stdout.splitlines()
+
+    def log_of_a_right_run(self, prefix: str = "", **more: str) -> str:
+        outcome = must(self.path, prefix, **settings(**more))
+        expected = [line for line in self.expected if line.startswith(prefix)]
+        wrong = [right for right, found in zip(expected, outcome.stdout.splitlines(), strict=True) if right != found]
+        assert expected and not wrong, f"{self.path} with {more} differs from the original in: {wrong[:8]}"
+        return outcome.stderr
+
+
+def build_cases() -> Program:
+    return Program(HERE / "cases.c")
+
+
+def build_random() -> Program:
+    (WORK / "random.c").write_text(nests.source(OPTIONS.seed, OPTIONS.nests))
+    return Program(WORK / "random.c")
+
+
+def build_samples() -> dict[Path, Report]:
+    reports = {source: translate(source, WORK / source.stem) for source in sorted(ROOT.glob("samples/loops/*.c"))}
+    (WORK / "samples.cu").write_text("".join(f'#include "{source.stem}.cu"\n' for source in reports))
+    kernels = compile_kernels(WORK / "samples.cu")
+    for source in reports:
+        link(WORK / f"{source.stem}_gpu", WORK / source.name, kernels)
+        must("gcc", *C_FLAGS, source, "-lm", "-o", WORK / source.stem)
+    return reports
+
+
+WORK.mkdir(parents=True, exist_ok=True)
+must("gcc", *C_FLAGS, "-O2", "-c", HERE / "main.c", "-o", WORK / "main.o")
+POOL = ThreadPoolExecutor(os.cpu_count())
+CASES, RANDOM, SAMPLES = POOL.submit(build_cases), POOL.submit(build_random), POOL.submit(build_samples)
+needs_simulator = unittest.skipIf(OPTIONS.nvcc, "it needs the simulated driver")
+
+
+class Results(unittest.TestCase):
+    def test_each_case_has_its_verdict_and_runs_where_it_should(self) -> None:
+        program = CASES.result()
+        log = program.log_of_a_right_run()
+        last_runs = dict(re.findall(r"cases\.c:(\d+): (on the [CG]PU)", log))
+        found = {entry["line"]: entry for entry in program.report}
+        pattern = re.compile(r"// (streamed|offloaded|kept)( on the CPU)?(?:: (.*))?$")
+        lines = (HERE / "cases.c").read_text().splitlines()
+        marks = {number: mark for number, line in enumerate(lines, 1) if (mark := pattern.search(line))}
+        self.assertEqual(sorted(found), sorted(marks))
+        for number, mark in marks.items():
+            with self.subTest(line=number, reason=found[number]["reason"]):
+                self.assertEqual(found[number]["verdict"], mark[1])
+                self.assertIn(mark[3] or "", found[number]["reason"])
+                if mark[1] != "kept" and "in one graph" not in found[number]["reason"]:
+                    self.assertEqual(last_runs.get(str(number)), "on the CPU" if mark[2] else "on the GPU")
+
+    def test_any_count_of_tiles_gives_the_same(self) -> None:
+        for tiles in ("2", "7"):
+            CASES.result().log_of_a_right_run(STREAMPLAN_LOOPS_TILES=tiles, SIM_SEED=tiles)
+
+    def test_random_nests_agree(self) -> None:
+        program = RANDOM.result()
+        self.assertGreater(sum(entry["verdict"] != "kept" for entry in program.report), len(program.report) / 3)
+        self.assertEqual([entry for entry in program.report if "isl cannot" in entry["reason"]], [])
+        for tiles in ("0", "3"):
+            log = program.log_of_a_right_run(STREAMPLAN_LOOPS_TILES=tiles, SIM_SEED=tiles)
+            self.assertGreater(log.count("on the GPU"), OPTIONS.nests)
+            self.assertLessEqual(set(re.findall("on the CPU: (.*)", log)), {"too little work"})
+
+    def test_samples_agree(self) -> None:
+        self.assertEqual(len(SAMPLES.result()), 10)
+        for source, report in SAMPLES.result().items():
+            with self.subTest(source.stem):
+                size = SAMPLE_SIZES.get(source.stem, 5003)
+                outcome = must(WORK / f"{source.stem}_gpu", size, **settings(STREAMPLAN_LOOPS_TILES="3"))
+                self.assertEqual([entry["verdict"] for entry in report if entry["function"] != "main"], ["streamed"])
+                self.assertIn("on the GPU", outcome.stderr)
+                self.assertEqual(outcome.stdout, must(WORK / source.stem, size).stdout)
+
+
+class Fallbacks(unittest.TestCase):
+    def test_without_a_gpu_the_original_runs(self) -> None:
+        log = CASES.result().log_of_a_right_run(STREAMPLAN_DRIVER=str(WORK / "no-driver.so"))
+        self.assertIn("no GPU", log)
+        self.assertNotIn("on the GPU", log)
+
+    def test_little_work_stays_on_the_cpu_and_much_does_not(self) -> None:
+        SAMPLES.result()
+        for size, place in ((1000, "too little work"), (1 << 20, "on the GPU")):
+            self.assertIn(place, must(WORK / "map_gpu", size, **settings(STREAMPLAN_LOOPS="")).stderr)
+
+    def test_a_dry_run_prints_the_plan(self) -> None:
+        self.assertIn("predicted", CASES.result().log_of_a_right_run("borders", STREAMPLAN_LOOPS="dry-run"))
+
+    @needs_simulator
+    def test_a_failure_before_the_launch_loses_nothing(self) -> None:
+        self.assertIn("memory", CASES.result().log_of_a_right_run("column_sums", SIM_FAIL="cuMemAlloc").lower())
+
+    @needs_simulator
+    def test_a_fault_makes_the_original_start_over(self) -> None:
+        SAMPLES.result()
+        outcome = must(WORK / "blur_gpu", 99, **settings(STREAMPLAN_LOOPS_TILES="4", SIM_FAULT="4", SIM_SEED="1"))
+        self.assertIn("on the CPU", outcome.stderr)
+        self.assertEqual(outcome.stdout, must(WORK / "blur", 99).stdout)
+
+    @needs_simulator
+    def test_a_fault_during_an_update_in_place_ends_the_program(self) -> None:
+        SAMPLES.result()
+        outcome = call(WORK / "saxpy_gpu", 9999, **settings(STREAMPLAN_LOOPS_TILES="4", SIM_FAULT="4", SIM_SEED="1"))
+        self.assertEqual((outcome.returncode, outcome.stdout), (-signal.SIGABRT, ""))
+        self.assertIn("'y' was being updated in place", outcome.stderr)
+
+
+class Command(unittest.TestCase):
+    LOOP = "for (int i = 0; i < n; i++) a[i] = 1;\n"
+
+    def setUp(self) -> None:
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.source = Path(folder.name) / "in.c"
+
+    def verdicts(self, body: str, *flags: str) -> list[str]:
+        self.source.write_text(f"void f(int n, float *a) {{\n{body}}}\n")
+        return [entry["verdict"] for entry in translate(self.source, self.source.with_name("out"), *flags)]
+
+    def test_a_syntax_error_gives_clangs_message_and_no_file(self) -> None:
+        self.source.write_text("int f(void) { return 1 }\n")
+        outcome = call(BUILD / "streamplan-loops", self.source)
+        self.assertEqual(outcome.returncode, 1)
+        self.assertIn("in.c:1:23: error: expected ';'", outcome.stderr)
+        self.assertEqual(list(self.source.parent.iterdir()), [self.source])
+
+    def test_wrong_calls_exit_with_2_and_bad_files_with_1(self) -> None:
+        self.source.write_text("int x;\n")
+        wrong: list[list[object]] = [[], [self.source, "--report", "xml"], [self.source, self.source], ["-DN=1"]]
+        for words in [*wrong, [self.source, "-o", self.source.with_suffix("")]]:
+            self.assertEqual(call(BUILD / "streamplan-loops", *words).returncode, 2, words)
+        bad: list[list[object]] = [[self.source.parent], ["absent.c"], [self.source, "-o", self.source.parent / "no/out"]]
+        for words in bad:
+            self.assertEqual(call(BUILD / "streamplan-loops", *words).returncode, 1, words)
+        self.assertEqual(self.source.read_text(), "int x;\n")
+
+    def test_scop_regions_narrow_the_choice(self) -> None:
+        body = f"{self.LOOP}#ifdef MARKS\n#pragma scop\n#endif\n{self.LOOP}#pragma endscop\n{self.LOOP}"
+        self.assertEqual(self.verdicts(body, "-DMARKS"), ["kept", "streamed", "kept"])
+        self.assertEqual(self.verdicts(body), ["streamed"] * 3)
+
+    def test_flags_and_pragmas_that_change_a_loops_meaning_keep_it(self) -> None:
+        self.assertEqual(self.verdicts(self.LOOP, "-fwrapv"), ["kept"])
+        self.assertEqual(self.verdicts(f"#pragma omp for\n{self.LOOP}"), ["kept"])
+        self.assertEqual(self.verdicts(f"#pragma omp parallel for\n{self.LOOP}"), ["streamed"])
+
+    def test_huge_nests_are_kept(self) -> None:
+        self.assertEqual(self.verdicts("for (int i = 0; i < n; i++) a[i] = " + "a[i] + " * 2000 + "1;\n"), ["kept"])
+        self.assertEqual(self.verdicts("for (int i = 0; i < n; i++) {" + "a[i] += 1;" * 500 + "}\n"), ["kept"])
+
+
+unittest.main(argv=[sys.argv[0], *TEST_NAMES])

@@ -1,0 +1,62 @@
+// Stands in for CUDA's header, so that a C++ compiler builds a translation for the simulated driver.
+// Threads run from the last to the first, which shows a dependence that was taken for none.
+#pragma once
+
+#include <streamplan/streamplan.h>
+
+#include <stdlib.h>
+#include <utility>
+
+#include "driver/sim.h"
+
+#define __host__
+#define __device__
+#define __global__
+
+inline thread_local sim_dim blockIdx, threadIdx, blockDim, gridDim;
+
+inline sim_dim nth_of(size_t nth, sim_dim size)
+{
+    return {unsigned(nth % size.x), unsigned(nth / size.x % size.y), unsigned(nth / size.x / size.y)};
+}
+
+inline void run_grid(const sim_launch *launch, void (*thread)(void *const *))
+{
+    gridDim = launch->grid;
+    blockDim = launch->block;
+    for (size_t block = size_t(gridDim.x) * gridDim.y * gridDim.z; block-- > 0;) {
+        blockIdx = nth_of(block, gridDim);
+        for (size_t nth = blockDim.x * blockDim.y * blockDim.z; nth-- > 0;) {
+            threadIdx = nth_of(nth, blockDim);
+            thread(launch->params);
+        }
+    }
+}
+
+template <auto kernel, class... Parameters, size_t... nth> spl_fn simulated(const char *name, std::index_sequence<nth...>)
+{
+    static constexpr auto thread = [](void *const *params) { kernel(*static_cast<Parameters *>(params[nth])...); };
+    static const sim_kernel described = {name, [](const sim_launch *launch) { run_grid(launch, thread); }, sizeof...(nth),
+                                         {sizeof(Parameters)...}, reinterpret_cast<void (*)()>(kernel), nullptr, nullptr, 0, 0, nullptr};
+    static const bool registered = (sim_register(&described), true);
+    (void)registered;
+    return {SPL_FN_RUNTIME, name, described.entry, reinterpret_cast<void (*)()>(sim_get_kernel)};
+}
+
+template <auto kernel, class... Parameters> spl_fn simulated(const char *name, void (*)(Parameters...))
+{
+    return simulated<kernel, Parameters...>(name, std::index_sequence_for<Parameters...>());
+}
+
+#undef SPL_FN
+#define SPL_FN(f) simulated<f>(#f, f)
+
+// The test's script sets the driver up through the environment.
+inline const bool simulator_is_set_up = [] {
+    sim_seed(getenv("SIM_SEED") ? strtoul(getenv("SIM_SEED"), nullptr, 10) : 0);
+    if (getenv("SIM_FAULT"))
+        sim_fault_kernel(atoi(getenv("SIM_FAULT")), CUDA_ERROR_ILLEGAL_ADDRESS);
+    if (getenv("SIM_FAIL"))
+        sim_fail_call(getenv("SIM_FAIL"), 1, CUDA_ERROR_OUT_OF_MEMORY);
+    return true;
+}();

@@ -1,0 +1,43 @@
+# The translator's samples, benchmark, tests and fuzzer. None is part of `make check`, which needs no libclang.
+LOOP_SAMPLES := $(basename $(notdir $(wildcard samples/loops/*.c)))
+TRANSLATED := $(BUILD)/obj/samples/loops
+# Without fused multiply-adds on either side, the translation gives the bits of the original.
+COMPILE_LOOPS_C = $(CC) -std=c11 -O2 -ffp-contract=off -Wall -Wextra -Isamples/loops
+
+$(TRANSLATED)/%.c $(TRANSLATED)/%.cu: samples/loops/%.c samples/loops/sample.h $(LOOPS)
+	@mkdir -p $(@D)
+	$(LOOPS) $< -o $(TRANSLATED)/$*
+
+$(TRANSLATED)/$(CUDA_ARCH)/%.o: $(TRANSLATED)/%.cu
+	@mkdir -p $(@D)
+	$(COMPILE_CUDA) -fmad=false -c $< -o $@
+
+$(BUILD)/samples/loops/%: $(TRANSLATED)/%.c $(TRANSLATED)/$(CUDA_ARCH)/%.o $(BUILD)/libstreamplan.a
+	@mkdir -p $(@D)
+	$(NVCC) -arch=$(CUDA_ARCH) -O2 -Xcompiler -ffp-contract=off -Isamples/loops $^ $(CUDA_LIBS) -o $@
+
+.PHONY: samples-loops bench-loops check-loops check-loops-gpu fuzz-loops
+samples-loops: $(addprefix $(BUILD)/samples/loops/,$(LOOP_SAMPLES)) ## Translate and build samples/loops; needs nvcc
+
+# The benchmark has each sample twice, translated and as NAME_cpu. One run of nvcc compiles all their kernels.
+$(TRANSLATED)/%-translated.o: $(TRANSLATED)/%.c
+	$(COMPILE_LOOPS_C) -DNO_MAIN -c $< -o $@
+
+$(TRANSLATED)/%-original.o: samples/loops/%.c
+	@mkdir -p $(@D)
+	$(COMPILE_LOOPS_C) -O3 -DNO_MAIN -D$*=$*_cpu -c $< -o $@
+
+$(TRANSLATED)/all_samples.cu: $(patsubst %,$(TRANSLATED)/%.cu,$(LOOP_SAMPLES))
+	printf '#include "%s"\n' $(^F) >$@
+
+$(BUILD)/bench/loops: $(TRANSLATED)/$(CUDA_ARCH)/all_samples.o \
+                      $(foreach form,translated original,$(patsubst %,$(TRANSLATED)/%-$(form).o,$(LOOP_SAMPLES)))
+bench-loops: $(BUILD)/bench/loops ## Build the benchmark of the translated samples
+bench: $(if $(and $(LLVM),$(wildcard /usr/include/isl/set.h)),bench-loops)
+
+CHECK_LOOPS = python3 tests/loops/check.py --build $(BUILD) --cuda-include $(CUDA_INCLUDE) --libs '$(LIBS)'
+check-loops: $(LOOPS) $(BUILD)/libstreamplan.a $(BUILD)/tests/libsimcuda.so ## Test the translator; needs no GPU
+	@$(CHECK_LOOPS)
+
+check-loops-gpu: $(LOOPS) $(BUILD)/libstreamplan.a ## Test the translator on a real GPU
+	@$(CHECK_LOOPS) --nvcc '$(NVCC) -arch=$(CUDA_ARCH)'
