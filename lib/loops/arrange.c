@@ -60,6 +60,19 @@ static bool has_threads(const step *s)
     return s->kernel && s->kernel->parallel;
 }
 
+static void spill(region *r, variable *v)
+{
+    size_t kept = 0;
+    FOR_EACH (access, a, r->accesses)
+        if (a->source != v)
+            r->accesses.at[kept++] = a;
+    r->accesses.count = kept;
+    if (v->outlet)
+        v->outlet->rank = 0;
+    v->in_memory = true;
+    spli_find_conflicts(r, v);
+}
+
 /* A value that leaves an iteration of the loop at `depth` must pass from kernel to kernel, and so through memory. */
 static bool spill_scalars(region *r, const group *cycle, const kernel *k, size_t depth)
 {
@@ -68,8 +81,7 @@ static bool spill_scalars(region *r, const group *cycle, const kernel *k, size_t
         const bool has_loops = d->from->loops.depth > depth || d->to->loops.depth > depth;
         const bool stays = k->loops.depth > depth ? !(d->crosses[depth] >> depth & 1) : shared > depth || !has_loops;
         if (d->is_flow && binds(d, cycle, depth) && !stays) {
-            d->variable->in_memory = true;
-            spli_find_conflicts(r, d->variable);
+            spill(r, d->variable);
             return true;
         }
     }

@@ -74,6 +74,19 @@ static void print_loop(printer p, const statement *s, unsigned depth)
     print_braced(p, spli_format(p.r->memory, "for (%s %s = %s; %s; %s%s)", counter->type->name, counter->name, code(p, s->value), code(p, s->condition), counter->name, advance), s->body, depth);
 }
 
+static void print_outlets(printer p, const unit *u, unsigned depth)
+{
+    FOR_EACH (access, a, p.r->accesses) {
+        if (a->unit != u || !a->source)
+            continue;
+        isl_set *known = spli_hold_set(p.r, isl_set_intersect(isl_set_copy(u->domain), isl_set_copy(p.r->context)));
+        const char *is_last = spli_print_condition(p.r, a->domain, known, false);
+        if (is_last)
+            spli_append_line(p.to, depth, "if (%s)", is_last);
+        spli_append_line(p.to, depth + (is_last != NULL), "%s = %s;", code(p, a->place), code(p, spli_scalar(p.r, a->source)));
+    }
+}
+
 static void print_statement(printer p, const statement *s, unsigned depth)
 {
     if (!holds_work(s, p.k))
@@ -97,6 +110,8 @@ static void print_statement(printer p, const statement *s, unsigned depth)
     }
     FOR_EACH (statement, child, s->children)
         print_statement(p, child, depth);
+    if (s->unit)
+        print_outlets(p, s->unit, depth);
 }
 
 static void print_function(region *r, const function *f, text *to)

@@ -84,10 +84,10 @@ static footprint footprint_of(region *r, const kernel *k, variable *array, const
             found.stride = stride;
             size = 1;
             for (size_t i = k->host_depth; i < a->loops.depth; i++)
-                size *= moves_along(r, a, a->loops.at[i], array->rank) ? DEEPER_WEIGHT : 1;
+                size *= moves_along(r, a, a->loops.at[i], array->rank) ? (double)DEEPER_WEIGHT : 1;
         }
         if (agrees) {
-            *weight = found.dimension ? size : size * ROW_WEIGHT;
+            *weight = found.dimension ? size : size * (int)ROW_WEIGHT;
             return found;
         }
     }

@@ -270,12 +270,50 @@ static void walk(walker *w, statement *s, isl_set *domain)
     w->unit = around;
 }
 
+/* ---- Scalars that are read after the region */
+
+static isl_set *unit_writes(region *r, const unit *u, const variable *v, bool surely)
+{
+    isl_set *all = isl_set_empty(isl_set_get_space(u->domain));
+    FOR_EACH (access, a, r->accesses)
+        if (a->unit == u && a->variable == v && a->writes)
+            all = isl_set_union(all, spli_without_counters(r, isl_set_copy(surely ? a->must : a->domain), &a->loops, u->loops.depth));
+    return spli_hold_set(r, all);
+}
+
+/* Where it is known which write comes last, threads can keep the scalar, and that one write stores it too. */
+static bool add_outlet(region *r, variable *v)
+{
+    isl_set *moments[MOST_UNITS];
+    isl_set *all = isl_set_empty(isl_space_set_alloc(r->isl, 0, 2 * (unsigned)r->depth + 1));
+    bool is_known = true;
+    FOR_EACH (unit, u, r->units) {
+        isl_set *writes = unit_writes(r, u, v, true);
+        is_known &= isl_set_is_subset(unit_writes(r, u, v, false), writes) == isl_bool_true;
+        moments[u->index] = spli_hold_set(r, spli_moment(r, &u->loops, u->code->order, writes));
+        all = isl_set_union(all, spli_without_counters(r, isl_set_copy(moments[u->index]), &u->loops, 0));
+    }
+    isl_set *last = spli_hold_set(r, is_known ? isl_set_lexmax(all) : all);
+    if (!is_known)
+        return false;
+    v->outlet = spli_new_variable(r, spli_format(r->memory, "last_%s", v->path), v->type);
+    v->outlet->path = v->path;
+    v->outlet->has_no_address = v->has_no_address;
+    v->outlet->in_memory = v->outlet->is_written = true;
+    FOR_EACH (unit, u, r->units) {
+        isl_set *where = isl_set_params(isl_set_intersect(isl_set_copy(moments[u->index]), isl_set_copy(last)));
+        if (isl_set_is_empty(spli_hold_set(r, where)) == isl_bool_true)
+            continue;
+        add_access(&(walker){r, u->loops, u}, spli_scalar(r, v->outlet), true, where);
+        r->accesses.at[r->accesses.count - 1]->source = v;
+    }
+    return true;
+}
+
 void spli_build_model(region *r)
 {
-    FOR_EACH (variable, v, r->variables) {
+    FOR_EACH (variable, v, r->variables)
         v->is_read = false;
-        v->in_memory |= v->is_written && v->is_live;
-    }
     survey(r, r->body, 0);
     drop_unread(r->body);
     if (r->depth > MOST_LOOPS)
@@ -285,4 +323,9 @@ void spli_build_model(region *r)
     walk(&(walker){.r = r}, r->body, always);
     if (!r->units.count)
         spli_keep(r, "it has no effect on memory");
+    for (size_t i = 0, count = r->variables.count; i < count && !r->refusal; i++) {
+        variable *v = r->variables.at[i];
+        if (!v->is_array && v->is_written && v->is_live)
+            v->in_memory = v->is_reachable || !add_outlet(r, v);
+    }
 }

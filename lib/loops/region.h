@@ -60,6 +60,7 @@ struct variable {
     size_t rank;
     isl_pw_aff *shape[MOST_RANK]; /* the extent of each dimension but the first, as the subscripts show them */
     isl_set *final_value;         /* for a live counter */
+    variable *outlet;             /* for a live scalar that threads keep: the memory that gets its last value */
     bool is_printed;
 };
 
@@ -123,6 +124,7 @@ typedef struct {
     unit *unit;
     variable *variable;
     const expression *place;
+    variable *source; /* for a write to an outlet, which follows the unit */
     loop_path loops; /* those inside its unit too */
     bool writes, is_hidden;
     isl_set *domain;  /* where it may happen */

@@ -337,7 +337,7 @@ static float counted(float x) { return x + (float)calls++; }
 static double power(double x, int times) {
     double result = 1;
     if (times < 0) return 0;
-    for (int i = 0; i < times; i++) result *= x;
+    for (int i = 0; i < times; i++) result *= x; // kept
     return result;
 }
 static int factorial(int x) { return x < 2 ? 1 : x * factorial(x - 1); }

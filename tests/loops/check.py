@@ -180,7 +180,7 @@ class Fallbacks(unittest.TestCase):
 
     @needs_simulator
     def test_a_failure_before_the_launch_loses_nothing(self) -> None:
-        self.assertIn("memory", CASES.result().log_of_a_right_run("column_sums", SIM_FAIL="cuMemAlloc").lower())
+        self.assertIn("memory", CASES.result().log_of_a_right_run("column_sums", SIM_FAIL="cuFuncLoad").lower())
 
     @needs_simulator
     def test_a_fault_makes_the_original_start_over(self) -> None:

@@ -41,3 +41,18 @@ check-loops: $(LOOPS) $(BUILD)/libstreamplan.a $(BUILD)/tests/libsimcuda.so ## T
 
 check-loops-gpu: $(LOOPS) $(BUILD)/libstreamplan.a ## Test the translator on a real GPU
 	@$(CHECK_LOOPS) --nvcc '$(NVCC) -arch=$(CUDA_ARCH)'
+
+$(BUILD)/fuzz-loops: $(BUILD)/obj/tests/fuzz/loops.o $(filter-out %/main.o,$(LOOPS_OBJECTS))
+	$(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(LOOPS_LIBS) -lm -o $@
+
+# The seeds are the bodies of the cases.
+FUZZ_LOOPS_RUNS ?= 1500
+fuzz-loops: ## Fuzz the translator; FUZZ_LOOPS_RUNS and FUZZ_SEED set how long and from where
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=$(FUZZ_CC) CFLAGS='$(FUZZ_CFLAGS) -O0' $(BUILD)/fuzz/fuzz-loops
+	@corpus=$(BUILD)/fuzz/corpus-loops; $(RM) -r $$corpus && mkdir $$corpus && \
+	awk -v to=$$corpus '/^}/ { seed = "" } seed { sub(/ *\/\/.*/, ""); print >seed } /^CASE/ { seed = to "/" NR }' \
+	    tests/loops/cases.c && \
+	$(BUILD)/fuzz/fuzz-loops -seed=$(FUZZ_SEED) -runs=$(FUZZ_LOOPS_RUNS) -mutate_depth=1 -timeout=120 \
+	    -dict=tests/fuzz/c.dict -artifact_prefix=$(BUILD)/fuzz/ $$corpus >$$corpus.log 2>&1 || \
+	    { tail -n 60 $$corpus.log; exit 1; }; \
+	echo "fuzz-loops: $$(tail -n 1 $$corpus.log)"

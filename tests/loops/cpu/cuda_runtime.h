@@ -40,7 +40,7 @@ template <auto kernel, class... Parameters, size_t... nth> spl_fn simulated(cons
                                          {sizeof(Parameters)...}, reinterpret_cast<void (*)()>(kernel), nullptr, nullptr, 0, 0, nullptr};
     static const bool registered = (sim_register(&described), true);
     (void)registered;
-    return {SPL_FN_RUNTIME, name, described.entry, reinterpret_cast<void (*)()>(sim_get_kernel)};
+    return {SPL_FN_RUNTIME, sizeof...(nth), name, described.entry, reinterpret_cast<void (*)()>(sim_get_kernel)};
 }
 
 template <auto kernel, class... Parameters> spl_fn simulated(const char *name, void (*)(Parameters...))
