@@ -4,9 +4,9 @@
 // safe and worth it, and if so declares one graph and runs it. Whenever it says no, the original loop runs.
 #pragma once
 
+#include <streamplan/loops/array.cuh>
 #include <streamplan/streamplan.h>
 
-#include <cuda_runtime.h>
 #include <errno.h>
 #include <fenv.h>
 #include <math.h>
@@ -16,270 +16,14 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <deque>
+#include <atomic>
+#include <list>
 #include <memory>
 #include <new>
 #include <vector>
 
 namespace spl_loops
 {
-
-using whole = long long;
-constexpr int most_arrays = 24, most_rank = 6;
-
-__host__ __device__ inline whole smaller(whole a, whole b)
-{
-    return a < b ? a : b;
-}
-
-__host__ __device__ inline whole larger(whole a, whole b)
-{
-    return a > b ? a : b;
-}
-
-__host__ __device__ inline whole floor_divide(whole a, whole b)
-{
-    return a / b - (a % b < 0);
-}
-
-template <class T> bool is_huge(T size)
-{
-    return fabs(static_cast<double>(size)) >= 0x1p39;
-}
-
-inline double trips(whole first, whole last, whole step)
-{
-    return static_cast<double>(larger((last - first) / step + 1, 1));
-}
-
-template <class T> void store(const void *at, T value)
-{
-    memcpy(const_cast<void *>(at), &value, sizeof value);
-}
-
-// ---- In a kernel
-
-// `count` values of a counter, `step` apart.
-struct Axis {
-    whole first, count, step;
-};
-
-// For a range-based for: every `stride`th value of an axis, from its `index`th on.
-template <class T> struct Values {
-    Axis axis;
-    whole index, stride;
-
-    __host__ __device__ Values begin() const
-    {
-        return *this;
-    }
-    __host__ __device__ Values end() const
-    {
-        return *this;
-    }
-    __host__ __device__ bool operator!=(const Values &) const
-    {
-        return index < axis.count;
-    }
-    __host__ __device__ void operator++()
-    {
-        index += stride;
-    }
-    __host__ __device__ T operator*() const
-    {
-        return static_cast<T>(axis.first + index * axis.step);
-    }
-};
-
-// The part of a loop nest that one launch runs.
-struct Tile {
-    size_t first_item, items; // streamplan fills these in
-    whole tiled_axis;
-    Axis axes[3];
-    struct {
-        whole first, each;
-    } origins[most_arrays];
-
-    // The element at which a kernel's nth array starts in this tile. The original subscripts count from element 0.
-    __device__ whole origin(int nth) const
-    {
-        return origins[nth].first + static_cast<whole>(first_item) * origins[nth].each;
-    }
-    // The values of a counter that this thread runs.
-    template <class T> __device__ Values<T> x() const
-    {
-        return along<T>(0, whole(blockIdx.x) * blockDim.x + threadIdx.x, whole(gridDim.x) * blockDim.x);
-    }
-    template <class T> __device__ Values<T> y() const
-    {
-        return along<T>(1, whole(blockIdx.y) * blockDim.y + threadIdx.y, whole(gridDim.y) * blockDim.y);
-    }
-    template <class T> __device__ Values<T> z() const
-    {
-        return along<T>(2, whole(blockIdx.z) * blockDim.z + threadIdx.z, whole(gridDim.z) * blockDim.z);
-    }
-    template <class T> __device__ Values<T> along(int axis, whole thread, whole threads) const
-    {
-        Axis own = axes[axis];
-        if (axis == tiled_axis)
-            own = {own.first + static_cast<whole>(first_item) * own.step, static_cast<whole>(items), own.step};
-        return {own, thread, threads};
-    }
-};
-
-// ---- Arrays
-
-// The elements from `from` up to, not including, `to`.
-struct Interval {
-    whole from = 0, to = 0;
-
-    whole size() const
-    {
-        return to - from;
-    }
-    bool holds(Interval other) const
-    {
-        return !other.size() || (from <= other.from && other.to <= to);
-    }
-    void include(Interval other)
-    {
-        if (other.size())
-            *this = size() ? Interval{smaller(from, other.from), larger(to, other.to)} : other;
-    }
-};
-
-// Elements, as streamplan's regions have bytes. Without `each`, every tile has all of it.
-struct Shape {
-    whole first = 0, width = 0, rows = 1, pitch = 0, planes = 1, plane_pitch = 0, each = 0, halo = 0;
-
-    Interval span() const
-    {
-        return {first, first + (planes - 1) * plane_pitch + (rows - 1) * pitch + width};
-    }
-};
-
-// Along `dimension`, the iteration with counter t has the indices from stride * t + low to stride * t + high.
-struct Share {
-    whole dimension, stride, low, high;
-};
-
-struct Array;
-
-struct Use {
-    Array *array = nullptr; // none if the launch does not touch it
-    bool writes = false;
-    Share share = {};
-    Shape shape = {};
-};
-
-using Indices = std::initializer_list<whole>;
-
-struct Array {
-    enum : unsigned {
-        input = 1,   // the nest may read what it held before
-        holed = 2,   // the box around its writes has elements that may stay unwritten
-        guarded = 4, // data decides whether some elements are touched, and so whether they exist
-        narrow = 8,  // its subscripts wrap around at 32 bits
-    };
-
-    const char *name;
-    char *host;
-    whole element_bytes;
-    unsigned flags;
-    int rank;
-    double strides[most_rank]; // whole numbers, which cannot overflow
-    bool is_too_large = false;
-    Interval touched = {}, sure = {}, on_device = {};
-    Shape written = {};
-
-    void touch(Indices first, Indices last)
-    {
-        touched.include({offset(first), offset(last) + 1});
-    }
-    void surely_touch(Indices first, Indices last)
-    {
-        sure.include({offset(first), offset(last) + 1});
-    }
-
-    // The box around all writes. Where that is no region, or sticks out of the array, a range takes its place.
-    void write(Indices low, Indices high)
-    {
-        const Interval all = {offset(low), offset(high) + 1};
-        whole counts[most_rank] = {1}, pitches[most_rank] = {1};
-        int axes = 1;
-        for (int d = rank; d-- > 0 && !is_too_large;) {
-            const whole count = high.begin()[d] - low.begin()[d] + 1, stride = static_cast<whole>(strides[d]);
-            if (count > 1 && counts[axes - 1] * pitches[axes - 1] == stride) {
-                counts[axes - 1] *= count;
-            } else if (count > 1 && axes <= 3) {
-                counts[axes] = count;
-                pitches[axes++] = stride;
-            }
-        }
-        written = {all.from, counts[0], larger(counts[1], 1), pitches[1], larger(counts[2], 1), pitches[2]};
-        if (axes > 3 || !touched.holds(all)) {
-            flags |= holed;
-            written = {larger(all.from, touched.from), smaller(all.to, touched.to) - larger(all.from, touched.from)};
-        }
-    }
-
-    Use in(Share share = {})
-    {
-        return {touched.size() ? this : nullptr, false, share};
-    }
-    Use inout(Share share = {})
-    {
-        return {touched.size() ? this : nullptr, true, share};
-    }
-
-    bool goes_up() const
-    {
-        return flags & (input | holed) || is_doubtful();
-    }
-    bool is_doubtful() const
-    {
-        return flags & guarded && !sure.holds(touched);
-    }
-
-    // Rows, or columns of all rows, that move with the tile. Failing that, all that is touched.
-    Shape shape_of(const Use &use, const Axis &axis) const
-    {
-        const Share &share = use.share;
-        const Shape all = {touched.from, touched.size()};
-        if (!share.stride)
-            return all;
-        const double stride = strides[share.dimension], each = double(share.stride) * double(axis.step);
-        const double reach = double(share.high - share.low + 1);
-        const double first = (double(share.stride) * double(axis.first) + double(share.low)) * stride;
-        const double width = (each * double(axis.count - 1) + fmax(reach, each)) * stride;
-        const double pitch = share.dimension ? strides[share.dimension - 1] : 0;
-        if ((use.writes && reach > each) || fabs(first) + width > 0x1p46 || (pitch ? width > pitch : width > 4 * double(all.width) + 4096))
-            return all;
-        Shape tiled = {whole(first), whole(width)};
-        tiled.each = whole(each * stride);
-        tiled.halo = whole(ceil(reach / each)) - 1;
-        if (pitch) {
-            const whole top = floor_divide(touched.from, tiled.pitch = whole(pitch));
-            tiled.rows = floor_divide(touched.to - 1, tiled.pitch) - top + 1;
-            tiled.first += top * tiled.pitch;
-        }
-        return tiled;
-    }
-
-  private:
-    whole offset(Indices indices)
-    {
-        double sum = 0, magnitude = 0;
-        for (int d = 0; d < rank; d++) {
-            sum += double(indices.begin()[d]) * strides[d];
-            magnitude += fabs(double(indices.begin()[d]) * strides[d]) + fabs(strides[d]);
-        }
-        is_too_large |= !(magnitude < 0x1p44) || (flags & narrow && (sum < 0 || sum >= 0x1p31));
-        return is_too_large ? 0 : whole(sum);
-    }
-};
-
-// ---- Nests
 
 struct Switches {
     bool never, always, dry_run, log;
@@ -289,12 +33,22 @@ struct Switches {
 inline const Switches &switches()
 {
     static const Switches known = [] {
-        const auto is = [](const char *name, const char *value) { return getenv(name) && !strcmp(getenv(name), value); };
+        const auto is = [](const char *name, const char *value) {
+            return getenv(name) && !strcmp(getenv(name), value);
+        };
         const char *tiles = getenv("STREAMPLAN_LOOPS_TILES");
         return Switches{is("STREAMPLAN_LOOPS", "cpu"), is("STREAMPLAN_LOOPS", "gpu"), is("STREAMPLAN_LOOPS", "dry-run"),
                         is("STREAMPLAN_LOOPS_LOG", "1"), tiles ? strtoul(tiles, nullptr, 10) : 0};
     }();
     return known;
+}
+
+constexpr double cpu_ns_per_operation = 0.3, call_ns = 200000;
+
+// A first look, which costs a small loop only nanoseconds.
+inline bool is_trifling(double operations)
+{
+    return cpu_ns_per_operation * operations < call_ns && !switches().always && !switches().dry_run;
 }
 
 // One for the process, so that device memory and the staging pool serve call after call. A child of fork has none.
@@ -353,7 +107,7 @@ class Nest
 
     // A program may put a runner of its own here, as the benchmark does for its baseline.
     static inline bool (*runner)(Nest &) = nullptr;
-    std::deque<Array> arrays;
+    std::list<Array> arrays;
     std::vector<Launch> launches;
 
     explicit Nest(const char *where) : place(where) {}
@@ -367,7 +121,8 @@ class Nest
 
     Array &array(const char *name, const void *host, whole element_bytes, Indices extents, unsigned flags)
     {
-        Array added = {name, static_cast<char *>(const_cast<void *>(host)), element_bytes, flags, int(extents.size()) + 1, {}};
+        Array added = {
+            name, static_cast<char *>(const_cast<void *>(host)), element_bytes, flags, int(extents.size()) + 1, {}};
         added.strides[added.rank - 1] = 1;
         for (int d = added.rank - 1; d-- > 0;)
             added.strides[d] = added.strides[d + 1] * double(extents.begin()[d]);
@@ -394,7 +149,8 @@ class Nest
     {
         if (launches.size() >= most_launches)
             throw TooManyLaunches();
-        Launch added = {fn, {{0, 1, 1}, {0, 1, 1}, {0, 1, 1}}, 0, tiled_axis, thread_operations, uses, {value_of(scalars)...}};
+        Launch added = {
+            fn, {{0, 1, 1}, {0, 1, 1}, {0, 1, 1}}, 0, tiled_axis, thread_operations, uses, {value_of(scalars)...}};
         for (const Bounds &axis : bounds) {
             added.axes[added.axis_count++] = {axis.first, (axis.last - axis.first) / axis.step + 1, axis.step};
             is_too_large |= is_huge(axis.first) || is_huge(axis.last);
@@ -430,23 +186,22 @@ class Nest
     // Runs the launches through streamplan.
     bool stream()
     {
-        std::deque<Copy> copies;
+        std::list<Copy> copies;
         for (Array &array : arrays)
             if (array.is_doubtful() && !copies.emplace_back(array).is_complete)
                 return decline("data decides how much there is of ", array.name);
-        const std::unique_ptr<spl_graph, void (*)(spl_graph *)> graph(spl_graph_create(), spl_graph_destroy);
-        declare(graph.get());
-        if (switches().dry_run)
-            return spl_dry_run(graph.get(), stderr) == SPL_OK ? decline("a dry run") : decline(spl_error());
-        spl_options options = {};
-        options.tiles = switches().tiles;
-        spl_run *prepared = nullptr;
-        if (spl_prepare(context(), graph.get(), &options, sizeof options, &prepared) != SPL_OK)
+        if (switches().dry_run) {
+            std::vector<spl_region> hosts;
+            return decline(spl_dry_run(declare(hosts).get(), stderr) == SPL_OK ? "a dry run" : spl_error());
+        }
+        std::unique_ptr<Prepared> ready = prepare();
+        if (!ready)
             return decline(spl_error());
-        const bool failed = spl_launch(prepared, SPL_NO_STREAM, nullptr) != SPL_OK || spl_wait(prepared) != SPL_OK;
-        spl_run_destroy(prepared);
-        if (failed)
+        if (spl_launch(ready->run, SPL_NO_STREAM, nullptr) != SPL_OK || spl_wait(ready->run) != SPL_OK) {
+            ready.reset();
             return recover();
+        }
+        delete latest.exchange(ready.release());
         for (const Copy &copy : copies)
             copy.write_changes_back();
         if (switches().log)
@@ -472,8 +227,7 @@ class Nest
         bool is_complete = true;
 
         explicit Copy(Array &array)
-            : original(array.host + array.touched.from * array.element_bytes),
-              bytes(size_t(array.touched.size() * array.element_bytes)),
+            : original(array.first_touched()), bytes(size_t(array.touched.size() * array.element_bytes)),
               before(new char[array.written.width ? bytes : 0]), after(new char[bytes])
         {
             for (size_t done = 0; is_complete && done < bytes;) {
@@ -495,6 +249,20 @@ class Nest
         }
     };
 
+    // The latest call's run is kept, so that an equal call need not plan again.
+    struct Prepared {
+        std::vector<whole> signature;
+        std::vector<spl_region> hosts;
+        spl_run *run = nullptr;
+
+        ~Prepared()
+        {
+            spl_run_destroy(run);
+        }
+    };
+    using Graph = std::unique_ptr<spl_graph, void (*)(spl_graph *)>;
+
+    static inline std::atomic<Prepared *> latest{nullptr};
     const char *place;
     std::vector<Place> places;
     whole host_iterations = 0;
@@ -510,9 +278,9 @@ class Nest
     // Rough nanoseconds on one core, against those of a call, its launches, its longest threads and its copies.
     bool is_worth_it() const
     {
-        double cpu_ns = 0, gpu_ns = 200000;
+        double cpu_ns = 0, gpu_ns = call_ns;
         for (const Launch &launch : launches) {
-            cpu_ns += 0.3 * launch.threads() * launch.thread_operations;
+            cpu_ns += cpu_ns_per_operation * launch.threads() * launch.thread_operations;
             gpu_ns += 10000 + 4 * launch.thread_operations;
         }
         for (const Array &array : arrays)
@@ -524,8 +292,9 @@ class Nest
     {
         for (const Array &array : arrays)
             if (array.touched.size())
-                places.push_back({array.name, uintptr_t(array.host) + uintptr_t(array.touched.from * array.element_bytes),
-                                  uintptr_t(array.host) + uintptr_t(array.touched.to * array.element_bytes), array.written.width > 0});
+                places.push_back({array.name, uintptr_t(array.first_touched()),
+                                  uintptr_t(array.host) + uintptr_t(array.touched.to * array.element_bytes),
+                                  array.written.width > 0});
         for (const Place &one : places)
             for (const Place &other : places)
                 if (&one != &other && one.is_written && one.from < other.to && other.from < one.to)
@@ -538,8 +307,8 @@ class Nest
     {
         for (const Array &array : arrays)
             if (array.written.width && array.flags & Array::input && !array.is_doubtful()) {
-                fprintf(stderr, "streamplan-loops: %s: the GPU failed while '%s' was being updated in place: %s\n", place,
-                        array.name, spl_error());
+                fprintf(stderr, "streamplan-loops: %s: the GPU failed while '%s' was being updated in place: %s\n",
+                        place, array.name, spl_error());
                 abort();
             }
         return decline(spl_error());
@@ -554,8 +323,9 @@ class Nest
         spl_region part(spl_region side, whole start, const Shape &shape) const
         {
             const whole size = array->element_bytes, offset = (shape.first - start) * size;
-            const spl_region plane = shape.pitch ? spl_rect(side, offset, shape.width * size, shape.rows, shape.pitch * size)
-                                                 : spl_range(side, offset, shape.width * size);
+            const spl_region plane = shape.pitch
+                                         ? spl_rect(side, offset, shape.width * size, shape.rows, shape.pitch * size)
+                                         : spl_range(side, offset, shape.width * size);
             return shape.planes > 1 ? spl_box(plane, shape.planes, shape.plane_pitch * size) : plane;
         }
         spl_region on_host(const Shape &shape) const
@@ -574,7 +344,7 @@ class Nest
         spl_buffer_desc buffer = {};
         buffer.name = array.name;
         buffer.bytes = touched.size() * array.element_bytes;
-        buffer.host = array.host + touched.from * array.element_bytes;
+        buffer.host = array.first_touched();
         Sides sides = {&array, spl_buffer_of(graph, buffer), {}, array.goes_up()};
         buffer.bytes = all.size() * array.element_bytes;
         buffer.host = nullptr;
@@ -608,14 +378,16 @@ class Nest
     {
         static const void *const nothing = nullptr;
         Tile tile = {0, 0, launch.tiled_axis, {launch.axes[0], launch.axes[1], launch.axes[2]}, {}};
-        std::vector<spl_arg> args = {spl_value(&tile, sizeof tile), spl_field(spl_tile_first(), offsetof(Tile, first_item)),
+        std::vector<spl_arg> args = {spl_value(&tile, sizeof tile),
+                                     spl_field(spl_tile_first(), offsetof(Tile, first_item)),
                                      spl_field(spl_tile_items(), offsetof(Tile, items))};
         for (const Launch::Value &value : launch.values)
             args.push_back(spl_value(&value.bits, value.bytes));
         spl_kernel_desc kernel = {};
         for (size_t i = 0; i < launch.uses.size(); i++) {
             const Use &use = launch.uses[i];
-            const auto own = std::find_if(sides.begin(), sides.end(), [&](const Sides &s) { return s.array == use.array; });
+            const auto own =
+                std::find_if(sides.begin(), sides.end(), [&](const Sides &s) { return s.array == use.array; });
             args.push_back(use.array ? declare_use(graph, *own, use) : spl_value(&nothing, sizeof nothing));
             tile.origins[i] = {use.shape.first, use.shape.each};
             kernel.cost.bytes += use.array ? use.shape.width * use.shape.rows * use.array->element_bytes : 0;
@@ -631,22 +403,72 @@ class Nest
         spl_kernel_add(graph, &kernel, sizeof kernel, args.data(), args.size());
     }
 
-    void declare(spl_graph *graph) const
+    Graph declare(std::vector<spl_region> &hosts) const
     {
+        Graph graph(spl_graph_create(), spl_graph_destroy);
         std::vector<Sides> sides;
         for (const Array &array : arrays)
             if (array.on_device.size())
-                sides.push_back(declare_array(graph, array));
+                hosts.push_back(sides.emplace_back(declare_array(graph.get(), array)).host);
         for (const Launch &launch : launches)
-            declare_launch(graph, sides, launch);
+            declare_launch(graph.get(), sides, launch);
         for (const Sides &own : sides)
             if (own.array->written.width)
-                spl_download(graph, own.on_host(own.array->written), own.on_device(own.array->written));
+                spl_download(graph.get(), own.on_host(own.array->written), own.on_device(own.array->written));
+        return graph;
+    }
+
+    // All that the graph is made from.
+    std::vector<whole> signature() const
+    {
+        std::vector<whole> all;
+        const auto add = [&](const auto &plain) {
+            const size_t end = all.size();
+            all.resize(end + sizeof plain / sizeof(whole));
+            memcpy(&all[end], &plain, sizeof plain);
+        };
+        for (const Array &array : arrays)
+            add(array.host), add(whole(array.goes_up())), add(array.touched), add(array.on_device), add(array.written);
+        for (const Launch &launch : launches) {
+            add(launch.fn.entry), add(launch.axes);
+            for (const Use &use : launch.uses)
+                add(use.shape);
+            for (const Launch::Value &value : launch.values)
+                add(value.bits);
+        }
+        return all;
+    }
+
+    // The same address may be another kind of memory by now, which spl_rebind() finds out.
+    bool rebind(const Prepared &kept) const
+    {
+        size_t next = 0;
+        for (const Array &array : arrays)
+            if (array.on_device.size() &&
+                spl_rebind(kept.run, kept.hosts[next++], array.first_touched(), nullptr) != SPL_OK)
+                return false;
+        return true;
+    }
+
+    std::unique_ptr<Prepared> prepare() const
+    {
+        std::vector<whole> wanted = signature();
+        std::unique_ptr<Prepared> ready(latest.exchange(nullptr));
+        if (ready && ready->signature == wanted && rebind(*ready))
+            return ready;
+        ready = std::make_unique<Prepared>();
+        ready->signature = std::move(wanted);
+        spl_options options = {};
+        options.tiles = switches().tiles;
+        if (spl_prepare(context(), declare(ready->hosts).get(), &options, sizeof options, &ready->run) != SPL_OK)
+            return nullptr;
+        return ready;
     }
 };
 
 // 1 if the nest ran on the GPU, and 0 if the caller must run it.
-template <class... Arguments> int attempt(const char *place, bool (*declare)(Nest &, Arguments...), Arguments... arguments)
+template <class... Arguments>
+int attempt(const char *place, bool (*declare)(Nest &, Arguments...), Arguments... arguments)
 {
     const int callers_errno = errno;
     bool done = false;

@@ -33,7 +33,8 @@ static isl_val *constant_of(region *r, const expression *e)
 /* Where `value`, which it takes, fits in `bits` bits. */
 static isl_set *fitting(region *r, isl_pw_aff *value, unsigned bits, bool is_signed)
 {
-    isl_pw_aff *end = isl_pw_aff_val_on_domain(everything(r), isl_val_2exp(isl_val_int_from_ui(r->isl, bits - is_signed)));
+    isl_pw_aff *end =
+        isl_pw_aff_val_on_domain(everything(r), isl_val_2exp(isl_val_int_from_ui(r->isl, bits - is_signed)));
     isl_pw_aff *least = is_signed ? isl_pw_aff_neg(isl_pw_aff_copy(end)) : spli_constant_value(r, 0);
     isl_set *above = isl_pw_aff_ge_set(isl_pw_aff_copy(value), least);
     return isl_set_intersect(above, isl_pw_aff_lt_set(value, end));
@@ -114,7 +115,8 @@ static isl_pw_aff *as_parameter(region *r, const expression *e)
         return NULL;
     const char *formula = spli_print_expression(r, e, false);
     FOR_EACH (variable, known, r->variables)
-        if (known->formula && known->type == e->type && !strcmp(formula, spli_print_expression(r, known->formula, false)))
+        if (known->formula && known->type == e->type &&
+            !strcmp(formula, spli_print_expression(r, known->formula, false)))
             return spli_value_of(r, known);
     variable *v = spli_new_variable(r, "value", e->type);
     v->formula = e;
@@ -277,7 +279,8 @@ isl_set *spli_without_counters(region *r, isl_set *set, const loop_path *loops, 
 
 isl_set *spli_append_value(isl_set *set, isl_pw_aff *value)
 {
-    return isl_set_flat_product(isl_set_is_params(set) > 0 ? isl_set_from_params(set) : set, isl_set_from_pw_aff(value));
+    return isl_set_flat_product(isl_set_is_params(set) > 0 ? isl_set_from_params(set) : set,
+                                isl_set_from_pw_aff(value));
 }
 
 /* The values that one loop's counter takes in `set`, for given counters of the loops before `from`. */

@@ -22,12 +22,13 @@ void *spli_arena_grow(arena *memory, void *items, size_t count, size_t item_byte
         type *at;     \
         size_t count; \
     }
-#define PUSH(memory, list, item)                                                          \
+#define PUSH(memory, list, item)                                                      \
     ((list).at = spli_arena_grow(memory, (list).at, (list).count, sizeof *(list).at), \
      (void)((list).at[(list).count] = (item)), (void)(list).count++)
 /* For a list of pointers. `item` is declared as a pointer to `type`. */
-#define FOR_EACH(type, item, list) \
-    for (type *item, *const *item##_at = (list).at; item##_at && item##_at < (list).at + (list).count && (item = *item##_at, 1); item##_at++)
+#define FOR_EACH(type, item, list)                   \
+    for (type * item, *const *item##_at = (list).at; \
+         item##_at && item##_at < (list).at + (list).count && (item = *item##_at, 1); item##_at++)
 
 typedef struct {
     arena *memory;

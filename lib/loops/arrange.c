@@ -175,8 +175,8 @@ static void explain(region *r, const unit *serial)
         spli_keep(r, "the loops at line %u run under a branch on data, or cannot be parted from the code around them",
                   serial->code->line);
     else if (!cause->variable->is_array && !cause->variable->needs_input && cause->variable->is_live)
-        spli_keep(r, "its iterations all write '%s' (line %u), which may be read after the loop",
-                  cause->variable->path, cause->from->code->line);
+        spli_keep(r, "its iterations all write '%s' (line %u), which may be read after the loop", cause->variable->path,
+                  cause->from->code->line);
     else
         spli_keep(r, "its iterations depend on each other through '%s' (line %u)", cause->variable->path,
                   cause->to->code->line);

@@ -129,7 +129,8 @@ static isl_union_flow *flow_through(region *r, const variable *v)
         previous = u;
         if (a->writes) {
             must = with_access(r, must, a, a->must);
-            may = with_access(r, may, a, spli_hold_set(r, isl_set_subtract(isl_set_copy(a->domain), isl_set_copy(a->must))));
+            may = with_access(r, may, a,
+                              spli_hold_set(r, isl_set_subtract(isl_set_copy(a->domain), isl_set_copy(a->must))));
         } else {
             reads = with_access(r, reads, a, a->exposed);
         }

@@ -8,10 +8,10 @@ enum { MOST_EXPRESSION_NODES = 4096 };
 
 /* CUDA has these under the same names, for double and, with an f, for float. None has a side effect but errno. */
 static const char *const math_functions[] = {
-    "acos",  "acosh", "asin",  "asinh", "atan",  "atan2", "atanh", "cbrt", "ceil",      "copysign", "cos",
-    "cosh",  "erf",   "erfc",  "exp",   "exp2",  "expm1", "fabs",  "fdim", "floor",     "fma",      "fmax",
-    "fmin",  "fmod",  "hypot", "log",   "log10", "log1p", "log2",  "pow",  "nearbyint", "rint",     "round",
-    "sin",   "sinh",  "sqrt",  "tan",   "tanh",  "trunc", "lrint", "lround", "ldexp",   "tgamma",   "remainder"};
+    "acos", "acosh", "asin",  "asinh", "atan",  "atan2", "atanh", "cbrt",   "ceil",      "copysign", "cos",
+    "cosh", "erf",   "erfc",  "exp",   "exp2",  "expm1", "fabs",  "fdim",   "floor",     "fma",      "fmax",
+    "fmin", "fmod",  "hypot", "log",   "log10", "log1p", "log2",  "pow",    "nearbyint", "rint",     "round",
+    "sin",  "sinh",  "sqrt",  "tan",   "tanh",  "trunc", "lrint", "lround", "ldexp",     "tgamma",   "remainder"};
 
 static void add_operand(region *r, expression *e, const expression *operand)
 {
@@ -189,8 +189,8 @@ static const expression *lower_read(region *r, const node *at, const number_type
     const CXCursor named = clang_getCursorReferenced(at->cursor);
     const CXType declared = clang_getCanonicalType(clang_getCursorType(named));
     const bool is_fixed = named.kind == CXCursor_EnumConstantDecl ||
-                          (clang_Cursor_getStorageClass(named) == CX_SC_Static && clang_isConstQualifiedType(declared) &&
-                           !clang_isVolatileQualifiedType(declared));
+                          (clang_Cursor_getStorageClass(named) == CX_SC_Static &&
+                           clang_isConstQualifiedType(declared) && !clang_isVolatileQualifiedType(declared));
     const expression *value = at->kind == CXCursor_DeclRefExpr && is_fixed ? evaluated(r, at, type) : NULL;
     if (value)
         return value;
@@ -265,7 +265,8 @@ static const expression *lower_unary(region *r, const node *at, const number_typ
                                                               : NULL;
     if (!symbol)
         return refuse(r, at, "has a side effect inside an expression");
-    return folded(r, at, spli_new_expression(r, UNARY, type, symbol, spli_lower_expression(r, at->children.at[0]), NULL));
+    return folded(r, at,
+                  spli_new_expression(r, UNARY, type, symbol, spli_lower_expression(r, at->children.at[0]), NULL));
 }
 
 static const expression *lower_binary(region *r, const node *at, const number_type *type)

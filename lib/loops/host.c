@@ -12,7 +12,7 @@ typedef struct {
     region *r;
     text *to;
     text parameters, names; /* of the function */
-    text types, arguments; /* of its prototype and its call in C */
+    text types, arguments;  /* of its prototype and its call in C */
 } host;
 
 static isl_set *meet(region *r, isl_set *a, isl_set *b)
@@ -28,7 +28,8 @@ static isl_set *inhabited(region *r, isl_set *set)
 
 static const char *bound(region *r, isl_set *set, size_t dimension, bool is_upper, isl_set *known)
 {
-    return spli_print_value(r, (is_upper ? isl_set_dim_max : isl_set_dim_min)(isl_set_copy(set), (int)dimension), known);
+    return spli_print_value(r, (is_upper ? isl_set_dim_max : isl_set_dim_min)(isl_set_copy(set), (int)dimension),
+                            known);
 }
 
 /* Prints `if (where)` unless that is known, and gives the depth for what follows. */
@@ -119,7 +120,8 @@ static const char *use_of(region *r, const kernel *k, const footprint *f, isl_se
         if (a->unit->kernel != k || a->variable != f->array)
             continue;
         isl_pw_aff *offset = isl_pw_aff_sub(isl_pw_aff_copy(a->index[f->dimension]), isl_pw_aff_copy(moved));
-        isl_set *more = spli_without_counters(r, spli_append_value(isl_set_copy(a->domain), offset), &a->loops, k->host_depth);
+        isl_set *more =
+            spli_without_counters(r, spli_append_value(isl_set_copy(a->domain), offset), &a->loops, k->host_depth);
         offsets = isl_set_coalesce(isl_set_union(offsets, more));
     }
     spli_hold_set(r, offsets);
@@ -138,10 +140,11 @@ static bool is_axis(const kernel *k, size_t loop)
     return false;
 }
 
-/* A guess at one thread's operations, from the deepest loops that it runs. */
-static const char *work_of(region *r, const kernel *k, isl_set *known)
+/* A guess, from its deepest loops, at the operations of one of a kernel's threads or of all its launches. */
+static const char *work_of(region *r, const kernel *k, isl_set *known, bool of_one_thread)
 {
     const access *deepest = NULL;
+    const size_t from = of_one_thread ? k->host_depth : 0;
     size_t operations = 0;
     FOR_EACH (access, a, r->accesses)
         if (a->unit->kernel == k && (!deepest || a->loops.depth > deepest->loops.depth))
@@ -150,10 +153,11 @@ static const char *work_of(region *r, const kernel *k, isl_set *known)
         operations += deepest && u->full_depth >= deepest->loops.depth ? u->operations : 0;
     text work = {.memory = r->memory};
     spli_append(&work, "%zu", operations);
-    for (size_t i = k->host_depth; deepest && i < deepest->loops.depth; i++) {
-        if (is_axis(k, i))
+    for (size_t i = from; deepest && i < deepest->loops.depth; i++) {
+        if (of_one_thread && is_axis(k, i))
             continue;
-        isl_set *values = spli_hold_set(r, spli_counter_values(r, isl_set_copy(deepest->domain), &deepest->loops, i, k->host_depth));
+        isl_set *values =
+            spli_hold_set(r, spli_counter_values(r, isl_set_copy(deepest->domain), &deepest->loops, i, from));
         isl_set *there = meet(r, known, inhabited(r, values));
         spli_append(&work, " * trips(%s, %s, %" PRId64 ")", bound(r, values, 0, false, there),
                     bound(r, values, 0, true, there), imaxabs(deepest->loops.at[i]->step));
@@ -180,7 +184,8 @@ static void print_launch(host *h, const kernel *k, unsigned depth, isl_set *know
         spli_append_item(&uses, use_of(r, k, &k->footprints.at[i], known));
     FOR_EACH (variable, v, k->values)
         spli_append(&values, ", %s", spli_print_expression(r, spli_scalar(r, v), true));
-    spli_append_line(h->to, depth, "nest.launch(SPL_FN(%s), {%s}, %zu, %s,", k->name, spli_string(&axes), k->tiled_axis, work_of(r, k, known));
+    spli_append_line(h->to, depth, "nest.launch(SPL_FN(%s), {%s}, %zu, %s,", k->name, spli_string(&axes), k->tiled_axis,
+                     work_of(r, k, known, true));
     spli_append_line(h->to, depth + 2, "{%s}%s);", spli_string(&uses), spli_string(&values));
 }
 
@@ -196,8 +201,9 @@ static void print_step(host *h, const step *s, unsigned depth, isl_set *known)
     isl_set *values = spli_hold_set(r, spli_counter_values(r, isl_set_copy(loop->domain), &s->loops, level, level));
     depth = print_test(h, depth, inhabited(r, values), known);
     known = meet(r, known, inhabited(r, values));
-    spli_append_line(h->to, depth, "for (const whole %s : nest.steps(%s, %s, %" PRId64 ")) {", loop->target->variable->name,
-                     bound(r, values, 0, loop->step < 0, known), bound(r, values, 0, loop->step > 0, known), loop->step);
+    spli_append_line(h->to, depth, "for (const whole %s : nest.steps(%s, %s, %" PRId64 ")) {",
+                     loop->target->variable->name, bound(r, values, 0, loop->step < 0, known),
+                     bound(r, values, 0, loop->step > 0, known), loop->step);
     loop->target->variable->is_printed = false;
     FOR_EACH (step, inner, s->body)
         print_step(h, inner, depth + 1, meet(r, known, loop->domain));
@@ -220,6 +226,11 @@ static void print_final_value(host *h, const variable *counter)
 static void print_body(host *h)
 {
     region *r = h->r;
+    text work = {.memory = r->memory};
+    FOR_EACH (kernel, k, r->kernels)
+        spli_append(&work, "%s%s", work.length ? " + " : "", work_of(r, k, r->context, false));
+    spli_append_line(h->to, 1, "if (is_trifling(%s))", work.at);
+    spli_append_line(h->to, 2, "return nest.decline(\"too little work\");");
     for (size_t i = 0; i < r->assumptions.count; i++)
         spli_append_line(h->to, print_test(h, 1, r->assumptions.at[i].broken, r->context), "return nest.decline(%s);",
                          spli_quoted(r->memory, r->assumptions.at[i].cause));
@@ -227,8 +238,9 @@ static void print_body(host *h)
         if (v->in_memory && v->rank)
             print_array(h, v);
         if (v->is_reachable && (v->is_array || !v->in_memory))
-            spli_append_line(h->to, 1, "nest.scalar(%s, %s%s, sizeof(%s), %s);", spli_quoted(r->memory, v->path), v->name,
-                             v->is_array ? "holder" : "at", v->is_array ? "void *" : v->type->name, v->is_counter ? "true" : "false");
+            spli_append_line(h->to, 1, "nest.scalar(%s, %s%s, sizeof(%s), %s);", spli_quoted(r->memory, v->path),
+                             v->name, v->is_array ? "holder" : "at", v->is_array ? "void *" : v->type->name,
+                             v->is_counter ? "true" : "false");
     }
     FOR_EACH (step, s, r->steps.body)
         print_step(h, s, 1, r->context);
@@ -242,7 +254,8 @@ static void print_body(host *h)
 static void add_parameter(host *h, const char *type, const variable *v, const char *suffix, const char *argument)
 {
     spli_append_item(&h->types, type);
-    spli_append_item(&h->parameters, spli_format(h->r->memory, "%s%s%s%s", type, strchr(type, '*') ? "" : " ", v->name, suffix));
+    spli_append_item(&h->parameters,
+                     spli_format(h->r->memory, "%s%s%s%s", type, strchr(type, '*') ? "" : " ", v->name, suffix));
     spli_append(&h->names, ", %s%s", v->name, suffix);
     spli_append_item(&h->arguments, argument);
 }
@@ -261,7 +274,9 @@ static void pass_variable(host *h, const variable *v)
     }
     if (v->is_printed && !v->in_memory && !v->is_counter)
         add_parameter(h, v->type->is_real ? v->type->name : spli_index_type.name, v, "",
-                      v->type->is_real || v->type->bits < spli_index_type.bits ? v->path : spli_format(memory, "(long long)(%s)", v->path));
+                      v->type->is_real || v->type->bits < spli_index_type.bits
+                          ? v->path
+                          : spli_format(memory, "(long long)(%s)", v->path));
 }
 
 /* The derived parameters, and the test that the wide ones are as small as the analysis took them to be. */
@@ -289,7 +304,8 @@ const char *spli_print_host(region *r, text *to)
     print_parameters(r, &start);
     FOR_EACH (variable, v, r->variables)
         pass_variable(&h, v);
-    spli_append_line(to, 0, "static bool declare(Nest &nest%s%s)", h.parameters.length ? ", " : "", spli_string(&h.parameters));
+    spli_append_line(to, 0, "static bool declare(Nest &nest%s%s)", h.parameters.length ? ", " : "",
+                     spli_string(&h.parameters));
     spli_append(to, "{\n%s%s}\n\n", spli_string(&start), body.at);
     spli_append_line(to, 0, "extern \"C\" int %s(%s)", r->name, spli_string(&h.parameters));
     spli_append(to, "{\n");
@@ -297,6 +313,6 @@ const char *spli_print_host(region *r, text *to)
     const char *place = spli_format(r->memory, "%s:%u", slash ? slash + 1 : r->file->path, spli_line_of(r->first));
     spli_append_line(to, 1, "return attempt(%s, declare%s);", spli_quoted(r->memory, place), spli_string(&h.names));
     spli_append(to, "}\n");
-    return spli_format(r->memory, "extern int %s(%s); if (!%s(%s))", r->name, h.types.length ? h.types.at : "void", r->name,
-                       spli_string(&h.arguments));
+    return spli_format(r->memory, "extern int %s(%s); if (!%s(%s))", r->name, h.types.length ? h.types.at : "void",
+                       r->name, spli_string(&h.arguments));
 }

@@ -30,7 +30,8 @@ static const char *guard_of(region *r, const kernel *k, size_t loop)
     known = isl_set_intersect(known, isl_pw_aff_nonneg_set(isl_pw_aff_copy(way)));
     way = isl_pw_aff_mod_val(way, isl_val_int_from_si(r->isl, spli_thread_step(k, loop)));
     known = isl_set_intersect(isl_set_intersect(known, isl_pw_aff_zero_set(way)), isl_set_copy(s->outer));
-    return spli_print_condition(r, s->domain, spli_hold_set(r, isl_set_intersect(known, isl_set_copy(r->context))), false);
+    return spli_print_condition(r, s->domain, spli_hold_set(r, isl_set_intersect(known, isl_set_copy(r->context))),
+                                false);
 }
 
 static bool holds_work(const statement *s, const kernel *k)
@@ -70,8 +71,14 @@ static void print_loop(printer p, const statement *s, unsigned depth)
         return;
     }
     const variable *counter = s->target->variable;
-    const char *advance = s->step == 1 ? "++" : s->step == -1 ? "--" : spli_format(p.r->memory, " %c= %" PRId64, s->step > 0 ? '+' : '-', imaxabs(s->step));
-    print_braced(p, spli_format(p.r->memory, "for (%s %s = %s; %s; %s%s)", counter->type->name, counter->name, code(p, s->value), code(p, s->condition), counter->name, advance), s->body, depth);
+    const char *advance = s->step == 1 ? "++"
+                          : s->step == -1
+                              ? "--"
+                              : spli_format(p.r->memory, " %c= %" PRId64, s->step > 0 ? '+' : '-', imaxabs(s->step));
+    print_braced(p,
+                 spli_format(p.r->memory, "for (%s %s = %s; %s; %s%s)", counter->type->name, counter->name,
+                             code(p, s->value), code(p, s->condition), counter->name, advance),
+                 s->body, depth);
 }
 
 static void print_outlets(printer p, const unit *u, unsigned depth)
@@ -83,7 +90,8 @@ static void print_outlets(printer p, const unit *u, unsigned depth)
         const char *is_last = spli_print_condition(p.r, a->domain, known, false);
         if (is_last)
             spli_append_line(p.to, depth, "if (%s)", is_last);
-        spli_append_line(p.to, depth + (is_last != NULL), "%s = %s;", code(p, a->place), code(p, spli_scalar(p.r, a->source)));
+        spli_append_line(p.to, depth + (is_last != NULL), "%s = %s;", code(p, a->place),
+                         code(p, spli_scalar(p.r, a->source)));
     }
 }
 
@@ -118,7 +126,8 @@ static void print_function(region *r, const function *f, text *to)
 {
     text parameters = {.memory = r->memory};
     for (size_t i = 0; i < f->parameter_count; i++)
-        spli_append_item(&parameters, spli_format(r->memory, "%s %s", f->variables.at[i]->type->name, f->variables.at[i]->name));
+        spli_append_item(&parameters,
+                         spli_format(r->memory, "%s %s", f->variables.at[i]->type->name, f->variables.at[i]->name));
     spli_append_line(to, 0, "static __device__ %s %s(%s)", f->type->name, f->name, spli_string(&parameters));
     spli_append(to, "{\n");
     for (size_t i = f->parameter_count; i < f->variables.count; i++)
@@ -148,7 +157,8 @@ static void declare_scalars(region *r, kernel *k, text *parameters, text *locals
             spli_append_line(locals, (unsigned)k->axis_count + 1, "%s %s = %s%s;", v->type->name, v->name,
                              has_input ? v->name : "0", has_input ? "before" : "");
         if (has_input) {
-            spli_append_item(parameters, spli_format(r->memory, "const %s %s%s", v->type->name, v->name, is_private ? "before" : ""));
+            spli_append_item(parameters, spli_format(r->memory, "const %s %s%s", v->type->name, v->name,
+                                                     is_private ? "before" : ""));
             PUSH(r->memory, k->values, v);
         }
     }
@@ -163,9 +173,12 @@ static void print_kernel(region *r, kernel *k, text *to)
     print_statement((printer){r, k, &body}, root, (unsigned)k->axis_count + 1);
     spli_append_item(&parameters, "const Tile tile");
     declare_scalars(r, k, &parameters, &locals);
+    /* Inputs are not __restrict__. With it, nvcc 13.0 turns `c ? input[i] : output[i]` into one load through the
+     * read-only cache, which misses what the thread has just written. */
     for (size_t i = 0; i < k->footprints.count; i++) {
         const footprint *f = &k->footprints.at[i];
-        spli_append_item(&parameters, spli_format(r->memory, "%s%s *__restrict__ %s", f->writes ? "" : "const ", f->array->type->name, f->array->name));
+        spli_append_item(&parameters, spli_format(r->memory, f->writes ? "%s *__restrict__ %s" : "const %s *%s",
+                                                  f->array->type->name, f->array->name));
     }
     spli_append_line(to, 0, "static __global__ void %s(%s)", k->name, parameters.at);
     spli_append(to, "{\n");
@@ -173,8 +186,9 @@ static void print_kernel(region *r, kernel *k, text *to)
         spli_append_line(to, 1, "%s -= tile.origin(%zu);", k->footprints.at[i].array->name, i);
     for (size_t axis = k->axis_count; axis-- > 0;) {
         const variable *counter = k->loops.at[k->axes[axis]]->target->variable;
-        spli_append_line(to, (unsigned)(k->axis_count - axis), "for (%sconst %s %s : tile.%c<%s>()) {", counter->is_printed ? "" : "[[maybe_unused]] ", counter->type->name,
-                         counter->name, "xyz"[axis], counter->type->name);
+        spli_append_line(to, (unsigned)(k->axis_count - axis), "for (%sconst %s %s : tile.%c<%s>()) {",
+                         counter->is_printed ? "" : "[[maybe_unused]] ", counter->type->name, counter->name,
+                         "xyz"[axis], counter -> type -> name);
     }
     spli_append(to, "%s%s", spli_string(&locals), spli_string(&body));
     for (size_t depth = k->axis_count + 1; depth-- > 0;)

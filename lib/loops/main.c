@@ -109,8 +109,10 @@ static int translate(translation *t, bool as_json)
 {
     const size_t length = strlen(t->path);
     if (!t->stem)
-        t->stem = spli_format(t->memory, "%.*s_gpu", (int)(length > 2 && !strcmp(t->path + length - 2, ".c") ? length - 2 : length), t->path);
-    const char *const paths[OUTPUTS] = {spli_format(t->memory, "%s.c", t->stem), spli_format(t->memory, "%s.cu", t->stem)};
+        t->stem = spli_format(t->memory, "%.*s_gpu",
+                              (int)(length > 2 && !strcmp(t->path + length - 2, ".c") ? length - 2 : length), t->path);
+    const char *const paths[OUTPUTS] = {spli_format(t->memory, "%s.c", t->stem),
+                                        spli_format(t->memory, "%s.cu", t->stem)};
     if (is_same_file(t->path, paths[0]) || is_same_file(t->path, paths[1]))
         return misuse("the output would replace the input; give another STEM");
     if (!read_input(t))

@@ -48,7 +48,8 @@ static void drop_unread(statement *block)
             drop_unread(s->body);
         if (s->otherwise)
             drop_unread(s->otherwise);
-        if (s->kind != ASSIGN || s->target->kind != SCALAR || s->target->variable->is_live || s->target->variable->is_read)
+        if (s->kind != ASSIGN || s->target->kind != SCALAR || s->target->variable->is_live ||
+            s->target->variable->is_read)
             block->children.at[kept++] = s;
     }
     block->children.count = kept;
@@ -91,7 +92,8 @@ static isl_set *certain(walker *w, const access *a, side other, bool of_writes)
     for (size_t i = other.from; i < other.to; i++) {
         const access *b = w->r->accesses.at[i];
         if ((b->writes || !of_writes) && is_same_place(w, a, b))
-            result = isl_set_union(result, isl_set_intersect(isl_set_copy(own), isl_set_copy(of_writes ? b->must : b->sure)));
+            result = isl_set_union(result,
+                                   isl_set_intersect(isl_set_copy(own), isl_set_copy(of_writes ? b->must : b->sure)));
     }
     return spli_hold_set(w->r, isl_set_coalesce(result));
 }
@@ -124,7 +126,8 @@ static void note_reads(walker *w, const expression *e, isl_set *domain)
         return;
     side first = {.from = r->accesses.count}, second;
     const bool is_or = spli_is(e, "||");
-    spli_split(r, e->operands.at[0], domain, is_or ? &second.taken : &first.taken, is_or ? &first.taken : &second.taken);
+    spli_split(r, e->operands.at[0], domain, is_or ? &second.taken : &first.taken,
+               is_or ? &first.taken : &second.taken);
     note_reads(w, e->operands.at[1], first.taken);
     first.to = second.from = r->accesses.count;
     if (e->kind == CHOICE)
@@ -185,7 +188,8 @@ static bool find_domain(walker *w, statement *loop)
         return false;
     isl_set *failing = spli_counter_values(r, isl_set_copy(no), &(loop_path){{loop}, 1}, 0, 0);
     isl_pw_aff *end = spli_hold_value(r, (loop->step > 0 ? isl_set_dim_min : isl_set_dim_max)(failing, 0));
-    isl_set *before = (loop->step > 0 ? isl_pw_aff_lt_set : isl_pw_aff_gt_set)(spli_value_of(r, counter), isl_pw_aff_copy(end));
+    isl_set *before =
+        (loop->step > 0 ? isl_pw_aff_lt_set : isl_pw_aff_gt_set)(spli_value_of(r, counter), isl_pw_aff_copy(end));
     spli_hold_set(r, before);
     loop->domain = isl_set_is_subset(yes, before) == isl_bool_true
                        ? yes
@@ -198,7 +202,8 @@ static bool find_domain(walker *w, statement *loop)
     const bool may_wrap = !counter->type->is_signed || counter->type->bits < spli_int_type.bits;
     if (counter->is_live)
         note_final_value(w, loop, end);
-    return spli_assume_none(r, endless, loop->outer, spli_format(r->memory, "the loop at line %u has no end", loop->line)) &&
+    return spli_assume_none(r, endless, loop->outer,
+                            spli_format(r->memory, "the loop at line %u has no end", loop->line)) &&
            isl_set_is_equal(yes, loop->domain) == isl_bool_true && isl_set_is_disjoint(yes, no) == isl_bool_true &&
            (!may_wrap || spli_assume_fits(r, end, counter->type, loop->outer, loop->line));
 }
@@ -222,7 +227,8 @@ static void walk_loop(walker *w, statement *loop, isl_set *domain)
 static void start_unit(walker *w, statement *s, isl_set *domain)
 {
     w->unit = s->unit = NEW(w->r->memory, unit);
-    *w->unit = (unit){.code = s, .loops = w->loops, .domain = domain, .index = w->r->units.count, .full_depth = w->loops.depth};
+    *w->unit = (unit){
+        .code = s, .loops = w->loops, .domain = domain, .index = w->r->units.count, .full_depth = w->loops.depth};
     PUSH(w->r->memory, w->r->units, w->unit);
     if (w->r->units.count > MOST_UNITS)
         spli_keep(w->r, "it has over %d assignments", MOST_UNITS);
@@ -233,7 +239,8 @@ static void walk_branch(walker *w, statement *s, isl_set *domain)
     region *r = w->r;
     side first, second;
     spli_split(r, s->condition, domain, &first.taken, &second.taken);
-    if (!w->unit && !(spli_is_computable(s->condition, true) && isl_set_is_disjoint(first.taken, second.taken) == isl_bool_true))
+    if (!w->unit &&
+        !(spli_is_computable(s->condition, true) && isl_set_is_disjoint(first.taken, second.taken) == isl_bool_true))
         start_unit(w, s, domain);
     if (w->unit)
         note_reads(w, s->condition, domain);
@@ -277,7 +284,8 @@ static isl_set *unit_writes(region *r, const unit *u, const variable *v, bool su
     isl_set *all = isl_set_empty(isl_set_get_space(u->domain));
     FOR_EACH (access, a, r->accesses)
         if (a->unit == u && a->variable == v && a->writes)
-            all = isl_set_union(all, spli_without_counters(r, isl_set_copy(surely ? a->must : a->domain), &a->loops, u->loops.depth));
+            all = isl_set_union(
+                all, spli_without_counters(r, isl_set_copy(surely ? a->must : a->domain), &a->loops, u->loops.depth));
     return spli_hold_set(r, all);
 }
 

@@ -21,7 +21,8 @@ typedef struct {
 
 static int rank_of(const char *symbol)
 {
-    static const char *const ranks[] = {"", " || ", " && ", " | ", " ^ ", " & ", " == != ", " < <= > >= ", " << >> ", " + - "};
+    static const char *const ranks[] = {"",    " || ",    " && ",        " | ",     " ^ ",
+                                        " & ", " == != ", " < <= > >= ", " << >> ", " + - "};
     char padded[sizeof " <= "];
     (void)snprintf(padded, sizeof padded, " %s ", symbol);
     for (int rank = 0; rank <= SUM_RANK; rank++)
@@ -39,7 +40,10 @@ static const char *within(region *r, printed part, int least_rank)
 static printed infix(region *r, printed left, const char *symbol, printed right)
 {
     const int rank = rank_of(symbol);
-    const int least = rank >= SUM_RANK ? rank : rank <= rank_of("&&") ? rank_of("==") : rank_of("==") <= rank && rank <= rank_of("<") ? SUM_RANK : UNARY_RANK;
+    const int least = rank >= SUM_RANK                                ? rank
+                      : rank <= rank_of("&&")                         ? rank_of("==")
+                      : rank_of("==") <= rank && rank <= rank_of("<") ? SUM_RANK
+                                                                      : UNARY_RANK;
     const bool chains = left.rank == rank && rank <= rank_of("&");
     return (printed){spli_format(r->memory, "%s %s %s", chains ? left.text : within(r, left, least), symbol,
                                  within(r, right, rank >= SUM_RANK ? rank + 1 : least)),
@@ -172,31 +176,44 @@ static printed isl_leaf(region *r, isl_ast_expr *e, bool on_host)
     if (!v)
         return atom("0", INFINITY);
     printed name = scalar(r, v, false);
-    name.magnitude = v->formula && v->formula->kind == CONSTANT ? (double)v->formula->integer
-                                                                : ldexp(1, v->type->bits > SIZE_BITS ? SIZE_BITS : (int)v->type->bits);
+    name.magnitude = v->formula && v->formula->kind == CONSTANT
+                         ? (double)v->formula->integer
+                         : ldexp(1, v->type->bits > SIZE_BITS ? SIZE_BITS : (int)v->type->bits);
     return on_host || v->type == &spli_index_type ? name : cast(r, &spli_index_type, name);
 }
 
 static printed isl_pair(region *r, enum isl_ast_expr_op_type type, printed left, printed right)
 {
-    static const char *const symbols[] = {
-        [isl_ast_expr_op_and] = "&&",   [isl_ast_expr_op_and_then] = "&&", [isl_ast_expr_op_or] = "||",
-        [isl_ast_expr_op_or_else] = "||", [isl_ast_expr_op_add] = "+",       [isl_ast_expr_op_sub] = "-",
-        [isl_ast_expr_op_mul] = "*",    [isl_ast_expr_op_div] = "/",       [isl_ast_expr_op_pdiv_q] = "/",
-        [isl_ast_expr_op_pdiv_r] = "%", [isl_ast_expr_op_zdiv_r] = "%",    [isl_ast_expr_op_eq] = "==",
-        [isl_ast_expr_op_le] = "<=",    [isl_ast_expr_op_lt] = "<",        [isl_ast_expr_op_ge] = ">=",
-        [isl_ast_expr_op_gt] = ">",     [isl_ast_expr_op_max] = "larger",  [isl_ast_expr_op_min] = "smaller",
-        [isl_ast_expr_op_fdiv_q] = "floor_divide"};
+    static const char *const symbols[] = {[isl_ast_expr_op_and] = "&&",
+                                          [isl_ast_expr_op_and_then] = "&&",
+                                          [isl_ast_expr_op_or] = "||",
+                                          [isl_ast_expr_op_or_else] = "||",
+                                          [isl_ast_expr_op_add] = "+",
+                                          [isl_ast_expr_op_sub] = "-",
+                                          [isl_ast_expr_op_mul] = "*",
+                                          [isl_ast_expr_op_div] = "/",
+                                          [isl_ast_expr_op_pdiv_q] = "/",
+                                          [isl_ast_expr_op_pdiv_r] = "%",
+                                          [isl_ast_expr_op_zdiv_r] = "%",
+                                          [isl_ast_expr_op_eq] = "==",
+                                          [isl_ast_expr_op_le] = "<=",
+                                          [isl_ast_expr_op_lt] = "<",
+                                          [isl_ast_expr_op_ge] = ">=",
+                                          [isl_ast_expr_op_gt] = ">",
+                                          [isl_ast_expr_op_max] = "larger",
+                                          [isl_ast_expr_op_min] = "smaller",
+                                          [isl_ast_expr_op_fdiv_q] = "floor_divide"};
     const char *symbol = (size_t)type < sizeof symbols / sizeof *symbols ? symbols[type] : NULL;
     if (!symbol)
         return atom("0", INFINITY);
     if (strlen(symbol) > 2)
-        return atom(spli_format(r->memory, "%s(%s, %s)", symbol, left.text, right.text), fmax(left.magnitude, right.magnitude));
+        return atom(spli_format(r->memory, "%s(%s, %s)", symbol, left.text, right.text),
+                    fmax(left.magnitude, right.magnitude));
     printed result = infix(r, left, symbol, right);
-    result.magnitude = *symbol == '*'              ? left.magnitude * right.magnitude
-                       : result.rank == SUM_RANK   ? left.magnitude + right.magnitude
+    result.magnitude = *symbol == '*'                ? left.magnitude * right.magnitude
+                       : result.rank == SUM_RANK     ? left.magnitude + right.magnitude
                        : result.rank == PRODUCT_RANK ? left.magnitude
-                                                   : 1;
+                                                     : 1;
     return result;
 }
 
@@ -216,7 +233,8 @@ static printed isl_operation(region *r, isl_ast_expr *e, bool on_host)
 
 static printed print_isl(region *r, isl_ast_expr *e, bool on_host)
 {
-    const printed result = isl_ast_expr_get_type(e) == isl_ast_expr_op ? isl_operation(r, e, on_host) : isl_leaf(r, e, on_host);
+    const printed result =
+        isl_ast_expr_get_type(e) == isl_ast_expr_op ? isl_operation(r, e, on_host) : isl_leaf(r, e, on_host);
     if (!(result.magnitude < most_magnitude))
         spli_keep(r, "its bounds are too large to compute in 64 bits");
     isl_ast_expr_free(e);

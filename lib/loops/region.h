@@ -125,7 +125,7 @@ typedef struct {
     variable *variable;
     const expression *place;
     variable *source; /* for a write to an outlet, which follows the unit */
-    loop_path loops; /* those inside its unit too */
+    loop_path loops;  /* those inside its unit too */
     bool writes, is_hidden;
     isl_set *domain;  /* where it may happen */
     isl_set *sure;    /* where its element is touched whatever the data */
@@ -153,9 +153,9 @@ typedef struct {
 
 typedef struct kernel {
     LIST(unit *) units;
-    loop_path loops;   /* that all its units share */
-    size_t host_depth; /* so many of them run on the host */
-    unsigned parallel; /* a bit for each that carries no dependence */
+    loop_path loops;                           /* that all its units share */
+    size_t host_depth;                         /* so many of them run on the host */
+    unsigned parallel;                         /* a bit for each that carries no dependence */
     size_t axis_count, axes[AXES], tiled_axis; /* the loops along x, y and z */
     LIST(footprint) footprints;
     LIST(variable *) values; /* its scalar parameters */

@@ -21,7 +21,9 @@ install: install-loops
 install-loops: $(if $(wildcard $(LOOPS))$(filter loops,$(MAKECMDGOALS)),$(LOOPS))
 	$(if $^,install -D -m 755 -t '$(DESTDIR)$(BINDIR)' $^)
 	$(if $^,install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)/streamplan' include/streamplan/loops.cuh)
+	$(if $^,install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)/streamplan/loops' include/streamplan/loops/*.cuh)
 
 uninstall: uninstall-loops
 uninstall-loops:
 	$(RM) '$(DESTDIR)$(BINDIR)/streamplan-loops' '$(DESTDIR)$(INCLUDEDIR)/streamplan/loops.cuh'
+	$(RM) -r '$(DESTDIR)$(INCLUDEDIR)/streamplan/loops'

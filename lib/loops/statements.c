@@ -76,10 +76,11 @@ static void lower_effect(region *r, const node *at)
     } else if (at->kind == CXCursor_CompoundAssignOperator) {
         const CXString symbol = clang_getBinaryOperatorKindSpelling(clang_getCursorBinaryOperatorKind(at->cursor));
         const expression *target = spli_lower_place(r, at->children.at[0]);
-        add_assignment(r, at, target, spli_take_string(r->memory, symbol), spli_lower_expression(r, at->children.at[1]));
+        add_assignment(r, at, target, spli_take_string(r->memory, symbol),
+                       spli_lower_expression(r, at->children.at[1]));
     } else if (increment_of(at)) {
-        add_assignment(r, at, spli_lower_place(r, at->children.at[0]), increment_of(at) > 0 ? "+=" : "-=",
-                       spli_integer(r, &spli_int_type, 1));
+        add_assignment(r, at, spli_lower_place(r, at->children.at[0]),
+                       increment_of(at) > 0 ? "+=" : "-=", spli_integer(r, &spli_int_type, 1));
     } else {
         spli_lower_expression(r, at);
     }
@@ -136,7 +137,8 @@ static statement *lower_block(region *r, node *const *nodes, size_t count, bool 
             continue;
         }
         statement *s = new_statement(r, BRANCH, at);
-        s->condition = spli_new_expression(r, UNARY, &spli_int_type, "!", spli_lower_expression(r, at->children.at[0]), NULL);
+        s->condition =
+            spli_new_expression(r, UNARY, &spli_int_type, "!", spli_lower_expression(r, at->children.at[0]), NULL);
         s->body = lower_block(r, nodes + i + 1, count - i - 1, true);
         break;
     }
@@ -320,7 +322,8 @@ static bool always_returns(const statement *block)
 static void lower_body(region *r, function *f, const node *tree)
 {
     FOR_EACH (node, child, tree->children) {
-        if (child->kind == CXCursor_ParmDecl && clang_equalCursors(clang_getCursorSemanticParent(child->cursor), tree->cursor)) {
+        if (child->kind == CXCursor_ParmDecl &&
+            clang_equalCursors(clang_getCursorSemanticParent(child->cursor), tree->cursor)) {
             if (spli_declare(r, child)->is_array)
                 spli_keep(r, "it takes a pointer");
             f->parameter_count++;
@@ -342,7 +345,8 @@ const function *spli_lower_function(region *r, CXCursor declaration, unsigned li
     const node *tree = NULL;
     FOR_EACH (node, candidate, r->file->functions)
         tree = clang_equalCursors(candidate->cursor, declaration) ? candidate : tree;
-    const bool may_be_replaced = clang_Cursor_hasAttrs(declaration) && clang_getCursorLinkage(declaration) != CXLinkage_Internal;
+    const bool may_be_replaced =
+        clang_Cursor_hasAttrs(declaration) && clang_getCursorLinkage(declaration) != CXLinkage_Internal;
     if (!tree || may_be_replaced || r->call_depth == MOST_CALL_DEPTH) {
         spli_keep(r, "line %u calls %s(), which is recursive or may be defined elsewhere", line, name);
         return NULL;

@@ -160,7 +160,9 @@ static isl_pw_aff *quotient(shaper *s, const product *whole, const product *part
             only = formula ? NULL : s->atom_values[i];
             formula = formula ? spli_new_expression(r, BINARY, &spli_index_type, "*", formula, atom) : atom;
         }
-    isl_pw_aff *value = only ? isl_pw_aff_copy(only) : formula ? spli_affine(r, formula, r->context) : spli_constant_value(r, 1);
+    isl_pw_aff *value = only      ? isl_pw_aff_copy(only)
+                        : formula ? spli_affine(r, formula, r->context)
+                                  : spli_constant_value(r, 1);
     return isl_pw_aff_scale_val(value, isl_val_int_from_si(r->isl, whole->factor / part->factor));
 }
 
@@ -175,7 +177,8 @@ static void place_term(shaper *s, const term *t)
     while (at && (!powers_divide(&s->strides[at], &t->scale) || t->scale.factor % s->strides[at].factor))
         at--;
     isl_pw_aff *value = quotient(s, &t->scale, &s->strides[at]);
-    add_to_index(s, t->access, s->rank - 1 - at, t->varying ? isl_pw_aff_mul(value, isl_pw_aff_copy(t->varying)) : value);
+    add_to_index(s, t->access, s->rank - 1 - at,
+                 t->varying ? isl_pw_aff_mul(value, isl_pw_aff_copy(t->varying)) : value);
 }
 
 /* Where the index, moved by `carry` whole extents, leaves its dimension. */
@@ -195,12 +198,14 @@ static void carry_over(shaper *s, access *a, size_t dimension)
     static const int carries[] = {0, -1, 1, -2, 2};
     isl_pw_aff *extent = s->array->shape[dimension];
     for (size_t i = 0; i < sizeof carries / sizeof *carries; i++) {
-        isl_set *wrong = isl_set_intersect(outside(s->r, a, dimension, carries[i]),
-                                           isl_pw_aff_gt_set(isl_pw_aff_copy(extent), spli_constant_value(s->r, MOST_POWER)));
+        isl_set *wrong =
+            isl_set_intersect(outside(s->r, a, dimension, carries[i]),
+                              isl_pw_aff_gt_set(isl_pw_aff_copy(extent), spli_constant_value(s->r, MOST_POWER)));
         const bool fits = isl_set_is_empty(wrong) == isl_bool_true;
         isl_set_free(wrong);
         if (fits) {
-            add_to_index(s, a, dimension, isl_pw_aff_mul(spli_constant_value(s->r, -carries[i]), isl_pw_aff_copy(extent)));
+            add_to_index(s, a, dimension,
+                         isl_pw_aff_mul(spli_constant_value(s->r, -carries[i]), isl_pw_aff_copy(extent)));
             add_to_index(s, a, dimension - 1, spli_constant_value(s->r, carries[i]));
             return;
         }
@@ -210,7 +215,8 @@ static void carry_over(shaper *s, access *a, size_t dimension)
 static void check_access(shaper *s, access *a)
 {
     const char *name = spli_label_of(s->array);
-    const char *cause = spli_format(s->r->memory, "a subscript of '%s' leaves its row at line %u", name, a->place->line);
+    const char *cause =
+        spli_format(s->r->memory, "a subscript of '%s' leaves its row at line %u", name, a->place->line);
     for (size_t dimension = s->rank; dimension-- > 1;) {
         if (!s->array->extents.count)
             carry_over(s, a, dimension);

@@ -7,7 +7,7 @@
 
 #include "loops/region.h"
 
-/* isl counts its allocations and pivots. This many take a few seconds, and ten times what a real nest needs. */
+/* isl counts its allocations and pivots. This bounds the time that one region can take. */
 enum { MOST_ISL_OPERATIONS = 20000000, MOST_JOINED = 32 };
 
 typedef struct {
@@ -40,13 +40,15 @@ static attempt *try_region(translator *w, const node *first, const node *last)
 {
     attempt *a = NEW(w->t->memory, attempt);
     region *r = &a->r;
-    *r = (region){.memory = &a->memory, .file = &w->file, .isl = w->isl, .first = first, .last = last, .function = w->function};
+    *r = (region){
+        .memory = &a->memory, .file = &w->file, .isl = w->isl, .first = first, .last = last, .function = w->function};
     r->name = spli_format(r->memory, "streamplan_%08x_%u", w->hash, w->regions);
     a->cuda.memory = r->memory;
     isl_ctx_reset_error(w->isl);
     isl_ctx_reset_operations(w->isl);
     r->refusal = spli_in_scop(&w->file, first) ? NULL : "it is outside the #pragma scop regions";
-    void (*const passes[])(region *) = {spli_lower, spli_build_model, spli_find_subscripts, spli_find_dependences, spli_arrange};
+    void (*const passes[])(region *) = {spli_lower, spli_build_model, spli_find_subscripts, spli_find_dependences,
+                                        spli_arrange};
     for (size_t i = 0; i < sizeof passes / sizeof *passes && !r->refusal; i++) {
         passes[i](r);
         if (passes[i] == spli_lower)
@@ -69,7 +71,8 @@ static attempt *try_region(translator *w, const node *first, const node *last)
 static void add_finding(translator *w, const node *loop, const char *verdict, const char *reason)
 {
     arena *memory = w->t->memory;
-    const finding found = {spli_name_of(memory, w->function->cursor), spli_line_of(loop), verdict, spli_format(memory, "%s", reason)};
+    const finding found = {spli_name_of(memory, w->function->cursor), spli_line_of(loop), verdict,
+                           spli_format(memory, "%s", reason)};
     PUSH(memory, w->t->findings, found);
 }
 
@@ -129,8 +132,10 @@ static void accept(translator *w, attempt *a)
         spli_append(&t->c, "\n#line %u\n", spli_line_at(&w->file, a->extent.from));
     copy_up_to(w, a->extent.to);
     spli_append(&t->c, " } }");
-    spli_append(&t->cuda, "\n// ---- %s(), from line %u\nnamespace nest_%08x_%u {\nusing namespace spl_loops;\n\n%s} // namespace\n",
-                spli_name_of(r->memory, w->function->cursor), spli_line_of(r->first), w->hash, w->regions, a->cuda.at);
+    spli_append(
+        &t->cuda,
+        "\n// ---- %s(), from line %u\nnamespace nest_%08x_%u {\nusing namespace spl_loops;\n\n%s} // namespace\n",
+        spli_name_of(r->memory, w->function->cursor), spli_line_of(r->first), w->hash, w->regions, a->cuda.at);
     w->regions++;
     for (size_t i = r->first->index; i <= r->last->index; i++)
         if (r->first->parent->children.at[i]->kind == CXCursor_ForStmt)
@@ -150,8 +155,8 @@ static bool keeps_shapes(const region *joined, const region *part)
 {
     FOR_EACH (variable, v, part->variables)
         FOR_EACH (variable, same, joined->variables)
-            if (v->is_array && v->rank && clang_equalCursors(v->declaration, same->declaration) && same->rank != v->rank &&
-                !strcmp(v->path, same->path))
+            if (v->is_array && v->rank && clang_equalCursors(v->declaration, same->declaration) &&
+                same->rank != v->rank && !strcmp(v->path, same->path))
                 return false;
     return true;
 }
@@ -194,7 +199,8 @@ static void search(translator *w, const node *parent, bool is_outermost, const c
         if (at->kind != CXCursor_ForStmt && at->kind != CXCursor_WhileStmt && at->kind != CXCursor_DoStmt) {
             const bool is_plain = at->kind == CXCursor_CompoundStmt || at->kind == CXCursor_IfStmt ||
                                   at->kind == CXCursor_SwitchStmt || at->kind == CXCursor_CaseStmt ||
-                                  at->kind == CXCursor_DefaultStmt || at->kind == CXCursor_LabelStmt || at->kind == CXCursor_UnexposedStmt;
+                                  at->kind == CXCursor_DefaultStmt || at->kind == CXCursor_LabelStmt ||
+                                  at->kind == CXCursor_UnexposedStmt;
             search(w, at, is_outermost, is_plain ? obstacle : "it lies inside an expression or an OpenMP construct");
             continue;
         }
@@ -232,8 +238,10 @@ static void start_outputs(translator *w)
     if (t->length >= strlen(byte_order_mark) && !memcmp(t->bytes, byte_order_mark, strlen(byte_order_mark)))
         w->copied = strlen(byte_order_mark);
     spli_append(&t->c, "#line 1 %s\n", path);
-    spli_append(&t->cuda, "// Written by streamplan-loops from %s.\n// Its macros are fixed here as these flags set them:%s\n"
-                "#include <streamplan/loops.cuh>\n", path, flags.length ? flags.at : " none.");
+    spli_append(&t->cuda,
+                "// Written by streamplan-loops from %s.\n// Its macros are fixed here as these flags set them:%s\n"
+                "#include <streamplan/loops.cuh>\n",
+                path, flags.length ? flags.at : " none.");
 }
 
 bool spli_translate(translation *t)

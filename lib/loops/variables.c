@@ -60,7 +60,8 @@ static bool name_is_taken(const region *r, const char *name, const char *counter
         return false;
     }
     FOR_EACH (variable, other, r->variables)
-        if (!strcmp(other->name, name) && !(counter && other->is_inside && other->is_counter && !other->is_running && !strcmp(other->path, counter)))
+        if (!strcmp(other->name, name) &&
+            !(counter && other->is_inside && other->is_counter && !other->is_running && !strcmp(other->path, counter)))
             return true;
     return false;
 }
@@ -75,7 +76,8 @@ static variable *add_variable(region *r, const char *stem, const number_type *ty
         if (isalnum((unsigned char)*c) || (plain.at[plain.length - 1] != '_' && c[1]))
             spli_append(&plain, "%c", isalnum((unsigned char)*c) ? *c : '_');
     variable *v = NEW(r->memory, variable);
-    *v = (variable){.declaration = clang_getNullCursor(), .name = spli_format(r->memory, "%s_", plain.at), .type = type};
+    *v =
+        (variable){.declaration = clang_getNullCursor(), .name = spli_format(r->memory, "%s_", plain.at), .type = type};
     for (unsigned number = 2; name_is_taken(r, v->name, for_counter ? stem : NULL); number++)
         v->name = spli_format(r->memory, "%s_%u", plain.at, number);
     if (r->scope)
@@ -186,7 +188,8 @@ static const char *path_of(region *r, const node *at, CXCursor *root)
     const char *base = path_of(r, spli_bare(at->children.at[0]), root);
     const CXType base_type = clang_getCanonicalType(clang_getCursorType(at->children.at[0]->cursor));
     const bool follows_pointer = base_type.kind != CXType_Record;
-    if (clang_isVolatileQualifiedType(clang_getCanonicalType(clang_getCursorType(spli_bare(at->children.at[0])->cursor))))
+    if (clang_isVolatileQualifiedType(
+            clang_getCanonicalType(clang_getCursorType(spli_bare(at->children.at[0])->cursor))))
         spli_keep(r, "'%s' is volatile (line %u)", base, spli_line_of(at));
     if (follows_pointer && r->in_first_header)
         PUSH(r->memory, r->safe_pointers, base);
@@ -216,7 +219,8 @@ static variable *add_outside(region *r, const node *reference, CXCursor root, co
         spli_keep(r, "line %u uses '%s' from outside its function", v->line, path);
     set_type(r, v, type);
     const bool is_own_storage = root.kind != CXCursor_ParmDecl && is_array_type(clang_getCanonicalType(type));
-    const bool is_member_array = reference->kind == CXCursor_MemberRefExpr && is_array_type(clang_getCanonicalType(type));
+    const bool is_member_array =
+        reference->kind == CXCursor_MemberRefExpr && is_array_type(clang_getCanonicalType(type));
     v->has_no_address = clang_Cursor_getStorageClass(root) == CX_SC_Register;
     v->is_reachable = !is_own_storage && !is_member_array &&
                       (reference->kind == CXCursor_MemberRefExpr || clang_Cursor_hasVarDeclGlobalStorage(root) == 1 ||

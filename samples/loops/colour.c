@@ -4,7 +4,7 @@
 #include "sample.h"
 
 typedef uint8_t channel;
-#define MIX(red, green, blue, zero) (channel)((((red) * r + (green) * g + (blue) * b + 128) >> 8) + (zero))
+#define MIX(red, green, blue, zero) (channel)((((red)*r + (green)*g + (blue)*b + 128) >> 8) + (zero))
 
 void colour(long pixels, const channel *rgb, channel *ycc)
 {

@@ -3,6 +3,7 @@
 // whole copies on memory that it keeps. `bound` is the longest of its three stages, and `cpu` the original loop.
 #include "harness.cuh"
 
+#include <map>
 #include <streamplan/loops.cuh>
 
 using namespace spl_loops;
@@ -56,16 +57,18 @@ static void end_stage(int stage, double *began)
     *began += stage_ms[stage];
 }
 
-static void launch_whole(const Nest &nest, const Launch &launch, const std::vector<char *> &element_zero)
+static void launch_whole(const Launch &launch, const std::map<const Array *, char *> &element_zero)
 {
-    Tile tile = {0, size_t(launch.axes[launch.tiled_axis].count), launch.tiled_axis, {launch.axes[0], launch.axes[1], launch.axes[2]}, {}};
+    Tile tile = {0,
+                 size_t(launch.axes[launch.tiled_axis].count),
+                 launch.tiled_axis,
+                 {launch.axes[0], launch.axes[1], launch.axes[2]},
+                 {}};
     std::vector<const void *> parameters = {&tile};
     for (const Launch::Value &value : launch.values)
         parameters.push_back(&value.bits);
     for (const Use &use : launch.uses)
-        for (size_t i = 0; i < nest.arrays.size(); i++)
-            if (use.array == &nest.arrays[i])
-                parameters.push_back(&element_zero[i]);
+        parameters.push_back(&element_zero.at(use.array));
     whole sizes[3];
     launch.block(sizes);
     REQUIRE(cudaLaunchKernel(reinterpret_cast<const void *>(launch.fn.entry),
@@ -93,22 +96,22 @@ static void download_written(const Array &array, char *element_zero)
 
 static bool run_serially(Nest &nest)
 {
-    std::vector<char *> element_zero;
+    std::map<const Array *, char *> element_zero;
     double began = now_ms();
     for (const Array &array : nest.arrays) {
         const size_t offset = array.touched.from * array.element_bytes;
-        element_zero.push_back(device_memory + element_zero.size() * sizeof(float) * COUNT);
+        element_zero.emplace(&array, device_memory + element_zero.size() * sizeof(float) * COUNT);
         if (array.goes_up())
-            REQUIRE(cudaMemcpy(element_zero.back() + offset, array.host + offset,
+            REQUIRE(cudaMemcpy(element_zero[&array] + offset, array.host + offset,
                                array.touched.size() * array.element_bytes, cudaMemcpyHostToDevice));
     }
     end_stage(0, &began);
     for (const Launch &launch : nest.launches)
-        launch_whole(nest, launch, element_zero);
+        launch_whole(launch, element_zero);
     end_stage(1, &began);
-    for (size_t i = 0; i < nest.arrays.size(); i++)
-        if (nest.arrays[i].written.width)
-            download_written(nest.arrays[i], element_zero[i]);
+    for (const Array &array : nest.arrays)
+        if (array.written.width)
+            download_written(array, element_zero[&array]);
     end_stage(2, &began);
     return ran_on_gpu = true;
 }
@@ -163,7 +166,9 @@ static void race(const Sample &sample, Memory memory, float *expected, double *c
         float worst = 0;
         const bool is_exact = !memcmp(expected, memory.out, bytes);
         for (size_t i = 0; !is_exact && i < sample.output_count; i++)
-            worst = expected[i] == memory.out[i] || fabsf(expected[i] - memory.out[i]) <= worst ? worst : fabsf(expected[i] - memory.out[i]);
+            worst = expected[i] == memory.out[i] || fabsf(expected[i] - memory.out[i]) <= worst
+                        ? worst
+                        : fabsf(expected[i] - memory.out[i]);
         if (!is_exact && (strcmp(sample.name, "options") || !(worst <= MATH_BOUND)))
             fail(name, ("the output differs from the CPU's by " + std::to_string(worst)).c_str());
         printf("# %s: the largest difference from the CPU is %g\n", sample.name, worst);
@@ -179,8 +184,10 @@ static void race(const Sample &sample, Memory memory, float *expected, double *c
     checked(run_streamed);
     const double up = median(stages[0]), kernels = median(stages[1]), down = median(stages[2]);
     printf("# %s serial, ms: %.3f up, %.3f in kernels, %.3f down\n", name.c_str(), up, kernels, down);
-    const std::pair<const char *, double> rows[] = {
-        {"streamplan", median(streamed)}, {"serial", median(serial)}, {"bound", std::max({up, kernels, down})}, {"cpu", *cpu_ms}};
+    const std::pair<const char *, double> rows[] = {{"streamplan", median(streamed)},
+                                                    {"serial", median(serial)},
+                                                    {"bound", std::max({up, kernels, down})},
+                                                    {"cpu", *cpu_ms}};
     for (const auto &[contender, ms] : rows)
         printf("%s\t%s\t%.4f\n", name.c_str(), contender, ms);
 }

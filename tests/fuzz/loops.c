@@ -7,7 +7,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static const char opening[] = "typedef unsigned long size_t;\ndouble f(int n, int m, float *a, float *b, float *c, int *k) {\n";
+static const char opening[] =
+    "typedef unsigned long size_t;\ndouble f(int n, int m, float *a, float *b, float *c, int *k) {\n";
 
 static translation translated(arena *memory, const text *source, bool *compiles)
 {

@@ -12,12 +12,12 @@ void add_case(const char *name, case_function *function);
 /* So many bytes of ones, which end at a page that cannot be touched. */
 void *before_guard_page(size_t bytes);
 
-#define CASE(name)                                             \
-    static case_function name;                                 \
-    __attribute__((constructor)) static void add_##name(void)  \
-    {                                                          \
-        add_case(#name, name);                                 \
-    }                                                          \
+#define CASE(name)                                            \
+    static case_function name;                                \
+    __attribute__((constructor)) static void add_##name(void) \
+    {                                                         \
+        add_case(#name, name);                                \
+    }                                                         \
     static double name(int n, int m, float *a, float *b, float *c, int *k)
 
 #endif

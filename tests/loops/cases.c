@@ -259,7 +259,10 @@ CASE(a_changed_counter_stays) {
 }
 CASE(a_counter_used_after_its_loop_stays) {
     int j;
-    for (int i = 0; i < n; i++) { for (j = 0; j < i; j++) b[i * n + j] = 0; c[i] = (float)j; } // kept: outside its loop
+    for (int i = 0; i < n; i++) { // kept: outside its loop
+        for (j = 0; j < i; j++) b[i * n + j] = 0; // streamed
+        c[i] = (float)j;
+    }
     return 0;
 }
 CASE(a_definition_does_not_outlive_a_second_assignment) {
@@ -324,6 +327,22 @@ CASE(names_may_be_keywords_of_cuda) {
         for (int whole = 0; whole < nest; whole++) class[this * nest + whole] = x + tile + _Upper;
     }
     return x;
+}
+CASE(a_choice_between_an_input_and_an_output_sees_the_output) {
+    for (int i = 0; i < n; i += 3) // streamed
+        for (int j = 4; j >= -2; j -= 2) {
+            a[i] = c[i * 99 + j + 8];
+            c[(i - 1) * 99 + j + 7] = (j >= n - 2 ? b[i % 3] : a[i]) + 0.15f;
+        }
+    return 0;
+}
+CASE(equal_calls_see_new_data_and_new_values) {
+    for (int round = 0; round < 6; round++) { // kept: fputs()
+        const float scale = round < 4 ? 2 : (float)round;
+        fputs("", stderr);
+        for (int i = 0; i < n * m; i++) b[i] += a[i] * scale; // streamed
+    }
+    return 0;
 }
 CASE(assignments_chain) {
     for (int i = 0; i < n; i++) b[i] = k[i] = a[i] * 9, c[i] = b[i]; // streamed

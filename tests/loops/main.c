@@ -67,11 +67,13 @@ int main(int argc, char **argv)
         initial.integers[i] = (int)(seed >> 20 & 255) - 100;
     }
     for (size_t i = 0; i < case_count; i++)
-        for (size_t size = 0; !strncmp(cases[i].name, prefix, strlen(prefix)) && size < sizeof sizes / sizeof *sizes; size++) {
+        for (size_t size = 0; !strncmp(cases[i].name, prefix, strlen(prefix)) && size < sizeof sizes / sizeof *sizes;
+             size++) {
             fprintf(stderr, "case %s\n", cases[i].name);
             data = initial;
-            data.result = cases[i].function(sizes[size][0], sizes[size][1], data.reals[0] + ROOM / 4, data.reals[1] + ROOM / 4,
-                                            data.reals[2] + ROOM / 4, data.integers + ROOM / 4);
+            data.result =
+                cases[i].function(sizes[size][0], sizes[size][1], data.reals[0] + ROOM / 4, data.reals[1] + ROOM / 4,
+                                  data.reals[2] + ROOM / 4, data.integers + ROOM / 4);
             printf("%s %d %d: %016llx %a\n", cases[i].name, sizes[size][0], sizes[size][1], hash_of_data(),
                    data.result == data.result ? data.result : 0);
         }

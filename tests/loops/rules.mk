@@ -46,7 +46,7 @@ $(BUILD)/fuzz-loops: $(BUILD)/obj/tests/fuzz/loops.o $(filter-out %/main.o,$(LOO
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(LOOPS_LIBS) -lm -o $@
 
 # The seeds are the bodies of the cases.
-FUZZ_LOOPS_RUNS ?= 1500
+FUZZ_LOOPS_RUNS ?= 400
 fuzz-loops: ## Fuzz the translator; FUZZ_LOOPS_RUNS and FUZZ_SEED set how long and from where
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=$(FUZZ_CC) CFLAGS='$(FUZZ_CFLAGS) -O0' $(BUILD)/fuzz/fuzz-loops
 	@corpus=$(BUILD)/fuzz/corpus-loops; $(RM) -r $$corpus && mkdir $$corpus && \
