@@ -66,9 +66,9 @@ static bool multiply(shaper *s, product *p, const expression *e)
 static bool collect(shaper *s, const expression *e, product scale)
 {
     e = spli_resolved(e);
-    const expression *const *operands = e->operands.at;
     const bool is_fixed = spli_is_computable(e, false);
     if (e->kind != CALL && e->operands.count && is_transparent(s, e)) {
+        const expression *const *operands = e->operands.at;
         if (e->kind == CAST)
             return collect(s, operands[0], scale);
         if (spli_is(e, "+") || spli_is(e, "-")) {
