@@ -424,7 +424,7 @@ class Nest
         std::vector<whole> all;
         const auto add = [&](const auto &plain) {
             const size_t end = all.size();
-            all.resize(end + sizeof plain / sizeof(whole));
+            all.resize(end + sizeof plain / (sizeof(whole)));
             memcpy(&all[end], &plain, sizeof plain);
         };
         for (const Array &array : arrays)

@@ -124,7 +124,7 @@ static isl_union_flow *flow_through(region *r, const variable *v)
         if (a->variable != v)
             continue;
         unit *u = a->unit;
-        if (u != previous)
+        if (!previous || u != previous)
             order = isl_union_map_add_map(order, by_unit(r, u, spli_moment(r, &u->loops, u->code->order, u->domain)));
         previous = u;
         if (a->writes) {

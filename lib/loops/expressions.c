@@ -107,7 +107,7 @@ static bool is_number(const node *at)
 static address moved(region *r, address from, const char *sign, const node *distance)
 {
     const expression *count = spli_lower_expression(r, distance);
-    if (r->refusal)
+    if (r->refusal || !from.array)
         return from;
     for (size_t i = from.level; i < from.array->extents.count; i++)
         count = spli_new_expression(r, BINARY, &spli_index_type, "*", spli_converted(r, count, &spli_index_type),

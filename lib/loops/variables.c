@@ -73,7 +73,7 @@ static variable *add_variable(region *r, const char *stem, const number_type *ty
     if (!isalpha((unsigned char)*stem))
         spli_append(&plain, "v");
     for (const char *c = stem; *c; c++)
-        if (isalnum((unsigned char)*c) || (plain.at[plain.length - 1] != '_' && c[1]))
+        if (isalnum((unsigned char)*c) || (plain.length && plain.at[plain.length - 1] != '_' && c[1]))
             spli_append(&plain, "%c", isalnum((unsigned char)*c) ? *c : '_');
     variable *v = NEW(r->memory, variable);
     *v =

@@ -13,7 +13,7 @@ static inline int size_argument(int argc, char **argv, int otherwise)
 /* Numbers from 0.25 to 1.25, which depend on the seed. */
 static inline float *numbers(size_t count, unsigned seed)
 {
-    float *all = malloc(count * sizeof *all + 1);
+    float *all = calloc(count + 1, sizeof *all);
     if (!all) {
         fputs("out of memory\n", stderr);
         exit(EXIT_FAILURE);
