@@ -89,8 +89,9 @@ $(BUILD)/tests/%-suite: $$(call objects,tests/$$*) $(BUILD)/libtestsupport.a $(B
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CHECK_LIBS) $(LIBS) -o $@
 
 # A rules.mk may add to SUITES, and to SUITE_ENV, the variables that the suites run under.
-check: $$(SUITES) $(BUILD)/streamplan ## Build and run the tests; they need no GPU
-	@$(SUITE_ENV) .ci/run-suites $(SUITES)
+CHECKED = $(filter-out $(SKIP:%=$(BUILD)/tests/%-suite),$(SUITES))
+check: $$(CHECKED) $(BUILD)/streamplan ## Build and run the tests, but for the folders in SKIP; they need no GPU
+	@$(SUITE_ENV) .ci/run-suites $(CHECKED)
 
 # Only lib/ is counted, which keeps the simulator and the tests' own loops quick.
 COVERAGE_CFLAGS ?= -O0 -g
