@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/random.h"
 #include "cuda/rig.h"
 
 enum { COUNT = 512, LAUNCHES = 6, SEEDS = 8 };
@@ -113,6 +114,68 @@ START_TEST(batches_that_are_updated_in_place_overlap_once_they_lie_apart)
 }
 END_TEST
 
+enum { ARRAYS = 5, ROTATIONS = 12 };
+
+/* Each launch sets out = 2 * in + 1 and adds 1 to a third array in place, all three drawn anew. */
+static void rotate(spl_context *context, int *const *arrays, uint64_t seed)
+{
+    int firsts[ARRAYS];
+    int times[ARRAYS];
+    for (int a = 0; a < ARRAYS; a++) {
+        rig_count_up(arrays[a], COUNT, firsts[a] = a);
+        times[a] = 1;
+    }
+    spl_graph *graph = spl_graph_create();
+    const spl_region regions[] = {rig_ints(graph, arrays[0], COUNT), rig_ints(graph, arrays[1], COUNT),
+                                  rig_ints(graph, arrays[2], COUNT)};
+    spl_h2d(graph, regions[0]);
+    rig_scale(graph, regions[0], regions[1], 2, spl_int(1));
+    spl_d2h(graph, regions[1]);
+    spl_h2d(graph, regions[2]);
+    rig_scale(graph, regions[2], regions[2], 1, spl_int(1));
+    spl_d2h(graph, regions[2]);
+    spl_run *run = rig_prepare(context, graph, (spl_options){.depth = 2 + seed % 3, .tiles = 1 + seed % 2});
+    int order[ARRAYS] = {0, 1, 2, 3, 4};
+    for (int n = 0; n < ROTATIONS; n++) {
+        const uint32_t one = spli_random_below(&seed, 3);
+        const uint32_t other = spli_random_below(&seed, ARRAYS);
+        const int moved = order[one];
+        order[one] = order[other];
+        order[other] = moved;
+        for (int r = 0; r < 3; r++)
+            assert_ok(spl_rebind(run, regions[r], arrays[order[r]], NULL));
+        assert_ok(spl_launch(run, SPL_NO_STREAM, NULL));
+        firsts[order[1]] = 2 * firsts[order[0]] + 1;
+        times[order[1]] = 2 * times[order[0]];
+        firsts[order[2]]++;
+    }
+    assert_ok(spl_wait(run));
+    for (int a = 0; a < ARRAYS; a++)
+        rig_expect(arrays[a], COUNT, 0, times[a], firsts[a]);
+    spl_run_destroy(run);
+}
+
+START_TEST(any_rotation_of_memory_among_overlapping_launches_gives_the_serial_bytes)
+{
+    static int pageable[ARRAYS][COUNT];
+    int *arrays[2][ARRAYS];
+    for (int a = 0; a < ARRAYS; a++) {
+        arrays[0][a] = rig_pinned(COUNT, 0);
+        arrays[1][a] = a % 2 ? arrays[0][a] : pageable[a];
+    }
+    spl_context *context = gpu_context();
+    for (uint64_t seed = 0; seed < 120; seed++) {
+        sim_seed(seed % 7);
+        setenv("STREAMPLAN_REPLAY", seed % 5 == 1 ? "always" : "never", 1);
+        rotate(context, arrays[seed % 5 == 0], seed);
+    }
+    unsetenv("STREAMPLAN_REPLAY");
+    spl_context_destroy(context);
+    for (int a = 0; a < ARRAYS; a++)
+        gpu_free_pinned(arrays[0][a]);
+}
+END_TEST
+
 START_TEST(a_depth_past_the_limit_is_refused)
 {
     spl_context *context = gpu_context();
@@ -126,4 +189,5 @@ START_TEST(a_depth_past_the_limit_is_refused)
 END_TEST
 
 SUITE(a_launch_reads_what_the_one_before_wrote, the_next_upload_passes_a_slow_host_task,
-      batches_that_are_updated_in_place_overlap_once_they_lie_apart, a_depth_past_the_limit_is_refused)
+      batches_that_are_updated_in_place_overlap_once_they_lie_apart, a_depth_past_the_limit_is_refused,
+      any_rotation_of_memory_among_overlapping_launches_gives_the_serial_bytes)

@@ -1,7 +1,9 @@
 /* The memory that a context keeps. */
 #include <math.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "cuda/rig.h"
 
@@ -114,5 +116,81 @@ START_TEST(a_larger_staging_block_waits_for_room_within_the_bound)
 }
 END_TEST
 
+enum { CROWD = 4, CROWDED_POOL_BYTES = 1 << 16, MOST_INTS = 1 << 15 };
+
+typedef struct {
+    spl_context *context;
+    int index;
+    int data[MOST_INTS];
+} tenant;
+
+/* Each round needs a block of another size, so blocks keep making way for each other. Gives NULL for success. */
+static void *stage_all_sizes(void *argument)
+{
+    tenant *self = argument;
+    bool right = true;
+    for (int round = 0; right && round < 24; round++) {
+        const size_t count = MOST_INTS >> (round + 2 * self->index) % 8;
+        spl_graph *graph = spl_graph_create();
+        const spl_region x = rig_ints(graph, self->data, count);
+        spl_h2d(graph, x);
+        spl_fill(graph, spl_range(x, 0, sizeof(int)), 0);
+        spl_d2h(graph, x);
+        rig_count_up(self->data, count, 1);
+        spl_run *run = NULL;
+        right = !spl_prepare(self->context, graph, &(spl_options){.depth = 2}, sizeof(spl_options), &run) &&
+                !spl_launch(run, SPL_NO_STREAM, NULL) && !spl_launch(run, SPL_NO_STREAM, NULL) &&
+                sim_count().live.pinned_bytes <= CROWDED_POOL_BYTES && !spl_wait(run);
+        for (size_t i = 0; right && i < count; i++)
+            right = self->data[i] == (i ? (int)i + 1 : 0);
+        spl_run_destroy(run);
+        spl_graph_destroy(graph);
+        spl_context_trim(self->context);
+    }
+    return right ? NULL : self;
+}
+
+START_TEST(threads_share_a_staging_pool_that_is_too_small_for_all)
+{
+    static tenant tenants[CROWD];
+    pthread_t threads[CROWD];
+    spl_context *context = context_of((spl_context_desc){.threads = 2, .staging_bytes = CROWDED_POOL_BYTES});
+    for (int t = 0; t < CROWD; t++) {
+        tenants[t].context = context;
+        tenants[t].index = t;
+        ck_assert_int_eq(pthread_create(&threads[t], NULL, stage_all_sizes, &tenants[t]), 0);
+    }
+    for (int t = 0; t < CROWD; t++) {
+        void *failed = NULL;
+        ck_assert_int_eq(pthread_join(threads[t], &failed), 0);
+        ck_assert_ptr_null(failed);
+    }
+    spl_context_destroy(context);
+}
+END_TEST
+
+START_TEST(a_read_only_mapping_can_be_uploaded)
+{
+    enum { COUNT = 1 << 16 };
+    static int result[COUNT];
+    int *mapped = mmap(NULL, sizeof result, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ck_assert_ptr_ne(mapped, MAP_FAILED);
+    rig_count_up(mapped, COUNT, 5);
+    ck_assert_int_eq(mprotect(mapped, sizeof result, PROT_READ), 0);
+    spl_context *context = gpu_context();
+    spl_graph *graph = spl_graph_create();
+    const spl_region x = rig_ints(graph, mapped, COUNT);
+    spl_h2d(graph, x);
+    spl_download(graph, rig_ints(graph, result, COUNT), x);
+    spl_run *run = rig_prepare(context, graph, (spl_options){0});
+    rig_launch_and_wait(run);
+    rig_expect(result, COUNT, 5, 1, 0);
+    spl_run_destroy(run);
+    spl_context_destroy(context);
+    ck_assert_int_eq(munmap(mapped, sizeof result), 0);
+}
+END_TEST
+
 SUITE(arenas_are_kept_within_the_bound_until_trimmed, kept_arenas_make_way_for_a_larger_one,
-      runs_take_turns_at_a_small_staging_pool, a_larger_staging_block_waits_for_room_within_the_bound)
+      runs_take_turns_at_a_small_staging_pool, a_larger_staging_block_waits_for_room_within_the_bound,
+      threads_share_a_staging_pool_that_is_too_small_for_all, a_read_only_mapping_can_be_uploaded)
