@@ -31,6 +31,7 @@ typedef struct {
 static bool is_new(chooser *c, const spli_tiling *tiling)
 {
     uint64_t hash = 2 * (uint64_t)tiling->private_copies + (tiling->pressure && !c->problem->options.tiles);
+    hash += c->loops.shares_transfers && tiling->scale > 0 ? 4 : 0;
     for (uint32_t loop = 0; loop < c->loops.loops.count; loop++) {
         const spli_cut cut = spli_cut_of(c->problem, &c->loops, tiling, loop);
         hash = (hash + 2 * (uint64_t)cut.tiles + cut.tapered) * 0x9E3779B97F4A7C15U;

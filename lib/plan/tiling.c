@@ -6,6 +6,7 @@
 #include "base/sort.h"
 #include "plan/costs.h"
 #include "plan/draft.h"
+#include "plan/shares.h"
 
 enum {
     VECTOR_BYTES = 16,
@@ -145,18 +146,29 @@ static bool find_groups(const spli_problem *problem, spli_loops *loops)
     return true;
 }
 
-/* Gives a group's loops of equal length the same units, so that their tiles end at the same items. */
+/* Makes the units of two loops cover the same share of their items, where `fine` has `ratio` times as many. */
+static void match_units(int64_t *coarse, int64_t *fine, int64_t ratio)
+{
+    *coarse = common_multiple(*coarse, *fine / spli_gcd(*fine, ratio));
+    *fine = spli_multiply_saturated(*coarse, ratio);
+}
+
+/* Makes a group's tiles end at the same bytes, where one loop's items are a multiple of another's: rows and pixels. */
 static void share_units(const spli_problem *problem, spli_loops *loops)
 {
     for (int pass = 0; pass < 2; pass++)
         for (size_t i = 0; i < loops->loops.count; i++) {
             spli_loop_facts *loop = &loops->loops.at[i], *leader = &loops->loops.at[loop->leader];
-            const int64_t items = work_of(problem, loop->task)->items;
-            const int64_t least_unit = common_multiple(loop->least_unit, leader->least_unit);
-            if (items != work_of(problem, leader->task)->items || least_unit > items / 2)
+            const bool is_finer = work_of(problem, loop->task)->items > work_of(problem, leader->task)->items;
+            spli_loop_facts *coarse = is_finer ? leader : loop, *fine = is_finer ? loop : leader;
+            const int64_t items = work_of(problem, coarse->task)->items, more = work_of(problem, fine->task)->items;
+            int64_t coarse_unit = coarse->least_unit, fine_unit = fine->least_unit;
+            match_units(&coarse_unit, &fine_unit, more / items);
+            if (more % items || coarse_unit > items / (more == items ? 2 : MOST_CHOSEN_TILES))
                 continue;
-            loop->least_unit = leader->least_unit = least_unit;
-            loop->unit = leader->unit = common_multiple(loop->unit, leader->unit);
+            coarse->least_unit = coarse_unit;
+            fine->least_unit = fine_unit;
+            match_units(&coarse->unit, &fine->unit, more / items);
         }
 }
 
@@ -183,14 +195,14 @@ typedef struct {
     double ns[SPLI_ISSUER], overhead_ns[SPLI_ISSUER], issue_ns;
 } group_load;
 
-static void add_load(const spli_problem *problem, group_load *load, uint32_t task)
+static void add_load(const spli_problem *problem, group_load *load, uint32_t task, double share)
 {
     const spli_node node = spli_whole_node(problem, task);
     const uint8_t engine = problem->engine_of[node.kind];
     const int64_t overhead_ns = node.kind <= SPLI_STEP_D2H    ? problem->latency_ns[node.kind]
                                 : node.kind == SPLI_STEP_HOST ? problem->handover_ns
                                                               : problem->gap_ns;
-    load->ns[engine] += (double)node.ns;
+    load->ns[engine] += (double)node.ns * share;
     load->overhead_ns[engine] += (double)spli_max(overhead_ns, LEAST_STEP_NS);
     load->issue_ns += (double)(problem->issue_ns[node.kind] + problem->event_ns);
 }
@@ -212,20 +224,37 @@ static void choose_ideal_tiles(const spli_problem *problem, const group_load *lo
     leader->longest_ns = spread.ns[longest];
 }
 
+/* Each group bears its share of a transfer that serves several. */
+static bool add_transfer_loads(const spli_problem *problem, spli_loops *loops, group_load *loads)
+{
+    const spli_program *program = problem->program;
+    spli_shares shares = {0};
+    bool ok = true;
+    for (uint32_t t = 0, end; ok && t < program->tasks.count; t++) {
+        if (program->tasks.at[t].work != SPLI_NONE)
+            continue;
+        ok = spli_find_shares(problem, loops, t, &end, &shares);
+        const int64_t bytes = spli_box_volume(&program->uses.at[program->tasks.at[t].first_use].box);
+        for (size_t i = 0; ok && i < shares.count; i++) {
+            const int64_t own = (i + 1 < shares.count ? shares.at[i + 1].key : bytes) - shares.at[i].key;
+            const uint32_t group = loops->loops.at[loops->uses.at[shares.at[i].index].loop].leader;
+            add_load(problem, &loads[group], t, (double)own / (double)bytes);
+        }
+        loops->shares_transfers |= shares.count > 1;
+    }
+    spli_clear(&shares);
+    return ok;
+}
+
 static bool weigh_groups(const spli_problem *problem, spli_loops *loops)
 {
     const spli_program *program = problem->program;
     group_load *loads = spli_allocate_zeroed(loops->loops.count, sizeof *loads);
     if (!loads)
         return false;
-    for (uint32_t t = 0, end; t < program->tasks.count; t++) {
-        const bool is_copy = program->tasks.at[t].work == SPLI_NONE;
-        const spli_tiled_use *partner = is_copy ? spli_partner_of(problem, loops, t, &end) : NULL;
-        if (partner)
-            add_load(problem, &loads[loops->loops.at[partner->loop].leader], t);
-    }
+    const bool ok = add_transfer_loads(problem, loops, loads);
     for (size_t i = 0; i < loops->loops.count; i++)
-        add_load(problem, &loads[loops->loops.at[i].leader], loops->loops.at[i].task);
+        add_load(problem, &loads[loops->loops.at[i].leader], loops->loops.at[i].task, 1);
     for (size_t i = 0; i < loops->loops.count; i++)
         if (loops->loops.at[i].leader == i)
             choose_ideal_tiles(problem, &loads[i], &loops->loops.at[i]);
@@ -240,7 +269,7 @@ static bool weigh_groups(const spli_problem *problem, spli_loops *loops)
         if (!counted && tiled->space % SPLI_SIDES == SPLI_DEVICE_SIDE && !program->buffers.at[use->buffer].external)
             *bytes = spli_add_saturated(*bytes, spli_box_end(&use->box) - use->box.offset);
     }
-    return true;
+    return ok;
 }
 
 bool spli_find_loops(const spli_problem *problem, spli_loops *loops)

@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     SPLI_ARRAY(spli_loop_facts) loops; /* in declared order */
     SPLI_ARRAY(spli_tiled_use) uses;   /* by space, then in declared order */
+    bool shares_transfers;             /* some transfer serves several regions, so it can be cut while no loop is */
     bool needs_private_copies;         /* to fit a budget: some tiles may reach into their neighbours' */
 } spli_loops;
 

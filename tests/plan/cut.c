@@ -10,7 +10,7 @@ static void assert_streams(spl_graph *g)
 {
     for (size_t budget = 0; budget <= (size_t)BYTES / 4; budget += BYTES / 4) {
         spl_plan *plan = plan_on(g, H200, (spl_options){.memory_bytes = budget});
-        ck_assert_int_lt(plan->makespan_ns, plan->busy_ns[SPLI_UPLOAD] * 14 / 10);
+        ck_assert_int_lt(plan->makespan_ns, plan->busy_ns[SPLI_UPLOAD] * 13 / 10);
         spl_plan_destroy(plan);
     }
     spl_graph_destroy(g);
@@ -90,6 +90,18 @@ START_TEST(an_update_in_place_after_a_halo_streams)
 }
 END_TEST
 
+START_TEST(a_loop_over_pixels_streams_in_place_after_one_over_rows)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region image = pinned_buffer(g, BYTES - ROW);
+    spl_h2d(g, image);
+    spl_call(g, COSTING(2000, .loop = spl_items(ROWS - 1)), spl_inout(spl_each(image, ROW)));
+    spl_call(g, COSTING(2000, .loop = spl_items(image.bytes / 4)), spl_inout(spl_each(image, 4)));
+    spl_d2h(g, image);
+    assert_streams(g);
+}
+END_TEST
+
 START_TEST(a_packed_box_streams_by_rows)
 {
     spl_graph *g = spl_graph_create();
@@ -118,7 +130,8 @@ START_TEST(slices_count_towards_the_limit_before_any_is_made)
 }
 END_TEST
 
-SUITE(many_transfers_of_one_buffer_are_not_all_cut_for_all_its_loops,
-      one_transfer_follows_each_of_the_loops_that_it_serves, one_transfer_follows_two_arrays_of_one_loop,
-      two_overlapping_reads_of_a_buffer_stream, an_update_in_place_after_a_halo_streams, a_packed_box_streams_by_rows,
+SUITE(one_transfer_follows_each_of_the_loops_that_it_serves,
+      many_transfers_of_one_buffer_are_not_all_cut_for_all_its_loops, one_transfer_follows_two_arrays_of_one_loop,
+      two_overlapping_reads_of_a_buffer_stream, an_update_in_place_after_a_halo_streams,
+      a_loop_over_pixels_streams_in_place_after_one_over_rows, a_packed_box_streams_by_rows,
       slices_count_towards_the_limit_before_any_is_made)
