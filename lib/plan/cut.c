@@ -120,7 +120,7 @@ static int64_t shift_for(const cutter *c, uint32_t t, const spli_tiled_use *part
     const spli_tiled_use *next = partner + 1;
     const bool changed = c->written && next < c->loops->uses.at + c->loops->uses.count &&
                          next->space == partner->space && program->uses.at[next->use].mode == SPLI_INOUT;
-    return partner->use > program->tasks.at[t].first_use && !changed ? program->uses.at[partner->use].halo[1] : 0;
+    return partner->position > program->tasks.at[t].first_use && !changed ? program->uses.at[partner->use].halo[1] : 0;
 }
 
 static bool add_whole_copy(cutter *c, uint32_t t)

@@ -34,7 +34,7 @@ bool spli_find_shares(const spli_problem *problem, const spli_loops *loops, uint
     shares->count = 0;
     if (!partner)
         return true;
-    const int64_t nearest = partner - loops->uses.at, direction = partner->use > copy->first_use ? 1 : -1;
+    const int64_t nearest = partner - loops->uses.at, direction = partner->position > copy->first_use ? 1 : -1;
     if (!spli_box_is_contiguous(&own->box) || !spli_box_is_contiguous(&own[copy->use_count - 1].box))
         return spli_push(shares, (spli_keyed){0, (uint32_t)nearest});
 

@@ -1,6 +1,7 @@
 #include "plan/tiling.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/sets.h"
 #include "base/sort.h"
@@ -51,7 +52,8 @@ static bool add_loop(const spli_problem *problem, spli_loops *loops, uint32_t t)
         loop.unit = common_multiple(loop.unit, SPLI_ALIGNMENT / spli_gcd(SPLI_ALIGNMENT, step));
         loops->needs_private_copies |= use->halo[0] || use->halo[1];
         loop.reach = spli_max(loop.reach, spli_min(use->halo[1], SPLI_MAX_BYTES));
-        if (!spli_push(&loops->uses, (spli_tiled_use){space_of(program, task, u), task->first_use + u, index}))
+        if (!spli_push(&loops->uses,
+                       (spli_tiled_use){space_of(program, task, u), task->first_use + u, index, task->first_use + u}))
             return false;
     }
     return spli_push(&loops->loops, loop);
@@ -63,7 +65,7 @@ static bool sort_uses(spli_loops *loops)
     spli_keyed *keys = spli_allocate(count, sizeof *keys);
     spli_tiled_use *sorted = spli_allocate(count, sizeof *sorted);
     for (uint32_t i = 0; keys && i < count; i++)
-        keys[i] = (spli_keyed){loops->uses.at[i].space, i};
+        keys[i] = (spli_keyed){(int64_t)loops->uses.at[i].space << 32 | loops->uses.at[i].position, i};
     const bool ok = keys && sorted && spli_sort(keys, count);
     for (size_t i = 0; ok && i < count; i++)
         sorted[i] = loops->uses.at[keys[i].index];
@@ -88,7 +90,7 @@ static const spli_tiled_use *nearest(const spli_program *program, const spli_loo
     while (low < high) {
         const size_t middle = (low + high) / 2;
         const spli_tiled_use *other = &loops->uses.at[middle];
-        if (other->space < space || (other->space == space && other->use < use))
+        if (other->space < space || (other->space == space && other->position < use))
             low = middle + 1;
         else
             high = middle;
@@ -109,10 +111,35 @@ const spli_tiled_use *spli_partner_of(const spli_problem *problem, const spli_lo
         return NULL;
     const spli_tiled_use *consumer = nearest(problem->program, loops, copy, copy->use_count - 1, true);
     const spli_tiled_use *producer = copy->use_count > 1 ? nearest(problem->program, loops, copy, 0, false) : NULL;
+    if (!consumer && !producer && copy->kind == SPLI_D2D) {
+        *end = 0; /* a snapshot, taken before a loop runs over its source */
+        return nearest(problem->program, loops, copy, 0, true);
+    }
     /* The device side comes first, since its cut decides how memory can be reused. */
     const bool follows_producer = producer && (!consumer || copy->kind == SPLI_D2H);
     *end = follows_producer ? 0 : copy->use_count - 1;
     return follows_producer ? producer : consumer;
+}
+
+/* A device copy between like regions of two buffers carries a cut across, to the transfers at its far end. */
+static bool carry_through_copies(const spli_problem *problem, spli_loops *loops)
+{
+    const spli_program *program = problem->program;
+    SPLI_ARRAY(spli_tiled_use) carried = {0};
+    bool ok = true;
+    for (uint32_t t = 0, end; ok && t < program->tasks.count; t++) {
+        const spli_task *task = &program->tasks.at[t];
+        const spli_tiled_use *partner = task->kind == SPLI_D2D ? spli_partner_of(problem, loops, t, &end) : NULL;
+        const spli_use *ends = partner ? &program->uses.at[task->first_use] : NULL;
+        if (partner && !memcmp(&ends[0].box, &ends[1].box, sizeof ends->box))
+            ok = spli_push(&carried, (spli_tiled_use){space_of(program, task, !end), partner->use, partner->loop,
+                                                      task->first_use + !end});
+    }
+    for (size_t i = 0; ok && i < carried.count; i++)
+        ok = spli_push(&loops->uses, carried.at[i]);
+    ok = ok && (!carried.count || sort_uses(loops));
+    spli_clear(&carried);
+    return ok;
 }
 
 /* Loops that tile the same bytes form a group, and so do the loops at the two ends of a transfer. */
@@ -266,7 +293,8 @@ static bool weigh_groups(const spli_problem *problem, spli_loops *loops)
         const uint32_t group = loops->loops.at[tiled->loop].leader;
         const bool counted = i && tiled[-1].space == tiled->space && loops->loops.at[tiled[-1].loop].leader == group;
         int64_t *bytes = &loops->loops.at[group].tiled_bytes;
-        if (!counted && tiled->space % SPLI_SIDES == SPLI_DEVICE_SIDE && !program->buffers.at[use->buffer].external)
+        if (!counted && tiled->space % SPLI_SIDES == SPLI_DEVICE_SIDE &&
+            !program->buffers.at[tiled->space / SPLI_SIDES].external)
             *bytes = spli_add_saturated(*bytes, spli_box_end(&use->box) - use->box.offset);
     }
     return ok;
@@ -283,7 +311,7 @@ bool spli_find_loops(const spli_problem *problem, spli_loops *loops)
     }
     if (!loops->loops.count)
         return true;
-    if (!sort_uses(loops) || !find_groups(problem, loops))
+    if (!sort_uses(loops) || !carry_through_copies(problem, loops) || !find_groups(problem, loops))
         return false;
     share_units(problem, loops);
     return add_lags(loops) && weigh_groups(problem, loops);

@@ -7,6 +7,7 @@
 /* A region with `each`. The transfers around it are cut to match. */
 typedef struct {
     uint32_t space, use, loop;
+    uint32_t position; /* among all uses: its own, or that of the device copy which carries its cut to this space */
 } spli_tiled_use;
 
 typedef struct {

@@ -102,6 +102,24 @@ START_TEST(a_loop_over_pixels_streams_in_place_after_one_over_rows)
 }
 END_TEST
 
+START_TEST(a_cut_carries_through_a_device_copy)
+{
+    enum { BEFORE, AFTER, SNAPSHOT };
+    for (int place = BEFORE; place <= SNAPSHOT; place++) {
+        spl_graph *g = spl_graph_create();
+        const spl_region x = pinned_buffer(g, BYTES), y = pinned_buffer(g, BYTES);
+        spl_h2d(g, x);
+        if (place != AFTER)
+            spl_d2d(g, y, x);
+        spl_call(g, COSTING(4000, .loop = spl_items(BYTES / 4)), spl_inout(spl_each(place == BEFORE ? y : x, 4)));
+        if (place == AFTER)
+            spl_d2d(g, y, x);
+        spl_d2h(g, y);
+        assert_streams(g);
+    }
+}
+END_TEST
+
 START_TEST(a_packed_box_streams_by_rows)
 {
     spl_graph *g = spl_graph_create();
@@ -133,5 +151,5 @@ END_TEST
 SUITE(one_transfer_follows_each_of_the_loops_that_it_serves,
       many_transfers_of_one_buffer_are_not_all_cut_for_all_its_loops, one_transfer_follows_two_arrays_of_one_loop,
       two_overlapping_reads_of_a_buffer_stream, an_update_in_place_after_a_halo_streams,
-      a_loop_over_pixels_streams_in_place_after_one_over_rows, a_packed_box_streams_by_rows,
-      slices_count_towards_the_limit_before_any_is_made)
+      a_loop_over_pixels_streams_in_place_after_one_over_rows, a_cut_carries_through_a_device_copy,
+      a_packed_box_streams_by_rows, slices_count_towards_the_limit_before_any_is_made)
