@@ -164,8 +164,8 @@ static spl_status try_all(chooser *c, int64_t serial_ns)
             status = try_to_fit(c, false);
     }
     if (status == SPL_OK && outgrows_its_buffers(c)) {
-        const bool is_serial = options->order == SPL_ORDER_SERIAL;
-        status = enter(c, c->any_overflowed ? (spli_tiling){.scale = !is_serial} : c->winner, true);
+        const spli_tiling plain = {.scale = options->order != SPL_ORDER_SERIAL};
+        status = enter(c, c->any_overflowed ? plain : c->winner, true);
     }
     /* First fit is fickle: it may fail on parts where it succeeds on the buffers that hold them. */
     if (status == SPL_OK && !c->contest.best && c->shortage.need_bytes <= c->problem->budget_bytes)

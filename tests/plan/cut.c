@@ -28,7 +28,7 @@ START_TEST(one_transfer_follows_each_of_the_loops_that_it_serves)
         const spl_region x = pinned_buffer(g, BYTES);
         spl_h2d(g, x);
         for (int64_t i = 0, bytes = BYTES / loops; i < loops; i++)
-            spl_call(g, COSTING(4000 / loops, .loop = spl_items(bytes / 4)),
+            spl_call(g, COSTING(4000 / (double)loops, .loop = spl_items(bytes / 4)),
                      spl_inout(spl_each(spl_range(x, (i ^ 1) * bytes, bytes), 4)));
         spl_d2h(g, x);
         ck_assert_int_gt(makespan_on(g, H200, (spl_options){.tiles = 1}), 13000 * US);
