@@ -218,8 +218,8 @@ static spl_status declare_kernel(spl_graph *graph, const spl_kernel_desc *desc, 
     if (status != SPL_OK)
         return status;
     const spl_fn *fn = &desc->fn;
-    if (fn->kind < SPL_FN_NONE || fn->parameters < 0 || fn->kind > SPL_FN_KERNEL || (fn->kind != SPL_FN_NONE && !fn->entry) ||
-        (fn->kind == SPL_FN_RUNTIME && !fn->resolve))
+    if (fn->kind < SPL_FN_NONE || fn->parameters < 0 || fn->kind > SPL_FN_KERNEL ||
+        (fn->kind != SPL_FN_NONE && !fn->entry) || (fn->kind == SPL_FN_RUNTIME && !fn->resolve))
         return spli_refuse(program, "has a NULL or unknown function; use SPL_KERNEL(), or .fn = spl_function(handle)");
     spli_work *work = NULL;
     status = begin_work(program, desc->loop, desc->grain, &desc->cost, &work);
