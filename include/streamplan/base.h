@@ -106,6 +106,10 @@ const char *spl_error(void);
 /** The `CUresult` behind the calling thread's last failed call, or 0 if the driver had no part in it. */
 int spl_cuda_error(void);
 
+/** Makes a copy of @p message the calling thread's spl_error(), and returns @p status. With it, a library that is built
+ * on streamplan reports its own failures in the same place. spl_cuda_error() becomes 0. */
+spl_status spl_set_error(spl_status status, const char *message);
+
 /** The version of the library that is linked, such as "0.1.0". The text is static. */
 const char *spl_version(void);
 /** @} */

@@ -31,6 +31,18 @@ const char *spl_machine_name(const spl_machine *machine);
  * machine. */
 const char *spl_machine_source(const spl_machine *machine);
 
+/** What spl_machine_figure() can tell. Later releases may add figures. */
+typedef enum spl_figure {
+    SPL_FIGURE_SMS = 0,          /**< How many SMs the GPU has. */
+    SPL_FIGURE_MEMORY_BYTES = 1, /**< Its memory. */
+    SPL_FIGURE_GFLOPS = 2,       /**< Its peak rate in single precision. */
+    SPL_FIGURE_H2D_GB_PER_S = 3, /**< The speed of an upload from pinned memory, alone on the link. */
+    SPL_FIGURE_D2H_GB_PER_S = 4  /**< That of a download. */
+} spl_figure;
+
+/** One of the machine's figures, for code that shapes its graph to the machine. 0 for an unknown figure or NULL. */
+double spl_machine_figure(const spl_machine *machine, spl_figure figure);
+
 /** Writes @p machine, with its learned costs, to @p file as a machine file.
  * @return ::SPL_OK; ::SPL_IO; ::SPL_NO_MEMORY. */
 spl_status spl_machine_save(const spl_machine *machine, FILE *file);

@@ -51,7 +51,7 @@ ABI_BASELINE := lib/package/streamplan.abi
 ABI_IGNORED := lib/package/streamplan.abignore
 
 # Read from the debugging information, which the default CFLAGS include.
-$(BUILD)/streamplan.abi: $(BUILD)/libstreamplan.so.$(VERSION) $(ABI_IGNORED)
+$(BUILD)/%.abi: $(BUILD)/lib%.so.$(VERSION) $(ABI_IGNORED)
 	abidw --suppressions $(ABI_IGNORED) --drop-private-types --exported-interfaces-only --type-id-style hash \
 	    --no-corpus-path --no-comp-dir-path --no-show-locs --no-architecture --no-elf-needed --out-file $@ $<
 	grep -q "<function-decl name='spl_" $@

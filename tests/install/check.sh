@@ -36,6 +36,16 @@ use_from_c() (
         sort) <(nm --defined-only "$prefix/lib/libstreamplan.a" | awk '$2 == "T" && $3 !~ /^spli_/ { print $3 }' | sort)
 )
 
+use_linalg() (
+    prefix=$1
+    mkdir "$prefix.linalg" && cd "$prefix.linalg"
+    export PKG_CONFIG_PATH=$prefix/lib/pkgconfig
+    cc "$checkout/samples/solve.c" $(pkg-config --cflags --libs streamplan-linalg) -Wl,-rpath,"$prefix/lib" -o solve
+    [[ $(./solve) =~ Plan|info\ 0 ]]
+    [[ $(readelf -d "$prefix/lib/libstreamplan.so") != *cublas* ]]
+    [[ $(nm -D --defined-only "$prefix/lib/libstreamplan-linalg.so") != *spli_* ]]
+)
+
 # The ```cpp blocks of a page make one program, if one of them has a main().
 use_from_docs() (
     prefix=$1
@@ -55,9 +65,10 @@ use_from_docs() (
 
 make -s dist BUILD="$work"
 tar -C "$work" -xf "$work"/streamplan-*.tar.gz
-make -s -C "$work"/streamplan-*/ install PREFIX="$work/from-archive" CFLAGS='-O0 -Werror'
+make -s -C "$work"/streamplan-*/ install-linalg PREFIX="$work/from-archive" CFLAGS='-O0 -Werror'
 use_from_c "$work/from-archive"
 use_from_docs "$work/from-archive"
+use_linalg "$work/from-archive"
 
 git -c advice.detachedHead=false clone -q "file://$checkout" "$work/clone"
 grep -q 'define CUDA_VERSION 12040' "$cuda12/cuda_runtime/include/cuda.h"

@@ -1,0 +1,182 @@
+/* Cholesky, left-looking: a block column takes the updates of those before it when it has arrived, and goes down
+ * when it is factored. Only one triangle travels.
+ *
+ * Columns are held in slabs that fit the budget; usually there is one. The columns of earlier slabs come up again,
+ * a panel at a time, to update a later one.
+ *
+ * Updates run over whole diagonal blocks, since one gemm is faster than a syrk and a gemm. That spoils the device's
+ * copy of the other triangle, so those blocks go down through scratch memory. */
+#include "linalg/factor.h"
+
+enum {
+    SMALL = 1024,  /* up to this size the CPU's panels are not considered */
+    LARGE = 24576, /* from here on, blocks are twice as wide */
+    USUAL_BLOCK = 512,
+    NARROWEST = 8,
+    DEPTH = 8,          /* panels in one update: more are more efficient, and keep urgent tasks waiting longer */
+    SLOTS = 3,          /* of scratch memory, for diagonal blocks */
+    PASSING_PANELS = 2, /* one is used while the next comes up */
+    LEAST_PANELS = 8,   /* that a budget should hold, or else they get narrower */
+    ALIGNMENT_BYTES = 1024,
+};
+
+typedef struct {
+    spli_factoring f; /* its device matrix is the slab, from its first diagonal entry down */
+    spl_region slots;
+    int64_t start; /* the slab's first column */
+    bool has_slabs;
+} cholesky;
+
+static spli_matrix slot_for(const spli_job *job, const cholesky *c, spli_matrix diagonal)
+{
+    diagonal.buffer = c->slots;
+    diagonal.offset = job->step % SLOTS * job->block * job->block * job->element_bytes;
+    diagonal.ld = diagonal.rows;
+    return diagonal;
+}
+
+/* Subtracts from the slab's block column at `first` what the finished columns `done` add to it. */
+static void update(spli_job *job, spli_role role, spli_matrix slab, int64_t first, spli_matrix done)
+{
+    const spli_matrix target = spli_la_block(slab, first, first, SPLI_REST, job->block);
+    const spli_matrix rows = spli_la_block(done, first, 0, SPLI_REST, SPLI_REST);
+    spli_la_multiply(job, role, -1, rows, spli_la_transposed(spli_la_block(rows, 0, 0, target.columns, SPLI_REST)), 1,
+                     target);
+}
+
+static void factor_panel(spli_job *job, const cholesky *c, int64_t first)
+{
+    const spli_matrix panel = spli_la_block(c->f.device, first, first, SPLI_REST, job->block);
+    const int64_t width = panel.columns, corner = c->start + first;
+    const spli_matrix diagonal = spli_la_block(panel, 0, 0, width, width), slot = slot_for(job, c, diagonal);
+    const spli_matrix below = spli_la_block(panel, width, 0, SPLI_REST, width);
+    if (job->cpu_panels) {
+        spli_la_download(job, slot, diagonal);
+        spli_la_cholesky_panel(job, slot, spli_la_info_of_step(job, &c->f));
+        spli_la_upload(job, diagonal, slot);
+    } else {
+        spli_la_cholesky_panel(job, diagonal, spli_la_info_of_step(job, &c->f));
+        spli_la_download(job, slot, diagonal);
+    }
+    spli_la_copy_triangle(job, spli_la_block(c->f.host, corner, corner, width, width), slot);
+    spli_la_solve(job, SPLI_URGENT, diagonal, SPLI_LOWER, spli_la_transposed(below));
+    spli_la_download(job, spli_la_block(c->f.host, corner + width, corner, SPLI_REST, width), below);
+}
+
+static void factor_slab(spli_job *job, cholesky *c, int64_t columns)
+{
+    const int64_t block = job->block, depth = DEPTH * block;
+    const spli_matrix on_host = spli_la_block(c->f.host, c->start, c->start, SPLI_REST, columns);
+    const spli_matrix slab = c->f.device = spli_la_device_matrix(job, "factor", on_host);
+    for (int64_t first = 0; first < slab.columns; first += block)
+        spli_la_upload(job, spli_la_block(slab, first, first, SPLI_REST, block),
+                       spli_la_block(on_host, first, first, SPLI_REST, block));
+    for (int64_t column = 0; column < c->start; column += block) {
+        job->step = column / block;
+        const spli_matrix finished = spli_la_block(c->f.host, c->start, column, SPLI_REST, block);
+        const spli_matrix passing = spli_la_device_matrix(job, "earlier panel", finished);
+        spli_la_upload(job, passing, finished);
+        for (int64_t first = 0; first < slab.columns; first += block)
+            update(job, SPLI_BULK, slab, first, passing);
+    }
+    for (int64_t first = 0; first < slab.columns; first += block) {
+        job->step = (c->start + first) / block;
+        /* All but the last of the panels before it can be applied while that one is factored. */
+        const int64_t last = first - block;
+        for (int64_t column = 0; column < last; column += depth)
+            update(job, SPLI_BULK, slab, first,
+                   spli_la_block(slab, 0, column, SPLI_REST, spli_least(depth, last - column)));
+        if (first)
+            update(job, SPLI_URGENT, slab, first, spli_la_block(slab, 0, last, SPLI_REST, block));
+        factor_panel(job, c, first);
+    }
+    /* Nothing outlasts its slab on the device, so the next one finds the memory in one piece. */
+    const int64_t size = sizeof(int);
+    if (!job->cpu_panels)
+        spl_d2h(job->graph, spl_range(c->f.infos, c->start / block * size, spli_pieces(slab.columns, block) * size));
+}
+
+/* What a slab of so many panels takes, from this row down. */
+static double slab_bytes(const spli_job *job, spli_matrix a, int64_t row, int64_t panels)
+{
+    return spli_la_device_bytes(spli_la_block(a, row, 0, SPLI_REST, panels * job->block)) +
+           (double)panels * sizeof(int) + ALIGNMENT_BYTES;
+}
+
+static int64_t slab_columns(const spli_job *job, spli_matrix a, int64_t start)
+{
+    const double room = (double)job->budget_bytes - (start ? PASSING_PANELS * slab_bytes(job, a, start, 1) : 0);
+    int64_t panels = 1;
+    while (start + panels * job->block < a.columns && slab_bytes(job, a, start, panels + 1) <= room)
+        panels++;
+    return panels * job->block;
+}
+
+static bool begin(spli_job *job, cholesky *c)
+{
+    spli_matrix host[SPLI_OPERANDS];
+    spli_la_host_matrices(job, host);
+    *c = (cholesky){.f = {.host = spli_la_transposed_if(job->upper, host[SPLI_A]), .host_b = host[SPLI_B]}};
+    const spli_matrix a = c->f.host;
+    const int64_t n = a.columns, asked = (int64_t)job->linalg->desc.block;
+    const int64_t usual = n < LARGE ? USUAL_BLOCK : 2 * USUAL_BLOCK;
+    job->block = spli_least(asked ? asked : usual, spli_least(n, spli_most(1, INT32_MAX / 2 / n)));
+    job->weighs_cpu_panels = n > SMALL;
+
+    double least_bytes = spli_la_device_bytes(a) + spli_la_device_bytes(c->f.host_b);
+    c->has_slabs =
+        job->method->exceeds_budget && slab_bytes(job, a, 0, spli_pieces(n, job->block)) > (double)job->budget_bytes;
+    if (c->has_slabs) {
+        while (!asked && job->block >= 2 * (int64_t)NARROWEST &&
+               slab_bytes(job, a, 0, LEAST_PANELS) > (double)job->budget_bytes)
+            job->block /= 2;
+        least_bytes = (job->block < n ? 2 : 1) * slab_bytes(job, a, 0, 1);
+    }
+    const double panels = (double)spli_pieces(n, job->block);
+    if (!spli_la_allows_bytes(job, least_bytes) || !spli_la_allows_tasks(job, panels * panels))
+        return false;
+    const int64_t slots = spli_least(SLOTS, (int64_t)panels);
+    c->slots = spli_la_scratch_buffer(job, SPLI_DIAGONAL_BLOCKS, "diagonal blocks",
+                                      slots * job->block * job->block * job->element_bytes);
+    spli_la_declare_infos(job, n, &c->f);
+    return true;
+}
+
+/* By block columns, since the device has nothing above them. */
+static void solve(spli_job *job, spli_factoring *f)
+{
+    const int64_t block = job->block, panels = spli_pieces(f->host.columns, block);
+    spli_la_upload_sides(job, f, SPLI_REST);
+    for (int64_t i = 0; i < 2 * panels; i++) {
+        const bool forward = i < panels;
+        job->step = forward ? i : 2 * panels - 1 - i;
+        const int64_t first = job->step * block;
+        const spli_matrix diagonal = spli_la_block(f->device, first, first, block, block);
+        const spli_matrix below = spli_la_block(f->device, first + block, first, SPLI_REST, block);
+        const spli_matrix own = spli_la_block(f->b, first, 0, block, SPLI_REST);
+        const spli_matrix later = spli_la_block(f->b, first + block, 0, SPLI_REST, SPLI_REST);
+        if (forward) {
+            spli_la_solve(job, SPLI_URGENT, diagonal, SPLI_LOWER, own);
+            spli_la_multiply(job, SPLI_BULK, -1, below, own, 1, later);
+        } else {
+            spli_la_multiply(job, SPLI_BULK, -1, spli_la_transposed(below), later, 1, own);
+            spli_la_solve(job, SPLI_BULK, spli_la_transposed(diagonal), SPLI_UPPER, own);
+        }
+    }
+    spli_la_deliver_solution(job, f);
+}
+
+static void declare(spli_job *job)
+{
+    cholesky c;
+    if (!begin(job, &c))
+        return;
+    for (; c.start < c.f.host.columns; c.start += c.f.device.columns)
+        factor_slab(job, &c, c.has_slabs ? slab_columns(job, c.f.host, c.start) : SPLI_REST);
+
+    if (!spli_la_is_empty(c.f.host_b))
+        solve(job, &c.f);
+}
+
+const spli_method spli_la_cholesky = {.declare = declare, .find_info = spli_la_first_info, .exceeds_budget = true};
+const spli_method spli_la_cholesky_solve = {.declare = declare, .find_info = spli_la_first_info};

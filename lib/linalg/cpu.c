@@ -1,0 +1,56 @@
+/* Host tasks, by LAPACK. The _work forms neither allocate nor refuse NaNs. */
+#include <lapacke.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "linalg/vendor.h"
+
+#define LAPACK(name, ...)                                              \
+    (s->single ? LAPACKE_s##name##_work(LAPACK_COL_MAJOR, __VA_ARGS__) \
+               : LAPACKE_d##name##_work(LAPACK_COL_MAJOR, __VA_ARGS__))
+
+enum { LAPACK_BLOCK = 64 };
+
+int spli_la_host_potrf(const spl_frame *frame)
+{
+    const spli_shape *s = frame->args[0];
+    int *info = frame->args[2];
+    *info = LAPACK(potrf, s->upper ? 'U' : 'L', s->n, frame->args[1], (int)s->ld[0]);
+    return *info < 0;
+}
+
+int spli_la_host_getrf(const spl_frame *frame)
+{
+    const spli_shape *s = frame->args[0];
+    int *info = frame->args[3];
+    *info = LAPACK(getrf, s->m, s->n, frame->args[1], (int)s->ld[0], frame->args[2]);
+    return *info < 0;
+}
+
+int spli_la_host_geqrf(const spl_frame *frame)
+{
+    const spli_shape *s = frame->args[0];
+    const int across = s->transpose_a ? s->m : s->n, ld = (int)s->ld[0];
+    const int length = across < INT32_MAX / LAPACK_BLOCK ? across * LAPACK_BLOCK : across;
+    void *work = malloc((size_t)length * sizeof(double));
+    if (!work)
+        return 1;
+    const int info = s->transpose_a ? LAPACK(gelqf, s->m, s->n, frame->args[1], ld, frame->args[2], work, length)
+                                    : LAPACK(geqrf, s->m, s->n, frame->args[1], ld, frame->args[2], work, length);
+    free(work);
+    return info;
+}
+
+int spli_la_host_triangle(const spl_frame *frame)
+{
+    const spli_shape *s = frame->args[0];
+    const int64_t size = s->single ? sizeof(float) : sizeof(double);
+    const char *from = frame->args[1];
+    char *to = frame->args[2];
+    for (int64_t column = 0; column < s->n; column++) {
+        const int64_t first = s->upper ? 0 : column, rows = s->upper ? column + 1 : s->n - column;
+        memcpy(to + (column * s->ld[1] + first) * size, from + (column * s->ld[0] + first) * size,
+               (size_t)(rows * size));
+    }
+    return 0;
+}

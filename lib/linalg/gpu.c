@@ -1,0 +1,299 @@
+/* Calls, by cuBLAS and cuSOLVER. One thread at a time issues a run's calls, so the lanes need no lock. */
+#include <cublas_v2.h>
+#include <cuda_runtime_api.h>
+#include <cusolverDn.h>
+#include <stdlib.h>
+
+#include "linalg/vendor.h"
+
+enum { WORKSPACE_GRAIN = 1 << 22, INFO_BYTES = 256, FIRST_WITH_DOUBLE_TENSOR_CORES = 8 };
+
+typedef struct {
+    cublasHandle_t blas;
+    cusolverDnHandle_t solver;
+    cusolverDnParams_t params;
+    char *workspace; /* it starts with room for an info that nobody reads */
+    size_t workspace_bytes;
+} lane;
+
+struct spli_lanes {
+    const char *failed;
+    int failed_status;
+    bool are_open;
+    int64_t count;
+    lane at[];
+};
+
+/* One call under way. The macros below expect it as `c`. */
+typedef struct {
+    spli_lanes *lanes;
+    lane *lane;
+    const spli_shape *shape;
+    int ld[3];
+} call;
+
+typedef union {
+    float as_float;
+    double as_double;
+} number;
+
+#define TRY(function, ...) succeeded(&c, #function, (int)function(__VA_ARGS__))
+#define BLAS(name, ...) \
+    (c.shape->single ? TRY(cublasS##name, c.lane->blas, __VA_ARGS__) : TRY(cublasD##name, c.lane->blas, __VA_ARGS__))
+#define SOLVER(name, ...)                                                  \
+    (c.shape->single ? TRY(cusolverDnS##name, c.lane->solver, __VA_ARGS__) \
+                     : TRY(cusolverDnD##name, c.lane->solver, __VA_ARGS__))
+#define SCALAR(value) store(c, &(number){0}, value)
+
+static bool succeeded(const call *c, const char *function, int status)
+{
+    if (status) {
+        c->lanes->failed = function;
+        c->lanes->failed_status = status;
+    }
+    return !status;
+}
+
+spli_lanes *spli_la_lanes_create(int64_t count)
+{
+    spli_lanes *lanes = calloc(1, sizeof *lanes + (size_t)count * sizeof(lane));
+    if (lanes)
+        lanes->count = count;
+    return lanes;
+}
+
+bool spli_la_lanes_are_open(const spli_lanes *lanes)
+{
+    return lanes && lanes->are_open;
+}
+
+int spli_la_lanes_close(const spl_frame *frame)
+{
+    spli_lanes *lanes = frame->user;
+    for (lane *l = lanes->at; l < lanes->at + lanes->count; l++) {
+        if (l->blas)
+            (void)cublasDestroy(l->blas);
+        if (l->params)
+            (void)cusolverDnDestroyParams(l->params);
+        if (l->solver)
+            (void)cusolverDnDestroy(l->solver);
+        if (l->workspace)
+            (void)cudaFree(l->workspace);
+        *l = (lane){0};
+    }
+    return 0;
+}
+
+const char *spli_la_lanes_failure(spli_lanes *lanes, int *status)
+{
+    const char *failed = lanes->failed;
+    lanes->failed = NULL;
+    *status = lanes->failed_status;
+    return failed;
+}
+
+int spli_la_ask_slowdown(const spl_frame *frame)
+{
+    int device = 0, ratio = 0, major = 0;
+    if (cudaGetDevice(&device) || cudaDeviceGetAttribute(&ratio, cudaDevAttrSingleToDoublePrecisionPerfRatio, device) ||
+        cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device))
+        return 1;
+    /* The attribute leaves out the tensor cores, on which such cards multiply doubles as fast as floats. */
+    *(double *)frame->user = ratio <= 2 && major >= FIRST_WITH_DOUBLE_TENSOR_CORES ? 1 : ratio;
+    return 0;
+}
+
+int spli_la_ask_free_bytes(const spl_frame *frame)
+{
+    size_t total_bytes = 0;
+    return cudaMemGetInfo(frame->user, &total_bytes) != cudaSuccess;
+}
+
+static call begin(const spl_frame *frame)
+{
+    spli_lanes *lanes = frame->user;
+    const spli_shape *s = frame->args[0];
+    lanes->are_open = true;
+    return (call){lanes, &lanes->at[frame->stream_index], s, {(int)s->ld[0], (int)s->ld[1], (int)s->ld[2]}};
+}
+
+static bool open_blas(call c, spl_stream stream)
+{
+    cublasHandle_t made = c.lane->blas;
+    if (!made && !TRY(cublasCreate, &made))
+        return false;
+    c.lane->blas = made;
+    return TRY(cublasSetStream, made, stream);
+}
+
+static bool open_solver(call c, spl_stream stream)
+{
+    cusolverDnHandle_t made = c.lane->solver;
+    if (!made && !TRY(cusolverDnCreate, &made))
+        return false;
+    c.lane->solver = made;
+    return (c.lane->params || TRY(cusolverDnCreateParams, &c.lane->params)) && TRY(cusolverDnSetStream, made, stream);
+}
+
+static size_t element_bytes(call c)
+{
+    return c.shape->single ? sizeof(float) : sizeof(double);
+}
+
+static void *element(call c, void *first, int64_t index)
+{
+    return (char *)first + index * (int64_t)element_bytes(c);
+}
+
+/* Growing waits for the stream, which may still use the old memory. That happens only in the first calls. */
+static void *workspace(call c, spl_stream stream, size_t bytes)
+{
+    lane *l = c.lane;
+    if (l->workspace_bytes < INFO_BYTES + bytes) {
+        if (l->workspace && !(TRY(cudaStreamSynchronize, stream) && TRY(cudaFree, l->workspace)))
+            return NULL;
+        l->workspace = NULL;
+        l->workspace_bytes = 0;
+        void *made = NULL;
+        const size_t rounded = ((INFO_BYTES + bytes) / WORKSPACE_GRAIN + 1) * WORKSPACE_GRAIN;
+        if (!TRY(cudaMalloc, &made, rounded))
+            return NULL;
+        l->workspace = made;
+        l->workspace_bytes = rounded;
+    }
+    return l->workspace + INFO_BYTES;
+}
+
+static const void *store(call c, number *room, double value)
+{
+    if (c.shape->single)
+        room->as_float = (float)value;
+    else
+        room->as_double = value;
+    return room;
+}
+
+static cublasOperation_t operation(bool transposes)
+{
+    return transposes ? CUBLAS_OP_T : CUBLAS_OP_N;
+}
+
+static cublasFillMode_t triangle(bool upper)
+{
+    return upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER;
+}
+
+int spli_la_gemm(const spl_frame *frame)
+{
+    const call c = begin(frame);
+    const spli_shape *s = c.shape;
+    return !(open_blas(c, frame->stream) &&
+             BLAS(gemm, operation(s->transpose_a), operation(s->transpose_b), s->m, s->n, s->k, SCALAR(s->alpha),
+                  frame->args[1], c.ld[0], frame->args[2], c.ld[1], SCALAR(s->beta), frame->args[3], c.ld[2]));
+}
+
+int spli_la_add(const spl_frame *frame)
+{
+    const call c = begin(frame);
+    const spli_shape *s = c.shape;
+    return !(open_blas(c, frame->stream) &&
+             BLAS(geam, operation(s->transpose_a), CUBLAS_OP_N, s->m, s->n, SCALAR(s->alpha), frame->args[1], c.ld[0],
+                  SCALAR(s->beta), frame->args[2], c.ld[1], frame->args[2], c.ld[1]));
+}
+
+int spli_la_trsm(const spl_frame *frame)
+{
+    const call c = begin(frame);
+    const spli_shape *s = c.shape;
+    return !(open_blas(c, frame->stream) &&
+             BLAS(trsm, s->right ? CUBLAS_SIDE_RIGHT : CUBLAS_SIDE_LEFT, triangle(s->upper), operation(s->transpose_a),
+                  s->unit ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, s->m, s->n, SCALAR(1), frame->args[1], c.ld[0],
+                  frame->args[2], c.ld[1]));
+}
+
+int spli_la_laswp(const spl_frame *frame)
+{
+    const call c = begin(frame);
+    const int64_t most = INT32_MAX / c.ld[0]; /* this interface counts elements in an int */
+    bool ok = open_solver(c, frame->stream);
+    for (int64_t first = 0; ok && first < c.shape->n; first += most) {
+        const int columns = (int)(c.shape->n - first < most ? c.shape->n - first : most);
+        ok = SOLVER(laswp, columns, element(c, frame->args[1], first * c.ld[0]), c.ld[0], 1, c.shape->k, frame->args[2],
+                    1);
+    }
+    return !ok;
+}
+
+int spli_la_potrf(const spl_frame *frame)
+{
+    const call c = begin(frame);
+    const spli_shape *s = c.shape;
+    void *a = frame->args[1], *work = NULL;
+    int length = 0;
+    return !(open_solver(c, frame->stream) && SOLVER(potrf_bufferSize, triangle(s->upper), s->n, a, c.ld[0], &length) &&
+             (work = workspace(c, frame->stream, (size_t)length * element_bytes(c))) &&
+             SOLVER(potrf, triangle(s->upper), s->n, a, c.ld[0], work, length, frame->args[2]));
+}
+
+int spli_la_getrf(const spl_frame *frame)
+{
+    const call c = begin(frame);
+    const spli_shape *s = c.shape;
+    void *a = frame->args[1], *work = NULL;
+    int length = 0;
+    return !(open_solver(c, frame->stream) && SOLVER(getrf_bufferSize, s->m, s->n, a, c.ld[0], &length) &&
+             (work = workspace(c, frame->stream, (size_t)length * element_bytes(c))) &&
+             SOLVER(getrf, s->m, s->n, a, c.ld[0], work, frame->args[2], frame->args[3]));
+}
+
+int spli_la_geqrf(const spl_frame *frame)
+{
+    const call c = begin(frame);
+    const spli_shape *s = c.shape;
+    void *a = frame->args[1], *work = NULL;
+    int length = 0;
+    return !(open_solver(c, frame->stream) && SOLVER(geqrf_bufferSize, s->m, s->n, a, c.ld[0], &length) &&
+             (work = workspace(c, frame->stream, (size_t)length * element_bytes(c))) &&
+             SOLVER(geqrf, s->m, s->n, a, c.ld[0], frame->args[2], work, length, (void *)c.lane->workspace));
+}
+
+int spli_la_larft(const spl_frame *frame)
+{
+    const call c = begin(frame);
+    const spli_shape *s = c.shape;
+    const cudaDataType type = s->single ? CUDA_R_32F : CUDA_R_64F;
+    void *v = frame->args[1], *t = frame->args[2], *tau = frame->args[3], *work = NULL, *host_work = NULL;
+    size_t bytes = 0, host_bytes = 0;
+    const bool ok =
+        open_solver(c, frame->stream) &&
+        TRY(cusolverDnXlarft_bufferSize, c.lane->solver, c.lane->params, CUBLAS_DIRECT_FORWARD,
+            CUBLAS_STOREV_COLUMNWISE, s->m, s->k, type, v, c.ld[0], type, tau, type, t, c.ld[1], type, &bytes,
+            &host_bytes) &&
+        (work = workspace(c, frame->stream, bytes)) &&
+        (!host_bytes || succeeded(&c, "malloc", !(host_work = malloc(host_bytes)))) &&
+        TRY(cusolverDnXlarft, c.lane->solver, c.lane->params, CUBLAS_DIRECT_FORWARD, CUBLAS_STOREV_COLUMNWISE, s->m,
+            s->k, type, v, c.ld[0], type, tau, type, t, c.ld[1], type, work, bytes, host_work, host_bytes) &&
+        (!host_work || TRY(cudaStreamSynchronize, frame->stream));
+    free(host_work);
+    return !ok;
+}
+
+/* C -= V op(T) V' C. The top of V shares its place with R, so it is applied as a unit triangle. */
+int spli_la_larfb(const spl_frame *frame)
+{
+    const call c = begin(frame);
+    const int n = c.shape->n, k = c.shape->k, below = c.shape->m - k, ldv = c.ld[0], ldc = c.ld[2];
+    void *v = frame->args[1], *t = frame->args[2], *top = frame->args[3], *w = frame->args[4];
+    void *v_below = element(c, v, k), *c_below = element(c, top, k), *tw = element(c, w, (int64_t)k * n);
+    const void *one = SCALAR(1), *minus_one = SCALAR(-1);
+    const cublasOperation_t as_is = CUBLAS_OP_N, turned = CUBLAS_OP_T;
+    const cublasSideMode_t left = CUBLAS_SIDE_LEFT;
+    return !(open_blas(c, frame->stream) &&
+             BLAS(trmm, left, triangle(false), turned, CUBLAS_DIAG_UNIT, k, n, one, v, ldv, top, ldc, w, k) &&
+             (!below || BLAS(gemm, turned, as_is, k, n, below, one, v_below, ldv, c_below, ldc, one, w, k)) &&
+             BLAS(trmm, left, triangle(true), operation(c.shape->transpose_a), CUBLAS_DIAG_NON_UNIT, k, n, one, t,
+                  c.ld[1], w, k, tw, k) &&
+             (!below || BLAS(gemm, as_is, as_is, below, n, k, minus_one, v_below, ldv, tw, k, one, c_below, ldc)) &&
+             BLAS(trmm, left, triangle(false), as_is, CUBLAS_DIAG_UNIT, k, n, one, v, ldv, tw, k, w, k) &&
+             BLAS(geam, as_is, as_is, k, n, minus_one, w, k, one, top, ldc, top, ldc));
+}

@@ -1,0 +1,150 @@
+#include "linalg/handle.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "linalg/vendor.h"
+
+enum { MESSAGE_BYTES = 1024, LARGEST_DESCRIPTOR = 4096, USUAL_CPU_GFLOPS = 30 };
+
+spl_status spli_la_fail(spl_status status, const char *format, ...)
+{
+    char message[MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    spl_set_error(status, message);
+    return status;
+}
+
+static bool is_rate(double value)
+{
+    return isfinite(value) && value >= 0;
+}
+
+static spl_status read_desc(spl_linalg_desc *ours, const spl_linalg_desc *theirs, size_t size)
+{
+    if (!theirs)
+        return SPL_OK;
+    if (!size || size % sizeof(uint64_t) || size > LARGEST_DESCRIPTOR)
+        return spli_la_fail(SPL_INVALID, "%zu is not the size of an spl_linalg_desc; pass sizeof *desc", size);
+    memcpy(ours, theirs, size < sizeof *ours ? size : sizeof *ours);
+    bool is_newer = ours->flags & ~(uint64_t)(SPL_LINALG_DRY_RUN | SPL_LINALG_MEASURE);
+    for (size_t i = sizeof *ours; i < size; i++)
+        is_newer |= ((const unsigned char *)theirs)[i] != 0;
+    const char *fault = is_newer                          ? "sets a field or flag that this version does not know"
+                        : ours->context && ours->machine  ? "has both .context and .machine; a context has its own"
+                        : ours->panels > SPL_PANELS_CPU   ? "has a .panels that is no spl_panels"
+                        : ours->order > SPL_ORDER_SERIAL  ? "has an .order that is no spl_order"
+                        : ours->format > SPL_TRACE        ? "has a .format that is no spl_format"
+                        : ours->block > INT32_MAX         ? "has a .block over 2^31 - 1"
+                        : !is_rate(ours->cpu_gflops)      ? "has a .cpu_gflops that is negative or not finite"
+                        : !is_rate(ours->double_slowdown) ? "has a .double_slowdown that is negative or not finite"
+                                                          : NULL;
+    return fault ? spli_la_fail(SPL_INVALID, "this spl_linalg_desc %s", fault) : SPL_OK;
+}
+
+spl_status spli_la_run_on_device(spl_context *context, spl_callback_desc callback)
+{
+    spl_graph *graph = spl_graph_create();
+    spl_run *run = NULL;
+    spl_host(graph, callback);
+    spl_status status = spl_prepare(context, graph, NULL, 0, &run);
+    if (status == SPL_OK && (status = spl_launch(run, SPL_NO_STREAM, NULL)) == SPL_OK)
+        status = spl_wait(run);
+    spl_run_destroy(run);
+    spl_graph_destroy(graph);
+    return status;
+}
+
+static spl_status open_gpu(spl_linalg *linalg)
+{
+    spl_linalg_desc *desc = &linalg->desc;
+    if (!desc->context) {
+        const spl_context_desc own = {.machine = desc->machine};
+        const spl_status status = spl_context_create(&own, sizeof own, &linalg->own_context);
+        if (status != SPL_OK)
+            return status;
+        desc->context = linalg->own_context;
+    }
+    linalg->lanes = spli_la_lanes_create(spl_context_streams(desc->context));
+    if (!linalg->lanes)
+        return spli_la_fail(SPL_NO_MEMORY, "out of host memory");
+    if (desc->double_slowdown > 0)
+        return SPL_OK;
+    return spli_la_run_on_device(desc->context, SPL_CALLBACK(spli_la_ask_slowdown, .user = &desc->double_slowdown));
+}
+
+static spl_status open_dry_run(spl_linalg *linalg)
+{
+    spl_linalg_desc *desc = &linalg->desc;
+    if (desc->context)
+        desc->machine = spl_context_machine(desc->context);
+    desc->context = NULL;
+    if (desc->double_slowdown == 0)
+        desc->double_slowdown = 1;
+    if (desc->machine)
+        return SPL_OK;
+    const spl_status status = spl_machine_load(NULL, &linalg->own_machine);
+    desc->machine = linalg->own_machine;
+    return status;
+}
+
+spl_status spl_linalg_create(const spl_linalg_desc *desc, size_t desc_size, spl_linalg **linalg)
+{
+    if (!linalg)
+        return spli_la_fail(SPL_INVALID, "spl_linalg_create() needs a place for its result, and got NULL");
+    spl_linalg *made = *linalg = calloc(1, sizeof *made);
+    if (!made)
+        return spli_la_fail(SPL_NO_MEMORY, "out of host memory");
+    spl_status status = read_desc(&made->desc, desc, desc_size);
+    if (made->desc.cpu_gflops == 0)
+        made->desc.cpu_gflops = USUAL_CPU_GFLOPS;
+    if (status == SPL_OK)
+        status = made->desc.flags & SPL_LINALG_DRY_RUN ? open_dry_run(made) : open_gpu(made);
+    if (status != SPL_OK) {
+        spl_linalg_destroy(made);
+        *linalg = NULL;
+    }
+    return status;
+}
+
+void spl_linalg_destroy(spl_linalg *linalg)
+{
+    if (!linalg)
+        return;
+    /* After a fault no task runs, and the handles' host memory must still go. */
+    if (spli_la_lanes_are_open(linalg->lanes) &&
+        spli_la_run_on_device(linalg->desc.context, SPL_CALLBACK(spli_la_lanes_close, .user = linalg->lanes)) != SPL_OK)
+        (void)spli_la_lanes_close(&(spl_frame){.user = linalg->lanes});
+    free(linalg->lanes);
+    for (int which = 0; which < SPLI_SCRATCHES; which++)
+        spl_host_free(linalg->scratch[which].at);
+    spl_plan_destroy(linalg->plan);
+    spl_machine_destroy(linalg->own_machine);
+    spl_context_destroy(linalg->own_context);
+    free(linalg);
+}
+
+const spl_plan *spl_linalg_plan(const spl_linalg *linalg)
+{
+    return linalg ? linalg->plan : NULL;
+}
+
+const spl_machine *spli_la_machine(const spl_linalg *linalg)
+{
+    return linalg->desc.context ? spl_context_machine(linalg->desc.context) : linalg->desc.machine;
+}
+
+void *spli_la_scratch(spl_linalg *linalg, spli_scratch which, size_t bytes)
+{
+    if (linalg->scratch[which].bytes < bytes) {
+        spl_host_free(linalg->scratch[which].at);
+        linalg->scratch[which].at = spl_host_alloc(bytes);
+        linalg->scratch[which].bytes = linalg->scratch[which].at ? bytes : 0;
+    }
+    return linalg->scratch[which].at;
+}

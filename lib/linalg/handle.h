@@ -1,0 +1,33 @@
+/* What lasts from one routine to the next. */
+#ifndef SPLI_LINALG_HANDLE_H
+#define SPLI_LINALG_HANDLE_H
+
+#include <stdbool.h>
+#include <streamplan/linalg.h>
+
+/* Pinned memory that grows on demand. */
+typedef enum { SPLI_INFOS, SPLI_VECTOR, SPLI_DIAGONAL_BLOCKS, SPLI_SCRATCHES } spli_scratch;
+
+typedef struct spli_lanes spli_lanes;
+
+struct spl_linalg {
+    spl_linalg_desc desc; /* with its defaults filled in; a dry run has no context */
+    spl_context *own_context;
+    spl_machine *own_machine;
+    spli_lanes *lanes;
+    spl_plan *plan;
+    struct {
+        void *at;
+        size_t bytes;
+    } scratch[SPLI_SCRATCHES];
+};
+
+const spl_machine *spli_la_machine(const spl_linalg *linalg);
+/* Calls the function with the context's device current, which only a task has. */
+spl_status spli_la_run_on_device(spl_context *context, spl_callback_desc callback);
+/* NULL if memory runs out. Growing loses the contents. */
+void *spli_la_scratch(spl_linalg *linalg, spli_scratch which, size_t bytes);
+/* Sets spl_error(), which may be among the arguments. */
+__attribute__((format(printf, 2, 3))) spl_status spli_la_fail(spl_status status, const char *format, ...);
+
+#endif

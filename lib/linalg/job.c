@@ -1,0 +1,145 @@
+#include "linalg/job.h"
+
+#include "linalg/vendor.h"
+
+enum {
+    MOST_TASKS = 1 << 22,
+    STREAMS = 6, /* with the two for copies, as many as CUDA has work queues by default */
+
+};
+#define LARGEST_BUDGET 0x1p48
+#define USABLE_SHARE 0.9 /* of the GPU's memory: CUDA and the vendor's libraries need the rest */
+
+/* A graph that is ready to go: a run, or in a dry run a plan. */
+typedef struct {
+    spl_run *run;
+    spl_plan *plan;
+} candidate;
+
+bool spli_la_allows_tasks(spli_job *job, double tasks)
+{
+    if (tasks > MOST_TASKS)
+        job->status = spli_la_fail(SPL_LIMIT,
+                                   "this would take %.0f tasks, and the limit is %d; raise .block or "
+                                   ".memory_bytes",
+                                   tasks, MOST_TASKS);
+    return job->status == SPL_OK;
+}
+
+bool spli_la_allows_bytes(spli_job *job, double bytes)
+{
+    if (bytes > (double)job->budget_bytes)
+        job->status = spli_la_fail(SPL_NO_MEMORY,
+                                   "this needs at least %.0f bytes on the GPU, and the budget is %lld; "
+                                   "%s",
+                                   bytes, (long long)job->budget_bytes,
+                                   job->method->exceeds_budget
+                                       ? "raise .memory_bytes"
+                                       : "only gemm and potrf work on matrices that are larger than the budget");
+    return job->status == SPL_OK;
+}
+
+static void discard(candidate *c)
+{
+    spl_run_destroy(c->run);
+    spl_plan_destroy(c->plan);
+    *c = (candidate){0};
+}
+
+static double predicted_us(const candidate *c)
+{
+    return spl_plan_makespan_us(c->run ? spl_run_plan(c->run) : c->plan);
+}
+
+static spl_status declare_and_plan(spli_job *job, candidate *c)
+{
+    const spl_linalg_desc *desc = &job->linalg->desc;
+    const spl_options options = {.memory_bytes = (size_t)job->budget_bytes, .streams = STREAMS, .order = desc->order};
+    job->graph = spl_graph_create();
+    job->status = SPL_OK;
+    job->cpu_panels_us = 0;
+    job->method->declare(job);
+    spl_status status = job->status;
+    if (status == SPL_OK)
+        status = desc->context ? spl_prepare(desc->context, job->graph, &options, sizeof options, &c->run)
+                               : spl_plan_create(job->graph, desc->machine, &options, sizeof options, &c->plan);
+    spl_graph_destroy(job->graph);
+    if (status == SPL_NO_MEMORY && job->status == SPL_OK && !job->method->exceeds_budget)
+        return spli_la_fail(status, "the matrices must fit together with their workspaces: %s", spl_error());
+    return status;
+}
+
+/* The first guess at the budget may count memory that others hold. Preparing runs nothing, so it can be tried again. */
+static spl_status make_candidate(spli_job *job, bool cpu_panels, candidate *c)
+{
+    discard(c);
+    job->cpu_panels = cpu_panels;
+    const spl_status status = declare_and_plan(job, c);
+    spl_context *context = job->linalg->desc.context;
+    if (status != SPL_NO_MEMORY || job->status != SPL_OK || !context)
+        return status;
+    size_t free_bytes = 0;
+    spl_context_trim(context);
+    if (spli_la_run_on_device(context, SPL_CALLBACK(spli_la_ask_free_bytes, .user = &free_bytes)) != SPL_OK)
+        return status;
+    job->budget_bytes = spli_least(job->budget_bytes, (int64_t)(USABLE_SHARE * (double)free_bytes));
+    return declare_and_plan(job, c);
+}
+
+static spl_status choose(spli_job *job, candidate *c)
+{
+    const size_t panels = job->linalg->desc.panels;
+    const spl_status status = make_candidate(job, panels == SPL_PANELS_CPU, c);
+    if (status != SPL_OK || panels != SPL_PANELS_BEST)
+        return status;
+    /* Panels follow one another, so their sum mostly settles it without a second plan. */
+    const double gpu_us = predicted_us(c);
+    if (!job->weighs_cpu_panels || job->cpu_panels_us >= gpu_us)
+        return SPL_OK;
+    if (make_candidate(job, true, c) == SPL_OK && predicted_us(c) < gpu_us)
+        return SPL_OK;
+    return make_candidate(job, false, c);
+}
+
+static spl_status execute(spli_job *job, spl_run *run)
+{
+    spl_status status;
+    if (job->linalg->desc.flags & SPL_LINALG_MEASURE)
+        status = spl_measure(run);
+    else if ((status = spl_launch(run, NULL, NULL)) == SPL_OK)
+        status = spl_wait(run);
+    if (status != SPL_OK)
+        (void)spl_wait(run);
+    int vendor_status = 0;
+    const char *failed = spli_la_lanes_failure(job->linalg->lanes, &vendor_status);
+    if (failed)
+        return spli_la_fail(status, "%s gave status %d: %s", failed, vendor_status, spl_error());
+    if (status != SPL_OK && !(status == SPL_TASK_FAILED && job->stopped_by_info))
+        return status;
+    job->info = job->method->find_info ? job->method->find_info(job) : 0;
+    return SPL_OK;
+}
+
+spl_status spli_la_run(spli_job *job)
+{
+    spl_linalg *linalg = job->linalg;
+    const spl_linalg_desc *desc = &linalg->desc;
+    double budget = USABLE_SHARE * spl_machine_figure(spli_la_machine(linalg), SPL_FIGURE_MEMORY_BYTES);
+    if (desc->memory_bytes)
+        budget = (double)desc->memory_bytes;
+    job->budget_bytes = (int64_t)(budget < LARGEST_BUDGET ? budget : LARGEST_BUDGET);
+
+    candidate c = {0};
+    spl_status status = choose(job, &c);
+    if (status == SPL_OK && c.run)
+        status = execute(job, c.run);
+    if (status == SPL_OK && desc->report)
+        (void)(c.run ? spl_run_print(c.run, (spl_format)desc->format, desc->report)
+                     : spl_plan_print(c.plan, (spl_format)desc->format, desc->report));
+    if (status == SPL_OK) {
+        linalg->plan = c.plan;
+        c.plan = NULL;
+    }
+    discard(&c);
+    return status == SPL_OK ? status : spli_la_fail(status, "%s: %s", job->routine, spl_error());
+}

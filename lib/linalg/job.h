@@ -1,0 +1,81 @@
+/* One call of a routine: its arguments, and the graph that it becomes. */
+#ifndef SPLI_LINALG_JOB_H
+#define SPLI_LINALG_JOB_H
+
+#include "linalg/handle.h"
+
+typedef struct spli_job spli_job;
+
+/* A matrix of the caller's, as it is stored. */
+typedef struct {
+    void *at;
+    int64_t rows, columns, ld;
+} spli_operand;
+
+typedef enum { SPLI_A, SPLI_B, SPLI_C, SPLI_OPERANDS } spli_operand_name;
+
+typedef struct {
+    void (*declare)(spli_job *job);
+    /* LAPACK's info, once the factors and the panels' infos are on the host. NULL if it is always 0. */
+    int (*find_info)(const spli_job *job);
+    bool exceeds_budget; /* it can work through matrices that do not fit */
+} spli_method;
+
+struct spli_job {
+    /* The call. */
+    spl_linalg *linalg;
+    const char *routine;
+    const spli_method *method;
+    int64_t element_bytes;
+    spli_operand operands[SPLI_OPERANDS];
+    bool transpose_a, transpose_b, upper;
+    double alpha, beta;
+
+    /* What this graph is declared for. */
+    int64_t budget_bytes;
+    bool cpu_panels;
+
+    /* What declaring leaves. */
+    spl_graph *graph;
+    spl_status status;    /* a refusal that the graph knows nothing of */
+    int64_t block, step;  /* the panels' width; the panel that tasks are named after */
+    double cpu_panels_us; /* what the panels would take on the CPU, wherever they are */
+    bool weighs_cpu_panels;
+
+    int info;
+    bool stopped_by_info;
+};
+
+extern const spli_method spli_la_product, spli_la_cholesky, spli_la_cholesky_solve, spli_la_lu, spli_la_qr,
+    spli_la_least_squares;
+
+/* Picks among the method's graphs, and runs it, or in a dry run keeps its plan. Sets `info`. */
+spl_status spli_la_run(spli_job *job);
+
+/* These refuse the job, and give false, if so many tasks are too many, or so many bytes exceed the budget. */
+bool spli_la_allows_tasks(spli_job *job, double tasks);
+bool spli_la_allows_bytes(spli_job *job, double bytes);
+
+static inline double spli_la_entry(const spli_job *job, const spli_operand *operand, int64_t row, int64_t column)
+{
+    const int64_t i = column * operand->ld + row;
+    return job->element_bytes == sizeof(float) ? ((const float *)operand->at)[i] : ((const double *)operand->at)[i];
+}
+
+static inline int64_t spli_least(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t spli_most(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* How many pieces of this size cover the length. */
+static inline int64_t spli_pieces(int64_t length, int64_t piece)
+{
+    return (length + piece - 1) / piece;
+}
+
+#endif

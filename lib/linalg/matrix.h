@@ -1,0 +1,33 @@
+/* Matrices in a graph. An algorithm is written once, for the matrix as it sees it: the upper Cholesky factor and the
+ * LQ factors are the lower and the QR factors of a transposed view. */
+#ifndef SPLI_LINALG_MATRIX_H
+#define SPLI_LINALG_MATRIX_H
+
+#include "linalg/job.h"
+
+typedef struct {
+    spl_region buffer;
+    int64_t offset; /* in bytes */
+    int64_t ld, element_bytes;
+    int64_t rows, columns; /* as seen */
+    bool transposed;       /* what is seen is the transpose of what is stored */
+} spli_matrix;
+
+/* Declares the caller's matrices. Those that interleave, as blocks of one larger matrix do, share a buffer. */
+void spli_la_host_matrices(spli_job *job, spli_matrix matrices[SPLI_OPERANDS]);
+/* Planned memory for a matrix that is seen and stored as `like` is, with its columns aligned. */
+spli_matrix spli_la_device_matrix(spli_job *job, const char *name, spli_matrix like);
+double spli_la_device_bytes(spli_matrix like);
+/* A buffer with both sides, whose host side is the handle's. */
+spl_region spli_la_scratch_buffer(spli_job *job, spli_scratch which, const char *name, int64_t bytes);
+
+/* The block that starts at this row and column. It is clipped to the matrix, so SPLI_REST reaches the edge. */
+spli_matrix spli_la_block(spli_matrix matrix, int64_t row, int64_t column, int64_t rows, int64_t columns);
+#define SPLI_REST INT64_MAX
+spli_matrix spli_la_transposed_if(bool transposes, spli_matrix matrix);
+spli_matrix spli_la_transposed(spli_matrix matrix);
+spli_matrix spli_la_as_stored(spli_matrix matrix);
+bool spli_la_is_empty(spli_matrix matrix);
+spl_region spli_la_region(spli_matrix matrix);
+
+#endif

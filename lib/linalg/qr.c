@@ -1,0 +1,125 @@
+/* QR, right-looking: a block column is final, and goes down, as soon as its panel is factored.
+ * Least squares factors whichever of A and A' is tall, which for A' leaves the LQ factors of A. */
+#include "linalg/factor.h"
+
+enum { USUAL_BLOCK = 512, MOST_JOINED = 512 };
+
+/* The reflectors of so many columns from `first`, as far as there are any. */
+static spli_matrix reflectors(const spli_factoring *f, int64_t first, int64_t count)
+{
+    return spli_la_block(f->device, first, first, SPLI_REST, spli_least(count, f->device.rows - first));
+}
+
+static spl_region tau_of(spl_region tau, int64_t first, spli_matrix v)
+{
+    return spl_range(tau, first * v.element_bytes, v.columns * v.element_bytes);
+}
+
+static void download_columns(spli_job *job, const spli_factoring *f, int64_t first, int64_t rows, int64_t columns)
+{
+    spli_la_download(job, spli_la_block(f->host, 0, first, rows, columns),
+                     spli_la_block(f->device, 0, first, rows, columns));
+}
+
+static void factor_panel(spli_job *job, const spli_factoring *f, int64_t first, spl_region tau)
+{
+    const spli_matrix panel = spli_la_block(f->device, first, first, SPLI_REST, job->block);
+    if (!job->cpu_panels) {
+        spli_la_qr_panel(job, panel, tau);
+        download_columns(job, f, first, SPLI_REST, job->block);
+        return;
+    }
+    const spli_matrix on_host = spli_la_block(f->host, first, first, SPLI_REST, job->block);
+    if (first)
+        spli_la_download(job, on_host, panel);
+    spli_la_qr_panel(job, on_host, tau);
+    spl_h2d(job->graph, tau);
+    spli_la_upload(job, panel, on_host);
+    download_columns(job, f, first, first, job->block);
+}
+
+static void update(spli_job *job, const spli_factoring *f, int64_t first, spli_matrix v, spl_region tau)
+{
+    const int64_t next = first + job->block;
+    const spli_matrix t = spli_la_transposed(spli_la_join_reflectors(job, v, tau));
+    for (int64_t column = next, end; column < f->device.columns; column = end) {
+        end = spli_la_piece_end(job, f, first, column);
+        spli_la_reflect(job, column == next ? SPLI_URGENT : SPLI_BULK, v, t,
+                        spli_la_block(f->device, first, column, SPLI_REST, end - column));
+        if (next >= f->device.rows)
+            download_columns(job, f, column, SPLI_REST, end - column);
+    }
+}
+
+static spl_region factor(spli_job *job, const spli_factoring *f)
+{
+    const int64_t steps = spli_least(f->host.rows, f->host.columns);
+    const spl_region tau = spli_la_scratch_buffer(job, SPLI_VECTOR, "tau", steps * job->element_bytes);
+    for (int64_t first = 0; first < steps; first += job->block) {
+        job->step = first / job->block;
+        const spli_matrix v = reflectors(f, first, job->block);
+        factor_panel(job, f, first, tau_of(tau, first, v));
+        if (first + job->block < f->device.columns)
+            update(job, f, first, v, tau_of(tau, first, v));
+    }
+    return tau;
+}
+
+static void declare_qr(spli_job *job)
+{
+    spli_factoring f;
+    if (!spli_la_begin_whole(job, false, USUAL_BLOCK, &f))
+        return;
+    const spl_region tau = factor(job, &f);
+    if (!job->cpu_panels)
+        spl_d2h(job->graph, tau);
+}
+
+/* B = Q' B, or Q B. */
+static void apply_q(spli_job *job, const spli_factoring *f, spl_region tau, bool transposed)
+{
+    const int64_t width = spli_least(job->block, MOST_JOINED), count = spli_pieces(f->device.columns, width);
+    for (int64_t i = 0; i < count; i++) {
+        job->step = transposed ? i : count - 1 - i;
+        const int64_t first = job->step * width;
+        const spli_matrix v = reflectors(f, first, width);
+        const spli_matrix t = spli_la_join_reflectors(job, v, tau_of(tau, first, v));
+        spli_la_reflect(job, SPLI_BULK, v, spli_la_transposed_if(transposed, t),
+                        spli_la_block(f->b, first, 0, SPLI_REST, SPLI_REST));
+    }
+}
+
+static void declare_least_squares(spli_job *job)
+{
+    const bool is_wide = job->operands[SPLI_A].rows < job->operands[SPLI_A].columns;
+    spli_factoring f;
+    if (!spli_la_begin_whole(job, is_wide, USUAL_BLOCK, &f))
+        return;
+    const spl_region tau = factor(job, &f);
+    const int64_t n = f.device.columns;
+    const bool is_overdetermined = is_wide == job->transpose_a;
+    spli_la_upload_sides(job, &f, is_overdetermined ? SPLI_REST : n);
+    const spli_matrix r = spli_la_block(f.device, 0, 0, n, n), top = spli_la_block(f.b, 0, 0, n, SPLI_REST);
+    if (is_overdetermined) {
+        apply_q(job, &f, tau, true);
+        spli_la_solve(job, SPLI_BULK, r, SPLI_UPPER, top);
+    } else {
+        if (f.b.rows > n)
+            spl_fill(job->graph, spli_la_region(spli_la_block(f.b, n, 0, SPLI_REST, SPLI_REST)), 0);
+        spli_la_solve(job, SPLI_BULK, spli_la_transposed(r), SPLI_LOWER, top);
+        apply_q(job, &f, tau, false);
+    }
+    spli_la_deliver_solution(job, &f);
+}
+
+static int first_zero_on_diagonal(const spli_job *job)
+{
+    const spli_operand *a = &job->operands[SPLI_A];
+    for (int64_t i = 0; i < spli_least(a->rows, a->columns); i++)
+        if (spli_la_entry(job, a, i, i) == 0)
+            return (int)i + 1;
+    return 0;
+}
+
+const spli_method spli_la_qr = {.declare = declare_qr};
+const spli_method spli_la_least_squares = {.declare = declare_least_squares, .find_info = first_zero_on_diagonal};

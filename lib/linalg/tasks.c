@@ -1,0 +1,280 @@
+/* A cost has two terms: the arithmetic at the rate of a large gemm, and a latency for each column, in which small
+ * kernels follow one another. The latencies were fitted to cuBLAS and cuSOLVER 13.0 on an H100. */
+#include "linalg/tasks.h"
+
+#include <math.h>
+
+#include "linalg/vendor.h"
+
+#define GEMM_SHARE_OF_PEAK 0.83
+#define CALL_US 10.0
+#define GEMM_RAMP 110.0 /* reading and writing C takes as long as this much more inner size */
+#define TRSM_COLUMN_US 0.41
+#define TRSM_SLOWDOWN 3.0
+#define POTRF_COLUMN_US 0.42
+#define GETRF_COLUMN_US 3.0
+#define GETRF_ELEMENT_US 1.25e-4
+#define GEQRF_COLUMN_US 4.5
+#define GEQRF_ELEMENT_US 9e-4
+#define LARFT_COLUMN_US 0.4
+#define SWAP_US 0.75
+#define SWAP_ELEMENT_US 5.5e-5
+#define ADD_ELEMENT_US 1e-5
+#define PANEL_SLOWDOWN 2.0
+#define HOST_BYTES_PER_US 8e3
+#define LONGEST_US 1e12
+#define BULK_SHARE 0.55
+#define URGENT_SHARE 0.11
+
+enum { NAME_BYTES = 48, MOST_HIDDEN_SLOWDOWN = 2 };
+
+static bool is_single(const spli_job *job)
+{
+    return job->element_bytes == sizeof(float);
+}
+
+static double slowdown(const spli_job *job)
+{
+    return is_single(job) ? 1 : job->linalg->desc.double_slowdown;
+}
+
+double spli_la_arithmetic_us(const spli_job *job, double flops)
+{
+    const double peak = 1e3 * spl_machine_figure(spli_la_machine(job->linalg), SPL_FIGURE_GFLOPS);
+    return flops * slowdown(job) / (GEMM_SHARE_OF_PEAK * peak);
+}
+
+double spli_la_upload_us(const spli_job *job, double bytes)
+{
+    return bytes / (1e3 * spl_machine_figure(spli_la_machine(job->linalg), SPL_FIGURE_H2D_GB_PER_S));
+}
+
+/* A bulk task claims just over half of the SMs, which keeps it on the main stream and leaves room for four urgent ones.
+ */
+static spl_cost gpu_cost(const spli_job *job, spli_role role, double us)
+{
+    const double sms = spl_machine_figure(spli_la_machine(job->linalg), SPL_FIGURE_SMS);
+    return (spl_cost){.us = CALL_US + us, .sms = sms * (role == SPLI_BULK ? BULK_SHARE : URGENT_SHARE)};
+}
+
+/* Where arithmetic is slow, even a narrow update takes the whole GPU, and gains only by its place in the order. */
+static spl_cost update_cost(const spli_job *job, spli_role role, double us)
+{
+    return gpu_cost(job, slowdown(job) > MOST_HIDDEN_SLOWDOWN ? SPLI_BULK : role, us);
+}
+
+/* `args` has room for the shape at its start. */
+static void add_task(spli_job *job, bool on_host, spl_callback_desc desc, spli_shape shape, spl_arg *args, size_t count)
+{
+    char name[NAME_BYTES];
+    (void)snprintf(name, sizeof name, "%s %lld", desc.name, (long long)job->step);
+    desc.name = name;
+    desc.user = job->linalg->lanes;
+    desc.cost.us = fmin(desc.cost.us, LONGEST_US);
+    shape.single = is_single(job);
+    args[0] = spl_value(&shape, sizeof shape);
+    (on_host ? spl_host_add : spl_call_add)(job->graph, &desc, sizeof desc, args, count);
+}
+
+#define ADD_TASK(job, on_host, desc, shape, ...)                       \
+    add_task(job, on_host, desc, shape, (spl_arg[]){{0}, __VA_ARGS__}, \
+             sizeof((spl_arg[]){{0}, __VA_ARGS__}) / sizeof(spl_arg))
+
+static spl_arg in(spli_matrix matrix)
+{
+    return spl_in(spli_la_region(matrix));
+}
+
+static spl_arg inout(spli_matrix matrix)
+{
+    return spl_inout(spli_la_region(matrix));
+}
+
+static spl_arg scaled(double beta, spli_matrix matrix)
+{
+    return beta == 0 ? spl_out(spli_la_region(matrix)) : inout(matrix);
+}
+
+static double elements(spli_matrix matrix)
+{
+    return (double)matrix.rows * (double)matrix.columns;
+}
+
+static spli_shape stored_shape(spli_matrix matrix)
+{
+    const spli_matrix stored = spli_la_as_stored(matrix);
+    return (spli_shape){.ld = {matrix.ld}, .m = (int)stored.rows, .n = (int)stored.columns};
+}
+
+void spli_la_upload(spli_job *job, spli_matrix to, spli_matrix from)
+{
+    if (spli_la_is_empty(to))
+        return;
+    const bool turns = to.transposed != from.transposed;
+    const spli_matrix landing = turns ? spli_la_device_matrix(job, "arriving", from) : to;
+    spl_upload(job->graph, spli_la_region(landing), spli_la_region(from));
+    if (turns)
+        spli_la_accumulate(job, 1, landing, 0, to);
+}
+
+spl_task spli_la_download(spli_job *job, spli_matrix to, spli_matrix from)
+{
+    if (spli_la_is_empty(to))
+        return (spl_task){0};
+    if (to.transposed != from.transposed) {
+        const spli_matrix turned = spli_la_device_matrix(job, "leaving", to);
+        spli_la_accumulate(job, 1, from, 0, turned);
+        from = turned;
+    }
+    return spl_download(job->graph, spli_la_region(to), spli_la_region(from));
+}
+
+void spli_la_multiply(spli_job *job, spli_role role, double alpha, spli_matrix a, spli_matrix b, double beta,
+                      spli_matrix c)
+{
+    if (spli_la_is_empty(a) || spli_la_is_empty(b))
+        return;
+    const spli_matrix left = c.transposed ? spli_la_transposed(b) : a, right = c.transposed ? spli_la_transposed(a) : b;
+    const spli_shape shape = {.alpha = alpha,
+                              .beta = beta,
+                              .ld = {left.ld, right.ld, c.ld},
+                              .m = (int)left.rows,
+                              .n = (int)right.columns,
+                              .k = (int)left.columns,
+                              .transpose_a = left.transposed,
+                              .transpose_b = right.transposed};
+    const spl_cost cost =
+        gpu_cost(job, role, spli_la_arithmetic_us(job, 2 * elements(c) * (shape.k + GEMM_RAMP / slowdown(job))));
+    ADD_TASK(job, false, SPL_CALLBACK(spli_la_gemm, .name = "gemm", .cost = cost), shape, in(left), in(right),
+             scaled(beta, c));
+}
+
+void spli_la_accumulate(spli_job *job, double alpha, spli_matrix a, double beta, spli_matrix c)
+{
+    spli_shape shape = stored_shape(c);
+    shape.alpha = alpha;
+    shape.beta = beta;
+    shape.ld[0] = a.ld;
+    shape.ld[1] = c.ld;
+    shape.transpose_a = a.transposed != c.transposed;
+    const spl_cost cost = gpu_cost(job, SPLI_URGENT, ADD_ELEMENT_US * elements(c));
+    ADD_TASK(job, false, SPL_CALLBACK(spli_la_add, .name = "geam", .cost = cost), shape, in(a), scaled(beta, c));
+}
+
+void spli_la_solve(spli_job *job, spli_role role, spli_matrix t, spli_triangle triangle, spli_matrix b)
+{
+    if (spli_la_is_empty(b))
+        return;
+    spli_shape shape = stored_shape(b);
+    shape.ld[0] = t.ld;
+    shape.ld[1] = b.ld;
+    shape.right = b.transposed;
+    shape.transpose_a = t.transposed != b.transposed;
+    shape.upper = (triangle == SPLI_UPPER) != t.transposed;
+    shape.unit = triangle == SPLI_UNIT_LOWER;
+    const double us = (double)t.rows * (TRSM_COLUMN_US + TRSM_SLOWDOWN * spli_la_arithmetic_us(job, elements(b)));
+    ADD_TASK(job, false, SPL_CALLBACK(spli_la_trsm, .name = "trsm", .cost = update_cost(job, role, us)), shape, in(t),
+             inout(b));
+}
+
+void spli_la_swap_rows(spli_job *job, spli_matrix a, spl_region pivots)
+{
+    if (spli_la_is_empty(a))
+        return;
+    spli_shape shape = stored_shape(a);
+    shape.k = (int)(pivots.bytes / (int64_t)sizeof(int));
+    const spl_cost cost = gpu_cost(job, SPLI_URGENT, shape.k * (SWAP_US + SWAP_ELEMENT_US * shape.n));
+    ADD_TASK(job, false, SPL_CALLBACK(spli_la_laswp, .name = "laswp", .cost = cost), shape, inout(a), spl_in(pivots));
+}
+
+spli_matrix spli_la_join_reflectors(spli_job *job, spli_matrix v, spl_region tau)
+{
+    const spli_matrix t = spli_la_device_matrix(job, "T", spli_la_block(v, 0, 0, v.columns, v.columns));
+    const spli_shape shape = {.ld = {v.ld, t.ld}, .m = (int)v.rows, .k = (int)v.columns};
+    const spl_cost cost =
+        gpu_cost(job, SPLI_URGENT, shape.k * (LARFT_COLUMN_US + spli_la_arithmetic_us(job, elements(v))));
+    ADD_TASK(job, false, SPL_CALLBACK(spli_la_larft, .name = "larft", .cost = cost), shape, in(v), scaled(0, t),
+             spl_in(tau));
+    return t;
+}
+
+void spli_la_reflect(spli_job *job, spli_role role, spli_matrix v, spli_matrix t, spli_matrix c)
+{
+    if (spli_la_is_empty(c))
+        return;
+    const spli_shape shape = {.ld = {v.ld, t.ld, c.ld},
+                              .m = (int)c.rows,
+                              .n = (int)c.columns,
+                              .k = (int)v.columns,
+                              .transpose_a = t.transposed};
+    const spl_region work =
+        spl_buffer(job->graph, .name = "V'C", .bytes = (size_t)(2 * v.columns * c.columns * job->element_bytes));
+    const spl_cost cost =
+        gpu_cost(job, role, spli_la_arithmetic_us(job, 4 * elements(c) * (shape.k + GEMM_RAMP / 2 / slowdown(job))));
+    ADD_TASK(job, false, SPL_CALLBACK(spli_la_larfb, .name = "larfb", .cost = cost), shape, in(v), in(t), inout(c),
+             spl_out(work));
+}
+
+static spl_cost panel_cost(spli_job *job, double flops, double latency_us)
+{
+    const double cpu_us = flops / (1e3 * job->linalg->desc.cpu_gflops * (is_single(job) ? 2 : 1));
+    job->cpu_panels_us += cpu_us;
+    if (job->cpu_panels)
+        return (spl_cost){.us = CALL_US + cpu_us};
+    /* Where arithmetic is slow, a panel is no longer free beside the updates. */
+    const double busy_us = PANEL_SLOWDOWN * spli_la_arithmetic_us(job, flops);
+    return gpu_cost(job, busy_us > latency_us ? SPLI_BULK : SPLI_URGENT, latency_us + busy_us);
+}
+
+/* Each of the panel's steps works on the rows that are left: this many elements in all. */
+static double swept_elements(spli_matrix a)
+{
+    const double steps = (double)spli_least(a.rows, a.columns);
+    return steps * ((double)a.rows - steps / 2);
+}
+
+static double lu_flops(spli_matrix a)
+{
+    const double steps = (double)spli_least(a.rows, a.columns);
+    return steps * (elements(a) - steps * steps / 3);
+}
+
+void spli_la_cholesky_panel(spli_job *job, spli_matrix a, spl_region info)
+{
+    spli_shape shape = stored_shape(a);
+    shape.upper = a.transposed;
+    const spl_cost cost = panel_cost(job, lu_flops(a) / 2, POTRF_COLUMN_US * shape.n);
+    const spl_callback_desc desc = job->cpu_panels ? SPL_CALLBACK(spli_la_host_potrf, .name = "potrf", .cost = cost)
+                                                   : SPL_CALLBACK(spli_la_potrf, .name = "potrf", .cost = cost);
+    ADD_TASK(job, job->cpu_panels, desc, shape, inout(a), spl_out(info));
+}
+
+void spli_la_lu_panel(spli_job *job, spli_matrix a, spl_region pivots, spl_region info)
+{
+    const double latency_us =
+        GETRF_COLUMN_US * (double)spli_least(a.rows, a.columns) + GETRF_ELEMENT_US * swept_elements(a);
+    const spl_cost cost = panel_cost(job, lu_flops(a), latency_us);
+    const spl_callback_desc desc = job->cpu_panels ? SPL_CALLBACK(spli_la_host_getrf, .name = "getrf", .cost = cost)
+                                                   : SPL_CALLBACK(spli_la_getrf, .name = "getrf", .cost = cost);
+    ADD_TASK(job, job->cpu_panels, desc, stored_shape(a), inout(a), spl_out(pivots), spl_out(info));
+}
+
+void spli_la_qr_panel(spli_job *job, spli_matrix a, spl_region tau)
+{
+    spli_shape shape = stored_shape(a);
+    shape.transpose_a = a.transposed;
+    const double latency_us =
+        GEQRF_COLUMN_US * (double)spli_least(a.rows, a.columns) + GEQRF_ELEMENT_US * swept_elements(a);
+    const spl_cost cost = panel_cost(job, 2 * lu_flops(a), latency_us);
+    const spl_callback_desc desc = job->cpu_panels ? SPL_CALLBACK(spli_la_host_geqrf, .name = "geqrf", .cost = cost)
+                                                   : SPL_CALLBACK(spli_la_geqrf, .name = "geqrf", .cost = cost);
+    ADD_TASK(job, job->cpu_panels, desc, shape, inout(a), spl_out(tau));
+}
+
+void spli_la_copy_triangle(spli_job *job, spli_matrix to, spli_matrix from)
+{
+    const spli_shape shape = {.ld = {from.ld, to.ld}, .n = (int)to.rows, .upper = to.transposed};
+    const spl_cost cost = {.us = 1 + elements(to) * (double)job->element_bytes / 2 / HOST_BYTES_PER_US};
+    ADD_TASK(job, true, SPL_CALLBACK(spli_la_host_triangle, .name = "triangle", .cost = cost), shape, in(from),
+             inout(to));
+}

@@ -1,0 +1,41 @@
+/* The tasks that the algorithms are made of, on matrices as they are seen, with their predicted costs.
+ * One on an empty matrix declares nothing. */
+#ifndef SPLI_LINALG_TASKS_H
+#define SPLI_LINALG_TASKS_H
+
+#include "linalg/matrix.h"
+
+/* Look-ahead: bulk tasks run one after another, and urgent ones beside them on streams of higher priority. */
+typedef enum { SPLI_BULK, SPLI_URGENT } spli_role;
+
+typedef enum { SPLI_LOWER, SPLI_UNIT_LOWER, SPLI_UPPER } spli_triangle;
+
+double spli_la_arithmetic_us(const spli_job *job, double flops);
+double spli_la_upload_us(const spli_job *job, double bytes);
+
+/* If only one end is a transposed view, the GPU transposes on the way. */
+void spli_la_upload(spli_job *job, spli_matrix to, spli_matrix from);
+spl_task spli_la_download(spli_job *job, spli_matrix to, spli_matrix from);
+
+/* C = alpha A B + beta C */
+void spli_la_multiply(spli_job *job, spli_role role, double alpha, spli_matrix a, spli_matrix b, double beta,
+                      spli_matrix c);
+/* C = alpha A + beta C */
+void spli_la_accumulate(spli_job *job, double alpha, spli_matrix a, double beta, spli_matrix c);
+/* Replaces B by the X of T X = B. */
+void spli_la_solve(spli_job *job, spli_role role, spli_matrix t, spli_triangle triangle, spli_matrix b);
+/* Pivots count from 1 at the first row of A. */
+void spli_la_swap_rows(spli_job *job, spli_matrix a, spl_region pivots);
+/* The T with which the reflectors in V multiply to Q = I - V T V'. */
+spli_matrix spli_la_join_reflectors(spli_job *job, spli_matrix v, spl_region tau);
+/* C = Q C, or Q' C for a transposed view of T. */
+void spli_la_reflect(spli_job *job, spli_role role, spli_matrix v, spli_matrix t, spli_matrix c);
+
+/* A panel, on the host if the job has CPU panels, else on the device. So are its other regions. */
+void spli_la_cholesky_panel(spli_job *job, spli_matrix a, spl_region info);
+void spli_la_lu_panel(spli_job *job, spli_matrix a, spl_region pivots, spl_region info);
+void spli_la_qr_panel(spli_job *job, spli_matrix a, spl_region tau);
+/* On the host: copies the lower triangle alone. */
+void spli_la_copy_triangle(spli_job *job, spli_matrix to, spli_matrix from);
+
+#endif

@@ -1,0 +1,109 @@
+#include "linalg/trial.h"
+
+#define MARK 1234.5
+
+/* The triangle of `a`, with marks in the other one. */
+static matrix marked(const trial *t, matrix a, char uplo)
+{
+    const matrix m = copy_of(t, a);
+    for (int j = 0; j < m.columns; j++)
+        for (int i = 0; i < j; i++)
+            set_entry(m, uplo == 'L' ? i : j, uplo == 'L' ? j : i, MARK);
+    return m;
+}
+
+static void assert_factor(const trial *t, char uplo, matrix a, matrix factor, int order)
+{
+    ck_assert_msg(are_identical(factor, marked(t, factor, uplo)), "%s: the other triangle was written", t->label);
+    const matrix f = part_of(factor, uplo, order, order);
+    assert_close(t, "the factor", uplo == 'L' ? product('N', f, 'T', f) : product('T', f, 'N', f),
+                 part_of(a, 'A', order, order), order * norm(a));
+}
+
+static void factors(const trial *t, int n, int nrhs, int unused)
+{
+    (void)unused;
+    const matrix a = definite_matrix(t, n), b = random_matrix(t, n, nrhs);
+    for (const char *uplo = "LU"; *uplo; uplo++) {
+        const matrix factor = marked(t, a, *uplo), x = copy_of(t, b);
+        int info = -1;
+        assert_ok(OURS(t, potrf, *uplo, n, AT(factor), &info));
+        ck_assert_int_eq(info, 0);
+        assert_factor(t, *uplo, a, factor, n);
+        ck_assert_int_eq(LAPACK(t, potrs, *uplo, n, nrhs, AT(factor), AT(x)), 0);
+        assert_solves(t, 'N', a, x, b);
+    }
+}
+
+static void solves(const trial *t, int n, int nrhs, int unused)
+{
+    (void)unused;
+    const matrix a = definite_matrix(t, n), b = random_matrix(t, n, nrhs);
+    for (const char *uplo = "LU"; *uplo; uplo++) {
+        const matrix factor = marked(t, a, *uplo), x = copy_of(t, b);
+        int info = -1;
+        assert_ok(OURS(t, posv, *uplo, n, nrhs, AT(factor), AT(x), &info));
+        ck_assert_int_eq(info, 0);
+        assert_factor(t, *uplo, a, factor, n);
+        assert_solves(t, 'N', a, x, b);
+    }
+}
+
+static const int shapes[][3] = {{0, 2}, {1, 1}, {9, 0}, {64, 3}, {75, 40}};
+
+START_TEST(lapack_accepts_the_cholesky_factor)
+{
+    try_shapes(factors, shapes, COUNT(shapes));
+}
+END_TEST
+
+START_TEST(posv_solves)
+{
+    try_shapes(solves, shapes, COUNT(shapes));
+}
+END_TEST
+
+START_TEST(potrf_works_beyond_its_budget)
+{
+    try_with((spl_linalg_desc){.memory_bytes = 120000}, factors, 203, 1, 0);
+    try_with((spl_linalg_desc){.memory_bytes = 120000, .panels = SPL_PANELS_CPU}, factors, 203, 1, 0);
+    try_with((spl_linalg_desc){.memory_bytes = 50000, .block = 20}, factors, 141, 1, 0);
+}
+END_TEST
+
+static void finds_the_minor(const trial *t, int n, int bad, int unused)
+{
+    (void)unused;
+    const matrix a = definite_matrix(t, n), b = random_matrix(t, n, 2);
+    set_entry(a, bad - 1, bad - 1, -1);
+    set_entry(a, n - 1, n - 1, -1);
+    for (const char *uplo = "LU"; *uplo; uplo++) {
+        const matrix factor = marked(t, a, *uplo), other = marked(t, a, *uplo), x = copy_of(t, b);
+        int info = 0;
+        assert_ok(OURS(t, potrf, *uplo, n, AT(factor), &info));
+        ck_assert_int_eq(info, bad);
+        assert_factor(t, *uplo, a, factor, bad - 1);
+        assert_ok(OURS(t, posv, *uplo, n, 2, AT(other), AT(x), &info));
+        ck_assert_int_eq(info, bad);
+        ck_assert(are_identical(x, b));
+    }
+}
+
+START_TEST(an_indefinite_matrix_gives_its_first_bad_minor_and_keeps_b)
+{
+    try_shapes(finds_the_minor, (const int[][3]){{50, 1}, {50, 33}, {50, 50}}, 3);
+}
+END_TEST
+
+START_TEST(cholesky_holds_at_its_own_block_sizes)
+{
+    if (needs_real_gpu())
+        return;
+    try_with((spl_linalg_desc){0}, solves, 2777, 5, 0);
+    try_with((spl_linalg_desc){.memory_bytes = 8 << 20}, factors, 2001, 2, 0);
+    try_with((spl_linalg_desc){0}, finds_the_minor, 1500, 700, 0);
+}
+END_TEST
+
+SUITE(lapack_accepts_the_cholesky_factor, posv_solves, potrf_works_beyond_its_budget,
+      an_indefinite_matrix_gives_its_first_bad_minor_and_keeps_b, cholesky_holds_at_its_own_block_sizes)

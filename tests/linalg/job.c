@@ -1,0 +1,207 @@
+#include <stdlib.h>
+
+#include "linalg/trial.h"
+
+enum { N = 16384, ROUTINES = 7 };
+
+static spl_linalg *open_dry(spl_linalg_desc desc)
+{
+    spl_linalg *linalg = NULL;
+    desc.flags = SPL_LINALG_DRY_RUN;
+    assert_ok(spl_linalg_create(&desc, sizeof desc, &linalg));
+    return linalg;
+}
+
+static spl_status plan(spl_linalg *l, int routine, int64_t n)
+{
+    switch (routine) {
+    case 0:
+        return spl_dgemm(l, 'N', 'N', n, n, n, 1, NULL, n, NULL, n, 1, NULL, n);
+    case 1:
+        return spl_dpotrf(l, 'L', n, NULL, n, NULL);
+    case 2:
+        return spl_dgetrf(l, n, n, NULL, n, NULL, NULL);
+    case 3:
+        return spl_dgeqrf(l, n, n, NULL, n, NULL, NULL);
+    case 4:
+        return spl_dposv(l, 'U', n, 1, NULL, n, NULL, n, NULL);
+    case 5:
+        return spl_dgesv(l, n, 1, NULL, n, NULL, NULL, n, NULL);
+    default:
+        return spl_dgels(l, 'N', n, n, 1, NULL, n, NULL, n, NULL);
+    }
+}
+
+static double predicted_us(spl_linalg_desc desc, int routine, int64_t n)
+{
+    spl_linalg *linalg = open_dry(desc);
+    assert_ok(plan(linalg, routine, n));
+    const double us = spl_plan_makespan_us(spl_linalg_plan(linalg));
+    spl_linalg_destroy(linalg);
+    return us;
+}
+
+START_TEST(every_routine_plans_without_a_driver_and_overlaps)
+{
+    const int64_t calls = sim_count().calls;
+    for (int routine = 0; routine < ROUTINES; routine++)
+        ck_assert_double_lt(1.3 * predicted_us((spl_linalg_desc){0}, routine, N),
+                            predicted_us((spl_linalg_desc){.order = SPL_ORDER_SERIAL}, routine, N));
+    ck_assert_int_eq(sim_count().calls, calls);
+}
+END_TEST
+
+START_TEST(a_small_problem_takes_the_plain_path)
+{
+    static const char *const steps[] = {" 5 tasks", " 5 tasks", " 5 tasks", " 4 tasks"};
+    for (size_t routine = 0; routine < COUNT(steps); routine++) {
+        char *text = NULL;
+        size_t length = 0;
+        FILE *report = open_memstream(&text, &length);
+        predicted_us((spl_linalg_desc){.report = report}, (int)routine, 300);
+        fclose(report);
+        assert_contains(text, steps[routine]);
+        free(text);
+    }
+}
+END_TEST
+
+START_TEST(panels_go_where_they_are_predicted_to_be_faster)
+{
+    spl_machine *weak = NULL;
+    assert_ok(spl_machine_load("gtx780", &weak));
+    const spl_linalg_desc machines[] = {{0}, {.machine = weak, .double_slowdown = 24, .cpu_gflops = 60}};
+    for (int cpu_wins = 0; cpu_wins < 2; cpu_wins++)
+        for (int routine = 2; routine < 4; routine++) {
+            double us[3];
+            spl_linalg_desc desc = machines[cpu_wins];
+            for (desc.panels = 0; desc.panels < 3; desc.panels++)
+                us[desc.panels] = predicted_us(desc, routine, N / 2);
+            ck_assert_int_eq(us[SPL_PANELS_CPU] < us[SPL_PANELS_GPU], cpu_wins);
+            ck_assert_double_eq(us[SPL_PANELS_BEST], us[cpu_wins ? SPL_PANELS_CPU : SPL_PANELS_GPU]);
+        }
+    spl_machine_destroy(weak);
+}
+END_TEST
+
+START_TEST(only_gemm_and_potrf_exceed_the_budget)
+{
+    const size_t budget = (size_t)N * N * 2;
+    spl_linalg *linalg = open_dry((spl_linalg_desc){.memory_bytes = budget});
+    for (int routine = 0; routine < 2; routine++) {
+        assert_ok(plan(linalg, routine, N));
+        ck_assert_uint_le(spl_plan_device_bytes(spl_linalg_plan(linalg)), budget);
+    }
+    for (int routine = 2; routine < ROUTINES; routine++) {
+        ck_assert_int_eq(plan(linalg, routine, N), SPL_NO_MEMORY);
+        assert_contains(spl_error(), "only gemm and potrf");
+        ck_assert_ptr_null(spl_linalg_plan(linalg));
+    }
+    spl_linalg_destroy(linalg);
+}
+END_TEST
+
+START_TEST(hopeless_settings_are_refused_before_any_work)
+{
+    spl_linalg *tiny = open_dry((spl_linalg_desc){.memory_bytes = 100}),
+               *fine = open_dry((spl_linalg_desc){.block = 1});
+    for (int routine = 0; routine < 2; routine++) {
+        ck_assert_int_eq(plan(tiny, routine, N), SPL_NO_MEMORY);
+        assert_contains(spl_error(), "raise .memory_bytes");
+        ck_assert_int_eq(plan(fine, routine, N), SPL_LIMIT);
+        assert_contains(spl_error(), "raise .block");
+    }
+    spl_linalg_destroy(tiny);
+    spl_linalg_destroy(fine);
+}
+END_TEST
+
+/* Fails each call of the driver in turn, among them those behind the vendor's functions. */
+static void survives_failures(const trial *t, int n, int unused, int also_unused)
+{
+    (void)unused, (void)also_unused;
+    const matrix a = definite_matrix(t, n), b = random_matrix(t, n, 1), lu = copy_of(t, a), x = copy_of(t, b);
+    int *pivots = pivots_for(t, n), info = 0, failures = 0;
+    for (int64_t nth = 1; nth == 1 || sim_failed_call(); nth++) {
+        for (int j = 0; j < n; j++) {
+            set_entry(x, j, 0, entry(b, j, 0));
+            for (int i = 0; i < n; i++)
+                set_entry(lu, i, j, entry(a, i, j));
+        }
+        sim_fail_call(NULL, nth, CUDA_ERROR_OUT_OF_MEMORY);
+        if (OURS(t, gesv, n, 1, AT(lu), pivots, AT(x), &info) == SPL_OK) {
+            double residual = entry(b, 0, 0);
+            for (int j = 0; j < n; j++)
+                residual -= entry(a, 0, j) * entry(x, j, 0);
+            ck_assert_double_eq_tol(residual, 0, 1e-4);
+        } else {
+            assert_contains(spl_error(), "gesv: ");
+            failures++;
+        }
+    }
+    sim_fail_call(NULL, 0, CUDA_SUCCESS);
+    ck_assert_int_gt(failures, 10);
+    assert_solves(t, 'N', a, x, b);
+}
+
+START_TEST(a_failure_is_reported_and_the_next_call_works)
+{
+    if (needs_simulator())
+        return;
+    try_with((spl_linalg_desc){.block = 4}, survives_failures, 10, 0, 0);
+    ck_assert_int_eq(sim_count().live.device_bytes, 0);
+    ck_assert_int_eq(sim_count().live.pinned_bytes, 0);
+}
+END_TEST
+
+static void solves(const trial *t, int n, int nrhs, int unused)
+{
+    (void)unused;
+    const matrix a = definite_matrix(t, n), b = random_matrix(t, n, nrhs), factor = copy_of(t, a), x = copy_of(t, b);
+    int info = -1;
+    assert_ok(OURS(t, posv, 'L', n, nrhs, AT(factor), AT(x), &info));
+    assert_solves(t, 'N', a, x, b);
+    const matrix kept = copy_of(t, x);
+    set_entry(factor, 0, 0, -1);
+    assert_ok(OURS(t, posv, 'L', n, nrhs, AT(factor), AT(x), &info));
+    ck_assert(info == 1 && are_identical(x, kept));
+}
+
+START_TEST(measuring_gives_the_same_results_and_reports_the_times)
+{
+    char *text = NULL;
+    size_t length = 0;
+    FILE *report = open_memstream(&text, &length);
+    try_with((spl_linalg_desc){.block = 16, .report = report, .flags = SPL_LINALG_MEASURE}, solves, 50, 2, 0);
+    fclose(report);
+    assert_contains(text, "\n  measured ");
+    free(text);
+}
+END_TEST
+
+static void factors(const trial *t, int n, int unused, int also_unused)
+{
+    (void)unused, (void)also_unused;
+    const matrix a = definite_matrix(t, n), b = random_matrix(t, n, 1), factor = copy_of(t, a), x = copy_of(t, b);
+    int info = -1;
+    void *others = gpu_alloc((size_t)4 << 20);
+    assert_ok(OURS(t, potrf, 'L', n, AT(factor), &info));
+    gpu_free(others);
+    ck_assert_int_eq(LAPACK(t, potrs, 'L', n, 1, AT(factor), AT(x)), 0);
+    assert_solves(t, 'N', a, x, b);
+}
+
+START_TEST(potrf_makes_do_with_less_than_its_budget_if_the_gpu_has_no_more)
+{
+    if (needs_simulator())
+        return;
+    sim_set_memory((size_t)16 << 20);
+    try_with((spl_linalg_desc){.memory_bytes = 1 << 30, .block = 64, .panels = SPL_PANELS_CPU}, factors, 1300, 0, 0);
+}
+END_TEST
+
+SUITE(every_routine_plans_without_a_driver_and_overlaps, a_small_problem_takes_the_plain_path,
+      panels_go_where_they_are_predicted_to_be_faster, only_gemm_and_potrf_exceed_the_budget,
+      hopeless_settings_are_refused_before_any_work, a_failure_is_reported_and_the_next_call_works,
+      measuring_gives_the_same_results_and_reports_the_times,
+      potrf_makes_do_with_less_than_its_budget_if_the_gpu_has_no_more)

@@ -1,0 +1,110 @@
+#include <math.h>
+
+#include "linalg/trial.h"
+
+static void check_gemm(const trial *t, const char *trans, double alpha, matrix a, matrix b, double beta, matrix c)
+{
+    const int k = trans[0] == 'N' ? a.columns : a.rows;
+    const matrix expected = product(trans[0], a, trans[1], b);
+    const double scale = sqrt(k + 1) * (norm(expected) + (beta == 0 ? 0 : norm(c)));
+    for (int j = 0; j < c.columns; j++)
+        for (int i = 0; i < c.rows; i++)
+            set_entry(expected, i, j, alpha * entry(expected, i, j) + (beta == 0 ? 0 : beta * entry(c, i, j)));
+    assert_ok(OURS(t, gemm, trans[0], trans[1], c.rows, c.columns, k, (float)alpha, AT(a), AT(b), (float)beta, AT(c)));
+    assert_close(t, trans, c, expected, scale);
+}
+
+static void fill_with_nans(matrix m)
+{
+    for (int j = 0; j < m.columns; j++)
+        for (int i = 0; i < m.rows; i++)
+            set_entry(m, i, j, NAN);
+}
+
+static void multiplies(const trial *t, int m, int n, int k)
+{
+    static const char *const transposes[] = {"NN", "TN", "NC", "TT"};
+    static const double betas[] = {1, 0, -0.5, 0};
+    for (size_t i = 0; i < COUNT(transposes); i++) {
+        const char *trans = transposes[i];
+        const matrix a = trans[0] == 'N' ? random_matrix(t, m, k) : random_matrix(t, k, m);
+        const matrix b = trans[1] == 'N' ? random_matrix(t, k, n) : random_matrix(t, n, k);
+        const matrix c = random_matrix(t, m, n);
+        if (betas[i] == 0)
+            fill_with_nans(c);
+        check_gemm(t, trans, 1.5, a, b, betas[i], c);
+    }
+}
+
+START_TEST(gemm_matches_blas_on_ragged_and_empty_shapes)
+{
+    static const int shapes[][3] = {{0, 3, 2}, {3, 0, 2}, {3, 2, 0}, {1, 1, 1}, {37, 29, 45}, {5, 3, 300}, {140, 9, 4}};
+    try_shapes(multiplies, shapes, COUNT(shapes));
+}
+END_TEST
+
+static void multiplies_once(const trial *t, int m, int n, int k)
+{
+    check_gemm(t, "NN", 1, random_matrix(t, m, k), random_matrix(t, k, n), 2, random_matrix(t, m, n));
+}
+
+START_TEST(gemm_is_right_under_each_cut_that_it_chooses)
+{
+    try_with((spl_linalg_desc){0}, multiplies_once, 1030, 1050, 3);
+    try_with((spl_linalg_desc){0}, multiplies_once, 4000, 270, 3);
+    try_with((spl_linalg_desc){0}, multiplies_once, 3, 270, 4000);
+    try_with((spl_linalg_desc){.double_slowdown = 1000}, multiplies_once, 800, 850, 300);
+}
+END_TEST
+
+START_TEST(gemm_works_beyond_its_budget)
+{
+    try_with((spl_linalg_desc){.memory_bytes = 100000}, multiplies, 150, 131, 170);
+    try_with((spl_linalg_desc){.memory_bytes = 40000, .block = 30}, multiplies, 100, 131, 70);
+}
+END_TEST
+
+static void multiplies_blocks_of_one_matrix(const trial *t, int m, int n, int k)
+{
+    const matrix whole = random_matrix(t, k + m, k + n), before = copy_of(t, whole);
+    const size_t size = t->single ? sizeof(float) : sizeof(double), down = (size_t)k * size;
+    char *right = (char *)whole.at + down * (size_t)whole.ld;
+    check_gemm(t, "NN", -1, (matrix){(char *)whole.at + down, m, k, whole.ld, t->single},
+               (matrix){right, k, n, whole.ld, t->single}, 1, (matrix){right + down, m, n, whole.ld, t->single});
+    ck_assert(are_identical(top_rows(whole, k), top_rows(before, k)));
+    check_gemm(t, "NT", 1, whole, whole, 0, random_matrix(t, k + m, k + m));
+}
+
+START_TEST(gemm_takes_operands_that_interleave_or_coincide)
+{
+    try_shapes(multiplies_blocks_of_one_matrix, (const int[][3]){{33, 40, 19}}, 1);
+}
+END_TEST
+
+static void only_scales(const trial *t, int m, int n, int k)
+{
+    const matrix c = random_matrix(t, m, n);
+    const double corner = entry(c, m - 1, n - 1);
+    assert_ok(OURS(t, gemm, 'n', 't', m, n, k, 0, NULL, m, NULL, n, 2, AT(c)));
+    ck_assert_double_eq(entry(c, m - 1, n - 1), 2 * corner);
+}
+
+START_TEST(with_alpha_zero_a_and_b_are_not_read)
+{
+    try_with((spl_linalg_desc){0}, only_scales, 5, 4, 3);
+}
+END_TEST
+
+START_TEST(gemm_matches_blas_at_its_own_tile_sizes)
+{
+    if (needs_real_gpu())
+        return;
+    try_with((spl_linalg_desc){0}, multiplies, 2101, 1903, 1250);
+    try_with((spl_linalg_desc){.double_slowdown = 64}, multiplies, 1101, 903, 1250);
+    try_with((spl_linalg_desc){.memory_bytes = 8 << 20}, multiplies, 1101, 1203, 1250);
+}
+END_TEST
+
+SUITE(gemm_matches_blas_on_ragged_and_empty_shapes, gemm_is_right_under_each_cut_that_it_chooses,
+      gemm_works_beyond_its_budget, gemm_takes_operands_that_interleave_or_coincide,
+      with_alpha_zero_a_and_b_are_not_read, gemm_matches_blas_at_its_own_tile_sizes)

@@ -1,0 +1,146 @@
+#include <cusolverDn.h>
+#include <lapacke.h>
+
+#include "linalg/standins/standins.h"
+
+#define LAPACK(name, ...)                                              \
+    (c->single ? LAPACKE_s##name##_work(LAPACK_COL_MAJOR, __VA_ARGS__) \
+               : LAPACKE_d##name##_work(LAPACK_COL_MAJOR, __VA_ARGS__))
+
+/* Large enough for the workspaces to grow during a run. */
+enum { WORK_A_COLUMN = 8192 };
+
+static void potrf(const standin_call *c)
+{
+    *(int *)c->info = LAPACK(potrf, c->upper ? 'U' : 'L', c->a.rows, AT(c->a));
+}
+
+static void getrf(const standin_call *c)
+{
+    *(int *)c->info = LAPACK(getrf, c->a.rows, c->a.columns, AT(c->a), c->vector);
+}
+
+static void geqrf(const standin_call *c)
+{
+    *(int *)c->info = LAPACK(geqrf, c->a.rows, c->a.columns, AT(c->a), c->vector, AT(c->work));
+}
+
+static void laswp(const standin_call *c)
+{
+    LAPACK(laswp, c->a.columns, AT(c->a), 1, c->a.rows, c->vector, 1);
+}
+
+static void larft(const standin_call *c)
+{
+    LAPACK(larft, 'F', 'C', c->a.rows, c->a.columns, AT(c->a), c->vector, AT(c->c));
+}
+
+static standin_matrix workspace(const void *at, int columns)
+{
+    return (standin_matrix){at, columns, 1, columns};
+}
+
+static cusolverStatus_t ask(int columns, int *length)
+{
+    *length = columns * WORK_A_COLUMN;
+    return CUSOLVER_STATUS_SUCCESS;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name,misc-unused-parameters) */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#define SOLVER(P, real)                                                                                                \
+    cusolverStatus_t cusolverDn##P##potrf_bufferSize(cusolverDnHandle_t h, cublasFillMode_t uplo, int n, real *a,      \
+                                                     int lda, int *length)                                             \
+    {                                                                                                                  \
+        return ask(n, length);                                                                                         \
+    }                                                                                                                  \
+    cusolverStatus_t cusolverDn##P##getrf_bufferSize(cusolverDnHandle_t h, int m, int n, real *a, int lda,             \
+                                                     int *length)                                                      \
+    {                                                                                                                  \
+        return ask(n, length);                                                                                         \
+    }                                                                                                                  \
+    cusolverStatus_t cusolverDn##P##geqrf_bufferSize(cusolverDnHandle_t h, int m, int n, real *a, int lda,             \
+                                                     int *length)                                                      \
+    {                                                                                                                  \
+        return ask(n, length);                                                                                         \
+    }                                                                                                                  \
+    cusolverStatus_t cusolverDn##P##potrf(cusolverDnHandle_t h, cublasFillMode_t uplo, int n, real *a, int lda,        \
+                                          real *work, int length, int *info)                                           \
+    {                                                                                                                  \
+        return standin_enqueue(h, (standin_call){potrf, sizeof(real) == sizeof(float),                                 \
+                                                 .upper = uplo == CUBLAS_FILL_MODE_UPPER, .a = {a, n, n, lda},         \
+                                                 .work = workspace(work, n), .info = info});                           \
+    }                                                                                                                  \
+    cusolverStatus_t cusolverDn##P##getrf(cusolverDnHandle_t h, int m, int n, real *a, int lda, real *work,            \
+                                          int *pivots, int *info)                                                      \
+    {                                                                                                                  \
+        return standin_enqueue(h, (standin_call){getrf, sizeof(real) == sizeof(float), .a = {a, m, n, lda},            \
+                                                 .work = workspace(work, n), .vector = pivots, .info = info});         \
+    }                                                                                                                  \
+    cusolverStatus_t cusolverDn##P##geqrf(cusolverDnHandle_t h, int m, int n, real *a, int lda, real *tau, real *work, \
+                                          int length, int *info)                                                       \
+    {                                                                                                                  \
+        return standin_enqueue(h, (standin_call){geqrf, sizeof(real) == sizeof(float), .a = {a, m, n, lda},            \
+                                                 .work = workspace(work, n), .vector = tau, .info = info});            \
+    }                                                                                                                  \
+    cusolverStatus_t cusolverDn##P##laswp(cusolverDnHandle_t h, int n, real *a, int lda, int first, int last,          \
+                                          const int *pivots, int step)                                                 \
+    {                                                                                                                  \
+        if (first != 1 || step != 1)                                                                                   \
+            return CUSOLVER_STATUS_NOT_SUPPORTED;                                                                      \
+        return standin_enqueue(h, (standin_call){laswp, sizeof(real) == sizeof(float), .a = {a, last, n, lda},         \
+                                                 .vector = (void *)pivots});                                           \
+    }
+
+SOLVER(S, float)
+SOLVER(D, double)
+
+cusolverStatus_t cusolverDnXlarft_bufferSize(cusolverDnHandle_t h, cusolverDnParams_t params,
+                                             cusolverDirectMode_t direct, cusolverStorevMode_t storev, int64_t n,
+                                             int64_t k, cudaDataType v_type, const void *v, int64_t ldv,
+                                             cudaDataType tau_type, const void *tau, cudaDataType t_type, void *t,
+                                             int64_t ldt, cudaDataType type, size_t *bytes, size_t *host_bytes)
+{
+    *bytes = (size_t)k * sizeof(double);
+    *host_bytes = 0;
+    return CUSOLVER_STATUS_SUCCESS;
+}
+
+cusolverStatus_t cusolverDnXlarft(cusolverDnHandle_t h, cusolverDnParams_t params, cusolverDirectMode_t direct,
+                                  cusolverStorevMode_t storev, int64_t n, int64_t k, cudaDataType v_type, const void *v,
+                                  int64_t ldv, cudaDataType tau_type, const void *tau, cudaDataType t_type, void *t,
+                                  int64_t ldt, cudaDataType type, void *work, size_t bytes, void *host_work,
+                                  size_t host_bytes)
+{
+    if (direct != CUBLAS_DIRECT_FORWARD || storev != CUBLAS_STOREV_COLUMNWISE || n < k)
+        return CUSOLVER_STATUS_NOT_SUPPORTED;
+    return standin_enqueue(h, (standin_call){larft, type == CUDA_R_32F, .a = {v, (int)n, (int)k, (int)ldv},
+                                             .c = {t, (int)k, (int)k, (int)ldt}, .work = workspace(work, (int)k),
+                                             .vector = (void *)tau});
+}
+
+cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t *handle)
+{
+    return standin_create((void *)handle);
+}
+
+cusolverStatus_t cusolverDnDestroy(cusolverDnHandle_t handle)
+{
+    return standin_destroy(handle);
+}
+
+cusolverStatus_t cusolverDnCreateParams(cusolverDnParams_t *params)
+{
+    return standin_create((void *)params);
+}
+
+cusolverStatus_t cusolverDnDestroyParams(cusolverDnParams_t params)
+{
+    return standin_destroy(params);
+}
+
+cusolverStatus_t cusolverDnSetStream(cusolverDnHandle_t handle, cudaStream_t stream)
+{
+    return standin_set_stream(handle, stream);
+}
+/* NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name,misc-unused-parameters) */

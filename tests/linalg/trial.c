@@ -1,0 +1,218 @@
+#include "linalg/trial.h"
+
+#include <cblas.h>
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum { THRESHOLD = 30, MOST_MATRICES = 256, PADDING_BYTE = 0xff /* a NaN in both precisions */ };
+
+static struct {
+    matrix matrix;
+    bool pinned;
+} made[MOST_MATRICES];
+static size_t made_count;
+static uint64_t dice = 1;
+static double worst_ratio;
+
+static size_t size_of(matrix m)
+{
+    return m.single ? sizeof(float) : sizeof(double);
+}
+
+static char *address(matrix m, int row, int column)
+{
+    return (char *)m.at + ((size_t)column * (size_t)m.ld + (size_t)row) * size_of(m);
+}
+
+static matrix new_matrix(const trial *t, int rows, int columns)
+{
+    matrix m = {NULL, rows, columns, (rows ? rows : 1) + t->padding, t->single};
+    const size_t bytes = (size_t)m.ld * (size_t)columns * size_of(m) + 1;
+    m.at = t->pinned ? spl_host_alloc(bytes) : malloc(bytes);
+    ck_assert(m.at && made_count < MOST_MATRICES);
+    memset(m.at, PADDING_BYTE, bytes);
+    made[made_count].matrix = m;
+    made[made_count++].pinned = t->pinned;
+    return m;
+}
+
+static void free_matrices(const trial *t)
+{
+    while (made_count) {
+        const matrix m = made[--made_count].matrix;
+        bool is_intact = *(unsigned char *)address(m, 0, m.columns) == PADDING_BYTE;
+        for (int column = 0; column < m.columns; column++)
+            for (const char *byte = address(m, m.rows, column); byte < address(m, m.ld, column); byte++)
+                is_intact &= (unsigned char)*byte == PADDING_BYTE;
+        (made[made_count].pinned ? spl_host_free : free)(m.at);
+        ck_assert_msg(is_intact, "%s: padding was written", t->label);
+    }
+}
+
+double entry(matrix m, int row, int column)
+{
+    const void *at = address(m, row, column);
+    return m.single ? *(const float *)at : *(const double *)at;
+}
+
+void set_entry(matrix m, int row, int column, double value)
+{
+    void *at = address(m, row, column);
+    if (m.single)
+        *(float *)at = (float)value;
+    else
+        *(double *)at = value;
+}
+
+matrix random_matrix(const trial *t, int rows, int columns)
+{
+    const matrix m = new_matrix(t, rows, columns);
+    for (int column = 0; column < columns; column++)
+        for (int row = 0; row < rows; row++) {
+            dice = dice * 6364136223846793005U + 1442695040888963407U;
+            set_entry(m, row, column, (double)(dice >> 11) * 0x1p-52 - 1);
+        }
+    return m;
+}
+
+/* The spectrum of the random part ends near 1.2 sqrt(n), so the entries off the diagonal matter. */
+matrix definite_matrix(const trial *t, int n)
+{
+    const matrix m = random_matrix(t, n, n);
+    for (int column = 0; column < n; column++) {
+        set_entry(m, column, column, 2 * sqrt(n) + 1);
+        for (int row = 0; row < column; row++)
+            set_entry(m, row, column, entry(m, column, row));
+    }
+    return m;
+}
+
+matrix copy_of(const trial *t, matrix m)
+{
+    const matrix copy = new_matrix(t, m.rows, m.columns);
+    for (int column = 0; column < m.columns; column++)
+        for (int row = 0; row < m.rows; row++)
+            set_entry(copy, row, column, entry(m, row, column));
+    return copy;
+}
+
+int *pivots_for(const trial *t, int count)
+{
+    return new_matrix(&(trial){.single = true, .pinned = t->pinned}, count, 1).at;
+}
+
+matrix top_rows(matrix m, int rows)
+{
+    m.rows = rows;
+    return m;
+}
+
+bool are_identical(matrix a, matrix b)
+{
+    for (int column = 0; column < a.columns; column++)
+        if (memcmp(address(a, 0, column), address(b, 0, column), (size_t)a.rows * size_of(a)))
+            return false;
+    return true;
+}
+
+matrix part_of(matrix m, char keep, int rows, int columns)
+{
+    const matrix part = new_matrix(&(trial){0}, rows, columns);
+    for (int column = 0; column < columns; column++)
+        for (int row = 0; row < rows; row++) {
+            const bool is_kept = keep == 'A' || (keep == 'U' ? row <= column : row >= column);
+            set_entry(part, row, column, keep == '1' && row == column ? 1 : is_kept ? entry(m, row, column) : 0);
+        }
+    return part;
+}
+
+matrix product(char transa, matrix a, char transb, matrix b)
+{
+    const bool turns_a = transa != 'N', turns_b = transb != 'N';
+    a = part_of(a, 'A', a.rows, a.columns);
+    b = part_of(b, 'A', b.rows, b.columns);
+    const matrix c = random_matrix(&(trial){0}, turns_a ? a.columns : a.rows, turns_b ? b.rows : b.columns);
+    cblas_dgemm(CblasColMajor, turns_a ? CblasTrans : CblasNoTrans, turns_b ? CblasTrans : CblasNoTrans, c.rows,
+                c.columns, turns_a ? a.rows : a.columns, 1, AT(a), AT(b), 0, AT(c));
+    return c;
+}
+
+static double distance(matrix a, const matrix *b)
+{
+    double largest = 0;
+    for (int column = 0; column < a.columns; column++) {
+        double sum = 0;
+        for (int row = 0; row < a.rows; row++)
+            sum += fabs(entry(a, row, column) - (b ? entry(*b, row, column) : 0));
+        largest = isnan(sum) ? INFINITY : fmax(largest, sum);
+    }
+    return largest;
+}
+
+double norm(matrix m)
+{
+    return distance(m, NULL);
+}
+
+void assert_close(const trial *t, const char *what, matrix got, matrix expected, double scale)
+{
+    const double error = distance(expected, &got), epsilon = (t->single ? FLT_EPSILON : DBL_EPSILON) / 2;
+    const double ratio = error == 0 ? 0 : error / (scale * epsilon);
+    worst_ratio = fmax(worst_ratio, ratio);
+    ck_assert_msg(ratio < THRESHOLD, "%s: %s has a scaled residual of %g", t->label, what, ratio);
+}
+
+void assert_solves(const trial *t, char trans, matrix a, matrix x, matrix b)
+{
+    assert_close(t, "the solution", product(trans, a, 'N', x), b, fmax(a.rows, a.columns) * norm(a) * norm(x));
+}
+
+static void try_all(spl_linalg_desc desc, unsigned variant, shaped_test *test, const int (*shapes)[3], size_t count)
+{
+    trial t = {0};
+    assert_ok(spl_linalg_create(&desc, sizeof desc, &t.linalg));
+    for (unsigned i = 0; i < 2 * count; i++) {
+        const int *shape = shapes[i / 2];
+        const unsigned turn = variant + i / 2 + i % 2;
+        t.single = i % 2;
+        t.pinned = turn % 2;
+        t.padding = turn % 3 ? 3 : 0;
+        (void)snprintf(t.label, sizeof t.label, "%d, %d, %d in %s %s, block %zu, panels %zu", shape[0], shape[1],
+                       shape[2], t.pinned ? "pinned" : "pageable", t.single ? "floats" : "doubles", desc.block,
+                       desc.panels);
+        sim_seed(variant * count + i);
+        test(&t, shape[0], shape[1], shape[2]);
+        free_matrices(&t);
+    }
+    spl_linalg_destroy(t.linalg);
+}
+
+static void print_worst(void)
+{
+    if (gpu_is_real())
+        printf("%s: the worst scaled residual is %.2f\n", suite_test_name(), worst_ratio);
+    worst_ratio = 0;
+}
+
+void try_shapes(shaped_test *test, const int (*shapes)[3], size_t count)
+{
+    static const size_t blocks[] = {0, 7, 32};
+    (void)gpu_driver();
+    spl_context *context = gpu_context();
+    for (unsigned variant = 0; variant < 2 * COUNT(blocks); variant++) {
+        const size_t panels = variant % 2 ? SPL_PANELS_CPU : SPL_PANELS_BEST;
+        try_all((spl_linalg_desc){.context = context, .block = blocks[variant / 2], .panels = panels}, variant, test,
+                shapes, count);
+    }
+    spl_context_destroy(context);
+    print_worst();
+}
+
+void try_with(spl_linalg_desc desc, shaped_test *test, int m, int n, int k)
+{
+    static unsigned variant;
+    (void)gpu_driver();
+    try_all(desc, variant++, test, (const int[][3]){{m, n, k}}, 1);
+    print_worst();
+}
