@@ -22,7 +22,8 @@ typedef struct {
 
 typedef struct {
     int64_t base, bytes, chunk_bytes;
-    int64_t total_bytes, next; /* the latter over all laps */
+    int64_t total_bytes, moves;
+    int64_t next; /* over all laps */
     SPLI_ARRAY(slot) slots;
     size_t oldest;
 } ring;
@@ -177,9 +178,11 @@ static int64_t size_rings(stager *s)
     const spl_machine *machine = s->problem->machine;
     for (size_t v = 0; v < s->net->nodes.count; v++) {
         const spli_node *node = &s->net->nodes.at[v];
-        for (uint32_t i = 0; spli_is_staged(s->problem, node) && i < node->count; i++)
-            s->rings[node->kind].total_bytes = spli_add_saturated(
-                s->rings[node->kind].total_bytes, spli_move_volume(&s->plan->moves.at[node->first + i]));
+        for (uint32_t i = 0; spli_is_staged(s->problem, node) && i < node->count; i++) {
+            ring *r = &s->rings[node->kind];
+            r->total_bytes = spli_add_saturated(r->total_bytes, spli_move_volume(&s->plan->moves.at[node->first + i]));
+            r->moves++;
+        }
     }
     const int64_t ways = s->rings[0].total_bytes && s->rings[1].total_bytes ? 2 : 1;
     const int64_t pool = machine->staging_bytes / ways / SPLI_ALIGNMENT * SPLI_ALIGNMENT;
@@ -190,9 +193,9 @@ static int64_t size_rings(stager *s)
         const int64_t wanted = spli_min(spli_round_up(spli_max(even, SMALLEST_CHUNK), SPLI_ALIGNMENT), LARGEST_CHUNK);
         const int64_t most = pool / (machine->staging_threads + 2) / SPLI_ALIGNMENT * SPLI_ALIGNMENT;
         r->chunk_bytes = spli_min(wanted, spli_max(most, pool / 4 < SPLI_ALIGNMENT ? VECTOR_BYTES : SPLI_ALIGNMENT));
-        r->bytes = r->total_bytes
-                       ? spli_min(pool, machine->staging_threads * CHUNKS_IN_RING * (r->chunk_bytes + SPLI_ALIGNMENT))
-                       : 0;
+        const int64_t busy = machine->staging_threads * CHUNKS_IN_RING * (r->chunk_bytes + SPLI_ALIGNMENT);
+        const int64_t one_lap = 2 * spli_min(r->total_bytes, pool) + r->moves * 2 * VECTOR_BYTES;
+        r->bytes = spli_min(pool, spli_min(busy, spli_round_up(one_lap, SPLI_ALIGNMENT)));
         r->base = way ? s->rings[0].bytes : 0;
         steps = spli_add_saturated(steps, r->total_bytes / r->chunk_bytes * 2);
     }

@@ -65,6 +65,19 @@ START_TEST(pageable_memory_moves_both_ways_through_a_bounded_pool)
 }
 END_TEST
 
+START_TEST(little_data_pins_little_memory)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region x = spl_buffer(g, .bytes = 6000, .flags = SPL_PAGEABLE);
+    spl_h2d(g, x);
+    spl_d2h(g, x);
+    spl_plan *plan = plan_on(g, H200, (spl_options){0});
+    ck_assert_int_lt(plan->staging_bytes, 20000);
+    spl_plan_destroy(plan);
+    spl_graph_destroy(g);
+}
+END_TEST
+
 START_TEST(staging_runs_ahead_of_a_full_device)
 {
     spl_graph *g = spl_graph_create();
@@ -119,5 +132,5 @@ START_TEST(every_size_of_ring_passes_the_verifier)
 END_TEST
 
 SUITE(small_copies_merge_by_the_quickest_method, an_urgent_copy_is_not_held_up_by_a_merge,
-      pageable_memory_moves_both_ways_through_a_bounded_pool, staging_runs_ahead_of_a_full_device,
-      a_write_follows_every_staged_reader, every_size_of_ring_passes_the_verifier)
+      pageable_memory_moves_both_ways_through_a_bounded_pool, little_data_pins_little_memory,
+      staging_runs_ahead_of_a_full_device, a_write_follows_every_staged_reader, every_size_of_ring_passes_the_verifier)
