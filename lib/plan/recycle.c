@@ -6,7 +6,7 @@
 enum {
     CLASSES_A_DOUBLING = 4,
     CLASSES = 64 * CLASSES_A_DOUBLING,
-    CLASSES_TRIED = 3,
+    FEW = 3,                      /* classes that a part tries, and parts in each */
     MOST_EDGES = 64,              /* for one reuse */
     WORTH_A_WAIT = 256 << 10,     /* a smaller part takes memory from another stream only ... */
     COMFORTABLE_ARENA = 64 << 20, /* ... in an arena beyond this */
@@ -108,6 +108,40 @@ static bool order_parts(spli_draft *draft, const spli_part *old, const spli_part
     return true;
 }
 
+/* The oldest of a class may be a little too small for all that come later. It must not stand in their way. */
+static void pass_over_smaller(recycler *r, size_class *class, int64_t room)
+{
+    for (int tried = 0; tried < FEW && class->oldest != class->newest && r->states[class->oldest].room < room;
+         tried++) {
+        const uint32_t smaller = class->oldest;
+        class->oldest = r->states[smaller].left;
+        r->states[class->newest].left = smaller;
+        r->states[smaller].left = SPLI_NONE;
+        class->newest = smaller;
+    }
+}
+
+/* Unlinks the first of the class's few oldest that is free. One that lived long has a long margin. */
+static uint32_t take_free(recycler *r, int index, const part_state *new, part_end openers)
+{
+    size_class *class = &r->classes[index];
+    pass_over_smaller(r, class, new->room);
+    uint32_t *link = &class->oldest, before = SPLI_NONE;
+    for (int tried = 0; tried < FEW && *link != SPLI_NONE; tried++) {
+        const uint32_t old = *link;
+        if (is_free_for(r, &r->states[old], new, openers)) {
+            *link = r->states[old].left;
+            class->newest = class->newest == old ? before : class->newest;
+            if (class->oldest == SPLI_NONE)
+                r->occupied[index / 64] &= ~((uint64_t)1 << index % 64);
+            return old;
+        }
+        before = old;
+        link = &r->states[old].left;
+    }
+    return SPLI_NONE;
+}
+
 static bool open_part(recycler *r, uint32_t p, uint32_t v)
 {
     const spli_part *part = &r->draft->parts.at[p];
@@ -115,13 +149,10 @@ static bool open_part(recycler *r, uint32_t p, uint32_t v)
     *state = (part_state){.room = spli_part_room(part), .left = part->count};
     const part_end openers = find_openers(r, p, v);
     int index = class_of(state->room);
-    for (int tried = 0; tried < CLASSES_TRIED && (index = next_occupied(r, index)) < CLASSES; tried++, index++) {
-        const uint32_t old = r->classes[index].oldest;
-        if (!is_free_for(r, &r->states[old], state, openers))
+    for (int tried = 0; tried < FEW && (index = next_occupied(r, index)) < CLASSES; tried++, index++) {
+        const uint32_t old = take_free(r, index, state, openers);
+        if (old == SPLI_NONE)
             continue;
-        r->classes[index].oldest = r->states[old].left;
-        if (r->classes[index].oldest == SPLI_NONE)
-            r->occupied[index / 64] &= ~((uint64_t)1 << index % 64);
         r->placement->at[p] = r->placement->at[old];
         state->room = r->states[old].room;
         return order_parts(r->draft, &r->draft->parts.at[old], part);

@@ -52,6 +52,34 @@ START_TEST(a_chain_of_temporaries_needs_room_for_two)
 }
 END_TEST
 
+START_TEST(a_part_that_is_a_little_too_small_does_not_block_reuse)
+{
+    spl_graph *g = spl_graph_create();
+    for (int i = 0; i < 20; i++)
+        spl_call(g, COSTING(10, .name = "scratch"), spl_out(spl_buffer(g, .bytes = MIB + (i ? 4096 : 0))));
+    spl_plan *plan = plan_on(g, ideal_machine(), (spl_options){0});
+    ck_assert_int_eq(plan->arena_bytes, 2 * MIB + 4096);
+    spl_plan_destroy(plan);
+    spl_graph_destroy(g);
+}
+END_TEST
+
+START_TEST(a_part_that_lived_long_does_not_block_reuse)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region grids[] = {pinned_buffer(g, 2 * MIB), pinned_buffer(g, 2 * MIB)};
+    spl_h2d(g, grids[0]);
+    for (int step = 0; step < 20; step++)
+        for (int64_t half = 0; half < 2; half++)
+            spl_call(g, SPL_CALLBACK(do_nothing, .cost = {.us = 30, .sms = 10}), spl_in(grids[step % 2]),
+                     spl_out(spl_range(grids[!(step % 2)], half * MIB, MIB)));
+    spl_plan *plan = plan_on(g, ideal_machine(), (spl_options){0});
+    ck_assert_int_le(plan->arena_bytes, 10 * MIB);
+    spl_plan_destroy(plan);
+    spl_graph_destroy(g);
+}
+END_TEST
+
 START_TEST(what_cannot_fit_names_the_task_its_need_and_the_budget)
 {
     spl_graph *g = spl_graph_create();
@@ -164,6 +192,7 @@ START_TEST(column_blocks_share_the_matrix_or_are_packed)
 END_TEST
 
 SUITE(forty_jobs_in_room_for_four_lose_little, a_refilled_buffer_overlaps_upload_with_compute,
-      a_chain_of_temporaries_needs_room_for_two, what_cannot_fit_names_the_task_its_need_and_the_budget,
+      a_chain_of_temporaries_needs_room_for_two, a_part_that_lived_long_does_not_block_reuse,
+      a_part_that_is_a_little_too_small_does_not_block_reuse, what_cannot_fit_names_the_task_its_need_and_the_budget,
       gaps_agree_with_a_plain_first_fit, a_plan_is_found_whenever_the_declared_order_fits_by_first_fit,
       column_blocks_share_the_matrix_or_are_packed)
