@@ -25,6 +25,7 @@ typedef struct {
     int64_t uncut_ns;
     int64_t most_pressure; /* that a search for speed has reached; no later search goes further */
     bool any_overflowed;
+    bool may_overflow;      /* in another order */
     spli_shortage shortage; /* the least of all */
 } chooser;
 
@@ -54,6 +55,10 @@ static spl_status enter(chooser *c, spli_tiling tiling, bool whole_buffers)
     if (status == SPL_OK)
         status = spli_enter_draft(&c->contest, &draft);
     c->last_nodes = draft.net.nodes.count;
+    int64_t room = 0;
+    for (size_t p = 0; c->last_nodes <= LARGE_DRAFT && p < draft.parts.count; p++)
+        room = spli_add_saturated(room, spli_part_room(&draft.parts.at[p]));
+    c->may_overflow |= room > c->problem->budget_bytes;
     spli_draft_free(&draft);
     if (status != SPL_OK)
         return status;
@@ -227,7 +232,7 @@ spl_status spli_best_plan(const spli_problem *problem, spl_plan **plan)
     const int64_t serial_ns = spli_serial_ns(problem);
     spl_status status = choose(problem, serial_ns, &c);
     *plan = c.contest.best;
-    if (status == SPL_OK && problem->options.order == SPL_ORDER_BEST && c.any_overflowed && c.last_nodes <= LARGE_DRAFT)
+    if (status == SPL_OK && problem->options.order == SPL_ORDER_BEST && c.may_overflow && c.last_nodes <= LARGE_DRAFT)
         status = match_declared(*problem, serial_ns, plan);
     if (status == SPL_OK && !*plan)
         return spli_fail_budget(problem, &c.shortage);
