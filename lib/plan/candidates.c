@@ -25,12 +25,14 @@ typedef struct {
     int64_t uncut_ns;
     int64_t most_pressure; /* that a search for speed has reached; no later search goes further */
     bool any_overflowed;
+    bool may_overflow;      /* in another order */
     spli_shortage shortage; /* the least of all */
 } chooser;
 
 static bool is_new(chooser *c, const spli_tiling *tiling)
 {
     uint64_t hash = 2 * (uint64_t)tiling->private_copies + (tiling->pressure && !c->problem->options.tiles);
+    hash += c->loops.shares_transfers && tiling->scale > 0 ? 4 : 0;
     for (uint32_t loop = 0; loop < c->loops.loops.count; loop++) {
         const spli_cut cut = spli_cut_of(c->problem, &c->loops, tiling, loop);
         hash = (hash + 2 * (uint64_t)cut.tiles + cut.tapered) * 0x9E3779B97F4A7C15U;
@@ -53,6 +55,10 @@ static spl_status enter(chooser *c, spli_tiling tiling, bool whole_buffers)
     if (status == SPL_OK)
         status = spli_enter_draft(&c->contest, &draft);
     c->last_nodes = draft.net.nodes.count;
+    int64_t room = 0;
+    for (size_t p = 0; c->last_nodes <= LARGE_DRAFT && p < draft.parts.count; p++)
+        room = spli_add_saturated(room, spli_part_room(&draft.parts.at[p]));
+    c->may_overflow |= room > c->problem->budget_bytes;
     spli_draft_free(&draft);
     if (status != SPL_OK)
         return status;
@@ -163,8 +169,8 @@ static spl_status try_all(chooser *c, int64_t serial_ns)
             status = try_to_fit(c, false);
     }
     if (status == SPL_OK && outgrows_its_buffers(c)) {
-        const bool is_serial = options->order == SPL_ORDER_SERIAL;
-        status = enter(c, c->any_overflowed ? (spli_tiling){.scale = !is_serial} : c->winner, true);
+        const spli_tiling plain = {.scale = options->order != SPL_ORDER_SERIAL};
+        status = enter(c, c->any_overflowed ? plain : c->winner, true);
     }
     /* First fit is fickle: it may fail on parts where it succeeds on the buffers that hold them. */
     if (status == SPL_OK && !c->contest.best && c->shortage.need_bytes <= c->problem->budget_bytes)
@@ -226,7 +232,7 @@ spl_status spli_best_plan(const spli_problem *problem, spl_plan **plan)
     const int64_t serial_ns = spli_serial_ns(problem);
     spl_status status = choose(problem, serial_ns, &c);
     *plan = c.contest.best;
-    if (status == SPL_OK && problem->options.order == SPL_ORDER_BEST && c.any_overflowed && c.last_nodes <= LARGE_DRAFT)
+    if (status == SPL_OK && problem->options.order == SPL_ORDER_BEST && c.may_overflow && c.last_nodes <= LARGE_DRAFT)
         status = match_declared(*problem, serial_ns, plan);
     if (status == SPL_OK && !*plan)
         return spli_fail_budget(problem, &c.shortage);

@@ -7,6 +7,7 @@
 /* A region with `each`. The transfers around it are cut to match. */
 typedef struct {
     uint32_t space, use, loop;
+    uint32_t position; /* among all uses: its own, or that of the device copy which carries its cut to this space */
 } spli_tiled_use;
 
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
 typedef struct {
     SPLI_ARRAY(spli_loop_facts) loops; /* in declared order */
     SPLI_ARRAY(spli_tiled_use) uses;   /* by space, then in declared order */
+    bool shares_transfers;             /* some transfer serves several regions, so it can be cut while no loop is */
     bool needs_private_copies;         /* to fit a budget: some tiles may reach into their neighbours' */
 } spli_loops;
 

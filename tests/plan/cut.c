@@ -10,7 +10,7 @@ static void assert_streams(spl_graph *g)
 {
     for (size_t budget = 0; budget <= (size_t)BYTES / 4; budget += BYTES / 4) {
         spl_plan *plan = plan_on(g, H200, (spl_options){.memory_bytes = budget});
-        ck_assert_int_lt(plan->makespan_ns, plan->busy_ns[SPLI_UPLOAD] * 14 / 10);
+        ck_assert_int_lt(plan->makespan_ns, plan->busy_ns[SPLI_UPLOAD] * 13 / 10);
         spl_plan_destroy(plan);
     }
     spl_graph_destroy(g);
@@ -28,7 +28,7 @@ START_TEST(one_transfer_follows_each_of_the_loops_that_it_serves)
         const spl_region x = pinned_buffer(g, BYTES);
         spl_h2d(g, x);
         for (int64_t i = 0, bytes = BYTES / loops; i < loops; i++)
-            spl_call(g, COSTING(4000 / loops, .loop = spl_items(bytes / 4)),
+            spl_call(g, COSTING(4000 / (double)loops, .loop = spl_items(bytes / 4)),
                      spl_inout(spl_each(spl_range(x, (i ^ 1) * bytes, bytes), 4)));
         spl_d2h(g, x);
         ck_assert_int_gt(makespan_on(g, H200, (spl_options){.tiles = 1}), 13000 * US);
@@ -90,6 +90,36 @@ START_TEST(an_update_in_place_after_a_halo_streams)
 }
 END_TEST
 
+START_TEST(a_loop_over_pixels_streams_in_place_after_one_over_rows)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region image = pinned_buffer(g, BYTES - ROW);
+    spl_h2d(g, image);
+    spl_call(g, COSTING(2000, .loop = spl_items(ROWS - 1)), spl_inout(spl_each(image, ROW)));
+    spl_call(g, COSTING(2000, .loop = spl_items(image.bytes / 4)), spl_inout(spl_each(image, 4)));
+    spl_d2h(g, image);
+    assert_streams(g);
+}
+END_TEST
+
+START_TEST(a_cut_carries_through_a_device_copy)
+{
+    enum { BEFORE, AFTER, SNAPSHOT };
+    for (int place = BEFORE; place <= SNAPSHOT; place++) {
+        spl_graph *g = spl_graph_create();
+        const spl_region x = pinned_buffer(g, BYTES), y = pinned_buffer(g, BYTES);
+        spl_h2d(g, x);
+        if (place != AFTER)
+            spl_d2d(g, y, x);
+        spl_call(g, COSTING(4000, .loop = spl_items(BYTES / 4)), spl_inout(spl_each(place == BEFORE ? y : x, 4)));
+        if (place == AFTER)
+            spl_d2d(g, y, x);
+        spl_d2h(g, y);
+        assert_streams(g);
+    }
+}
+END_TEST
+
 START_TEST(a_packed_box_streams_by_rows)
 {
     spl_graph *g = spl_graph_create();
@@ -118,7 +148,8 @@ START_TEST(slices_count_towards_the_limit_before_any_is_made)
 }
 END_TEST
 
-SUITE(many_transfers_of_one_buffer_are_not_all_cut_for_all_its_loops,
-      one_transfer_follows_each_of_the_loops_that_it_serves, one_transfer_follows_two_arrays_of_one_loop,
-      two_overlapping_reads_of_a_buffer_stream, an_update_in_place_after_a_halo_streams, a_packed_box_streams_by_rows,
-      slices_count_towards_the_limit_before_any_is_made)
+SUITE(one_transfer_follows_each_of_the_loops_that_it_serves,
+      many_transfers_of_one_buffer_are_not_all_cut_for_all_its_loops, one_transfer_follows_two_arrays_of_one_loop,
+      two_overlapping_reads_of_a_buffer_stream, an_update_in_place_after_a_halo_streams,
+      a_loop_over_pixels_streams_in_place_after_one_over_rows, a_cut_carries_through_a_device_copy,
+      a_packed_box_streams_by_rows, slices_count_towards_the_limit_before_any_is_made)
