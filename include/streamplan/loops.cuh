@@ -423,9 +423,9 @@ class Nest
     {
         std::vector<whole> all;
         const auto add = [&](const auto &plain) {
-            const size_t end = all.size();
-            all.resize(end + sizeof plain / (sizeof(whole)));
-            memcpy(&all[end], &plain, sizeof plain);
+            const size_t end = all.size(), bytes = sizeof plain;
+            all.resize(end + bytes / sizeof(whole));
+            memcpy(&all[end], &plain, bytes);
         };
         for (const Array &array : arrays)
             add(array.host), add(whole(array.goes_up())), add(array.touched), add(array.on_device), add(array.written);
