@@ -2,7 +2,7 @@
 FUZZ_CC ?= $(or $(shell command -v clang-19),clang)
 FUZZ_RUNS ?= 30000
 FUZZ_SEED ?= 1
-FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+FUZZ_CFLAGS := -O1 -g -Wno-enum-float-conversion -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 
 $(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/tests/fuzz/checks.o $(BUILD)/libstreamplan.a
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(LIBS) -o $@
