@@ -13,8 +13,9 @@ SPL_BEGIN_C
  * and CuPy. Every call leaves the calling thread's current CUDA context as it found it.
  *
  * Many threads may use one context at once, each with its own runs. A child of `fork` cannot use its parent's
- * context. Call `cudaDeviceReset`, if at all, only after the context and its runs are destroyed. A launch may briefly
- * capture a CUDA Graph, and CUDA fails another thread's `cudaDeviceSynchronize` meanwhile: see ::SPL_NO_REPLAY.
+ * context. Call `cudaDeviceReset`, if at all, only after the context and its runs are destroyed. A replay briefly
+ * captures each ::SPL_CAPTURABLE call and each kernel with a cluster, and CUDA fails another thread's
+ * `cudaDeviceSynchronize` meanwhile: see ::SPL_NO_REPLAY.
  * @{ */
 
 /** One GPU, with its streams, threads, memory pools and machine. */

@@ -1,6 +1,7 @@
 #include "cuda/bundles.h"
 
 #include "cuda/issue.h"
+#include "cuda/nodes.h"
 #include "cuda/ranges.h"
 #include "cuda/replay.h"
 #include "cuda/run.h"
@@ -60,24 +61,21 @@ static bool find_members(const spli_launch *launch, uint32_t step, uint32_t *mem
         const spli_cue *cue = &launch->script->cues[step];
         const bool is_awaited = cue->waiters || cue->mark < launch->marks.count;
         if (planned->kind != SPLI_STEP_KERNEL || (i && planned->wait_count) || (i + 1 < MEMBERS && is_awaited) ||
-            plan->program->works.at[plan->program->tasks.at[planned->task].work].cluster[0])
+            !spli_is_kernel_node(plan, planned))
             return false;
         members[i] = step;
     }
     return true;
 }
 
-static spl_status capture(const spli_launch *launch, const uint32_t *members, CUstream stream, bundle *b)
+static spl_status build(const spli_launch *launch, const uint32_t *members, bundle *b)
 {
-    spl_status status = SPLI_CU(StreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
-    if (status != SPL_OK)
-        return status;
-    for (int i = 0; status == SPL_OK && i < MEMBERS; i++)
-        if ((status = spli_launch_kernel(launch, members[i], NULL, stream)) == SPL_OK)
-            status = spli_find_newest_node(stream, &b->nodes[i]);
-    const CUresult ended = spli_cu.StreamEndCapture(stream, &b->graph);
-    if (status == SPL_OK)
-        status = spli_cuda_check(ended, "cuStreamEndCapture");
+    spl_status status = SPLI_CU(GraphCreate, &b->graph, 0);
+    spli_node_site site = {.graph = b->graph};
+    for (int i = 0; status == SPL_OK && i < MEMBERS; i++) {
+        status = spli_add_step_nodes(launch, members[i], &site, NULL);
+        b->nodes[i] = site.last;
+    }
     return status == SPL_OK ? SPLI_CU(GraphInstantiateWithFlags, &b->executable, b->graph, 0) : status;
 }
 
@@ -98,13 +96,13 @@ spl_status spli_try_bundle(const spli_launch *launch, uint32_t first, uint32_t *
     spli_bundles *bundles = launch->script->bundles;
     uint32_t members[MEMBERS];
     *last = SPLI_NONE;
-    if (!bundles || bundles->refused || launch->capturing || launch->timing || spli_ranges_are_shown() ||
+    if (!bundles || bundles->refused || launch->timing || spli_ranges_are_shown() ||
         !find_members(launch, first, members))
         return SPL_OK;
     const uint32_t track = launch->script->plan->steps.at[first].stream;
     CUstream stream = launch->script->tracks[track].lane->stream;
     bundle *b = &bundles->of_stream[track];
-    const spl_status status = b->executable ? set_nodes(launch, members, b) : capture(launch, members, stream, b);
+    const spl_status status = b->executable ? set_nodes(launch, members, b) : build(launch, members, b);
     if (status != SPL_OK) {
         /* Nothing is issued yet, and single launches are always right. */
         bundles->refused = true;

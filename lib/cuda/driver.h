@@ -43,7 +43,6 @@ enum { SPLI_OLDEST_DRIVER = 12040, SPLI_BATCH_DRIVER = 12080 };
     X(StreamIsCapturing, 10000)                        \
     X(StreamBeginCapture, 10010)                       \
     X(StreamEndCapture, 10000)                         \
-    X(StreamGetCaptureInfo, 12030)                     \
     X(EventCreate, 2000)                               \
     X(EventDestroy, 4000)                              \
     X(EventRecord, 2000)                               \
@@ -67,6 +66,11 @@ enum { SPLI_OLDEST_DRIVER = 12040, SPLI_BATCH_DRIVER = 12080 };
     X(OccupancyMaxActiveBlocksPerMultiprocessor, 6050) \
     X(LaunchKernel, 4000)                              \
     X(LaunchKernelEx, 11060)                           \
+    X(GraphCreate, 10000)                              \
+    X(GraphAddKernelNode, 12000)                       \
+    X(GraphAddMemcpyNode, 10000)                       \
+    X(GraphAddMemsetNode, 10000)                       \
+    X(GraphAddChildGraphNode, 10000)                   \
     X(GraphDestroy, 10000)                             \
     X(GraphInstantiateWithFlags, 11040)                \
     X(GraphLaunch, 10000)                              \

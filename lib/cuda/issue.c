@@ -5,7 +5,6 @@
 #include "cuda/moves.h"
 #include "cuda/pools.h"
 #include "cuda/ranges.h"
-#include "cuda/replay.h"
 #include "cuda/run.h"
 #include "cuda/timing.h"
 
@@ -55,7 +54,7 @@ void spli_describe_kernel(const spli_launch *launch, uint32_t step, spli_kernel_
     (void)spli_build_arguments(launch, planned, &call->node.kernelParams);
 }
 
-spl_status spli_launch_kernel(const spli_launch *launch, uint32_t step, const uint32_t *cluster, CUstream stream)
+static spl_status launch_kernel(const spli_launch *launch, uint32_t step, const uint32_t *cluster, CUstream stream)
 {
     spli_kernel_call call;
     spli_describe_kernel(launch, step, &call);
@@ -78,19 +77,17 @@ static spl_status call_back(const spli_launch *launch, const spli_step *step)
     return status == SPL_OK ? spli_cuda_check(restored, "cuCtxSetCurrent") : status;
 }
 
-static spl_status issue_work(const spli_launch *launch, uint32_t step, CUstream stream)
+spl_status spli_issue_work(const spli_launch *launch, uint32_t step, CUstream stream)
 {
     const spl_plan *plan = launch->script->plan;
     const spli_step *planned = &plan->steps.at[step];
     if (planned->kind == SPLI_STEP_KERNEL)
-        return spli_launch_kernel(launch, step,
-                                  plan->program->works.at[plan->program->tasks.at[planned->task].work].cluster, stream);
+        return launch_kernel(launch, step, plan->program->works.at[plan->program->tasks.at[planned->task].work].cluster,
+                             stream);
     if (planned->kind == SPLI_STEP_CALL)
         return call_back(launch, planned);
     if (planned->method == SPLI_BY_GATHER)
-        return spli_launch_kernel(launch, step, NULL, stream);
-    if (planned->method == SPLI_BY_BATCH && launch->capturing)
-        return spli_capture_batch(launch, planned, stream);
+        return launch_kernel(launch, step, NULL, stream);
     if (planned->method == SPLI_BY_BATCH && spli_cu.MemcpyBatchAsync)
         return spli_issue_batch(launch->run->context, plan, planned, &launch->memory, stream);
     return spli_issue_moves(launch->run->context, plan, planned, &launch->memory, stream);
@@ -141,7 +138,7 @@ spl_status spli_issue_begin(spli_launch *launch)
 
 static bool is_marked(const spli_launch *launch, uint32_t step)
 {
-    return launch->script->cues[step].mark < launch->marks.count && !launch->capturing;
+    return launch->script->cues[step].mark < launch->marks.count;
 }
 
 static void release_event(const spli_launch *launch, uint32_t step)
@@ -161,7 +158,8 @@ void spli_release_waits(const spli_launch *launch, const spli_step *step)
     }
 }
 
-void spli_release_events(const spli_launch *launch)
+/* Gives back the events of steps whose waiters will never be issued. */
+static void release_events(const spli_launch *launch)
 {
     for (uint32_t s = 0; s < launch->script->plan->steps.count; s++)
         release_event(launch, s);
@@ -174,9 +172,9 @@ static spl_status issue_waits(const spli_launch *launch, uint32_t step, const sp
     const spli_step *planned = &plan->steps.at[step];
     CUstream stream = track->lane->stream;
     spl_status status = SPL_OK;
-    if (step == track->first_step && track->forks && !launch->capturing)
+    if (step == track->first_step && track->forks)
         status = spli_pass_gate(launch, stream);
-    if (status == SPL_OK && launch->previous && launch->cursors.at[planned->stream].guard == step && !launch->capturing)
+    if (status == SPL_OK && launch->previous && launch->cursors.at[planned->stream].guard == step)
         status = wait_for_launch(launch->previous, stream);
     for (uint32_t w = 0; status == SPL_OK && w < planned->wait_count; w++) {
         CUevent event = launch->slot->events[plan->waits.at[planned->first_wait + w]];
@@ -217,14 +215,14 @@ spl_status spli_issue_step(spli_launch *launch, uint32_t step)
     step = bundled == SPLI_NONE ? step : bundled;
     if (status == SPL_OK && bundled == SPLI_NONE) {
         spli_range_open(plan->program, planned);
-        status = issue_work(launch, step, stream);
+        status = spli_issue_work(launch, step, stream);
         spli_range_close();
     }
     if (status == SPL_OK && launch->timing)
         status = spli_time_end(launch->timing, step, stream);
     if (status == SPL_OK)
         status = record_step(launch, step, stream);
-    if (status == SPL_OK && !launch->capturing) /* release: a waiter that sees it may query the step's mark */
+    if (status == SPL_OK) /* release: a waiter that sees it may query the step's mark */
         atomic_store_explicit(&launch->cursors.at[planned->stream].reached, step + 1, memory_order_release);
     if (status != SPL_OK && status != SPL_TASK_FAILED)
         spli_error_set(status, spl_cuda_error(), "noticed at %s: %s",
@@ -232,7 +230,8 @@ spl_status spli_issue_step(spli_launch *launch, uint32_t step)
     return status;
 }
 
-spl_status spli_join_streams(const spli_launch *launch)
+/* Makes the final stream wait for the others. */
+static spl_status join_streams(const spli_launch *launch)
 {
     const spli_script *script = launch->script;
     spl_status status = SPL_OK;
@@ -244,7 +243,7 @@ spl_status spli_join_streams(const spli_launch *launch)
 
 spl_status spli_issue_end(const spli_launch *launch)
 {
-    const spl_status status = launch->replayed ? SPL_OK : spli_join_streams(launch);
+    const spl_status status = launch->replayed ? SPL_OK : join_streams(launch);
     return status == SPL_OK ? SPLI_CU(EventRecord, launch->end, launch->end_stream) : status;
 }
 
@@ -277,7 +276,7 @@ static void block_until_idle(const spli_launch *launch)
 
 void spli_abandon(spli_launch *launch)
 {
-    spli_release_events(launch);
+    release_events(launch);
     if (end_early(launch) == SPL_OK)
         return;
     block_until_idle(launch);

@@ -14,7 +14,8 @@ typedef struct {
 /* For a kernel's step, or one that gathers. */
 void spli_describe_kernel(const spli_launch *launch, uint32_t step, spli_kernel_call *call);
 
-spl_status spli_launch_kernel(const spli_launch *launch, uint32_t step, const uint32_t *cluster, CUstream stream);
+/* The step itself, with no waits or events. */
+spl_status spli_issue_work(const spli_launch *launch, uint32_t step, CUstream stream);
 
 /* Fails if a launch that it follows by spl_follow has failed. Needs no lock. */
 spl_status spli_check_predecessors(const spli_launch *launch);
@@ -22,8 +23,6 @@ spl_status spli_check_predecessors(const spli_launch *launch);
 spl_status spli_pass_gate(const spli_launch *launch, CUstream stream);
 /* Makes `later` wait for what is on `earlier` now. */
 spl_status spli_chain(spl_context *context, CUstream earlier, CUstream later);
-/* Makes the final stream wait for the others. */
-spl_status spli_join_streams(const spli_launch *launch);
 
 spl_status spli_issue_begin(spli_launch *launch);
 /* May issue later steps of its stream with it, and then does nothing for those. */
@@ -32,8 +31,6 @@ spl_status spli_issue_end(const spli_launch *launch);
 
 /* The step has no more need of the events that it waits for. Needs no lock. */
 void spli_release_waits(const spli_launch *launch, const spli_step *step);
-/* Gives back the events of steps whose waiters will never be issued. */
-void spli_release_events(const spli_launch *launch);
 /* Ends a launch that was stopped, behind all that it and those before it have issued. It blocks only if the driver
  * refuses that too: the streams may wait for something that the application has yet to do. */
 void spli_abandon(spli_launch *launch);

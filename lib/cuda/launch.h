@@ -45,7 +45,7 @@ struct spli_launch {
     SPLI_ARRAY(unsigned char) live;
     spli_timing *timing;
     atomic_uint on_threads; /* steps that workers have yet to finish */
-    bool begun, gate_passed, capturing, replayed;
+    bool begun, gate_passed, replayed;
 };
 
 typedef struct {

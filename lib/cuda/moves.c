@@ -13,8 +13,7 @@ static CUdeviceptr row_of(const spli_memory *memory, const spli_place *place, in
     return (CUdeviceptr)(spli_address(memory, place) + plane * place->plane_pitch + row * place->pitch);
 }
 
-/* The same bytes with as few axes as will do. A fill's `from` is ignored. */
-static spli_move simplified(spli_move move, bool is_fill)
+spli_move spli_simplest_move(spli_move move, bool is_fill)
 {
     if (is_fill)
         move.from = move.to;
@@ -44,15 +43,21 @@ bool spli_as_one_range(const spl_plan *plan, const spli_step *step, spli_move *r
     if (step->kind > SPLI_STEP_D2D || (step->count > 1 && step->method != SPLI_BY_SPAN))
         return false;
     const spli_move *moves = &plan->moves.at[step->first];
-    *range = simplified(moves[0], false);
+    *range = spli_simplest_move(moves[0], false);
     for (uint32_t m = 1; m < step->count; m++)
         range->bytes += moves[m].bytes * moves[m].rows * moves[m].planes;
     return range->rows == 1;
 }
 
-static bool pitches_fit(const spl_context *context, const spli_move *move)
+bool spli_pitches_fit(const spl_context *context, const spli_move *move)
 {
     return move->rows > 1 && spli_max(move->from.pitch, move->to.pitch) <= context->device.max_pitch;
+}
+
+bool spli_planes_fit(const spli_move *move)
+{
+    return move->planes == 1 ||
+           (move->from.plane_pitch % move->from.pitch == 0 && move->to.plane_pitch % move->to.pitch == 0);
 }
 
 CUDA_MEMCPY3D spli_describe_copy(const spli_move *move, const spli_memory *memory)
@@ -76,7 +81,7 @@ CUDA_MEMCPY3D spli_describe_copy(const spli_move *move, const spli_memory *memor
 static spl_status copy_plane(const spl_context *context, const spli_move *move, int64_t plane,
                              const spli_memory *memory, CUstream stream)
 {
-    if (pitches_fit(context, move)) {
+    if (spli_pitches_fit(context, move)) {
         const CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
                                     .srcDevice = row_of(memory, &move->from, plane, 0),
                                     .srcPitch = (size_t)move->from.pitch,
@@ -99,8 +104,7 @@ static spl_status copy_plane(const spl_context *context, const spli_move *move, 
 static spl_status copy_box(const spl_context *context, const spli_move *move, const spli_memory *memory,
                            CUstream stream)
 {
-    if (move->planes > 1 && pitches_fit(context, move) && move->from.plane_pitch % move->from.pitch == 0 &&
-        move->to.plane_pitch % move->to.pitch == 0) {
+    if (move->planes > 1 && spli_pitches_fit(context, move) && spli_planes_fit(move)) {
         const CUDA_MEMCPY3D box = spli_describe_copy(move, memory);
         const CUresult result = spli_cu.Memcpy3DAsync(&box, stream);
         if (result != CUDA_ERROR_INVALID_VALUE)
@@ -115,7 +119,7 @@ static spl_status copy_box(const spl_context *context, const spli_move *move, co
 static spl_status fill_plane(const spl_context *context, const spli_move *move, int64_t plane, uint8_t byte,
                              const spli_memory *memory, CUstream stream)
 {
-    if (pitches_fit(context, move)) {
+    if (spli_pitches_fit(context, move)) {
         const CUresult result = spli_cu.MemsetD2D8Async(row_of(memory, &move->to, plane, 0), (size_t)move->to.pitch,
                                                         byte, (size_t)move->bytes, (size_t)move->rows, stream);
         if (result != CUDA_ERROR_INVALID_VALUE)
@@ -136,7 +140,7 @@ spl_status spli_issue_moves(const spl_context *context, const spl_plan *plan, co
     const bool is_fill = step->kind == SPLI_STEP_FILL;
     spl_status status = SPL_OK;
     for (uint32_t m = 0; status == SPL_OK && m < step->count; m++) {
-        const spli_move move = simplified(plan->moves.at[step->first + m], is_fill);
+        const spli_move move = spli_simplest_move(plan->moves.at[step->first + m], is_fill);
         if (!is_fill)
             status = copy_box(context, &move, memory, stream);
         for (int64_t plane = 0; is_fill && status == SPL_OK && plane < move.planes; plane++)
@@ -154,7 +158,7 @@ spl_status spli_issue_batch(const spl_context *context, const spl_plan *plan, co
     size_t count = 0;
     spl_status status = SPL_OK;
     for (uint32_t m = 0; status == SPL_OK && m < step->count; m++) {
-        const spli_move move = simplified(plan->moves.at[step->first + m], false);
+        const spli_move move = spli_simplest_move(plan->moves.at[step->first + m], false);
         if (move.rows > 1) {
             status = copy_box(context, &move, memory, stream);
         } else {
@@ -198,7 +202,7 @@ void spli_stream_bytes(char *to, const char *from, size_t bytes)
 void spli_stage_moves(const spl_plan *plan, const spli_step *step, const spli_memory *memory)
 {
     for (uint32_t m = 0; m < step->count; m++) {
-        const spli_move move = simplified(plan->moves.at[step->first + m], false);
+        const spli_move move = spli_simplest_move(plan->moves.at[step->first + m], false);
         const bool streams =
             move.bytes >= LEAST_STREAMED_ROW_BYTES && move.bytes * move.rows * move.planes >= LEAST_STREAMED_MOVE_BYTES;
         for (int64_t plane = 0; plane < move.planes; plane++) {

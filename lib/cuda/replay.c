@@ -5,6 +5,7 @@
 #include "cuda/hazards.h"
 #include "cuda/issue.h"
 #include "cuda/moves.h"
+#include "cuda/nodes.h"
 #include "cuda/run.h"
 
 enum { FEWEST_STEPS = 8, LONGEST_PAUSE = 1 << 20 };
@@ -15,11 +16,11 @@ static const double least_issuing_share_beside_copies = 0.7; /* a graph keeps th
 
 struct spli_replay {
     bool always;
-    int64_t launches_to_skip; /* before the next capture */
-    int64_t pause;            /* the same after the next setback; doubles, so that captures never cost much in all */
+    int64_t launches_to_skip; /* before the next graph is built */
+    int64_t pause;            /* the same after the next setback; doubles, so that building never costs much in all */
     CUgraph graph;            /* kept, since updates name its nodes */
     CUgraphExec executable;
-    CUgraphNode *nodes;      /* for each step, then each move of a batch: its one node, if it can be updated */
+    CUgraphNode *nodes;      /* for each step its last; then for each move its one node, if that can be set anew */
     spli_indices live_steps; /* those with an spl_value_at */
     spli_bindings *bindings; /* what the executable holds */
     unsigned char *live;
@@ -119,90 +120,45 @@ static spl_status allocate(const spli_launch *launch, spli_replay *replay)
     return SPL_OK;
 }
 
-static bool is_kernel_node(const spl_plan *plan, const spli_step *step)
-{
-    return step->kind == SPLI_STEP_KERNEL ? !work_of(plan, step)->cluster[0] : step->method == SPLI_BY_GATHER;
-}
-
-spl_status spli_find_newest_node(CUstream stream, CUgraphNode *node)
-{
-    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    const CUgraphNode *newest = NULL;
-    const CUgraphEdgeData *edges = NULL;
-    size_t count = 0;
-    const spl_status status = SPLI_CU(StreamGetCaptureInfo, stream, &capture, NULL, NULL, &newest, &edges, &count);
-    if (status == SPL_OK && capture == CU_STREAM_CAPTURE_STATUS_ACTIVE && count == 1)
-        *node = newest[0];
-    return status;
-}
-
-static spli_step member_of(const spli_step *batch, uint32_t nth)
-{
-    return (spli_step){.kind = batch->kind, .first = batch->first + nth, .count = 1};
-}
-
-spl_status spli_capture_batch(const spli_launch *launch, const spli_step *step, CUstream stream)
+/* Each step follows the one before it on its stream, and those that it waits for. */
+static spl_status add_steps(const spli_launch *launch, spli_replay *replay, CUgraphNode *tails, CUgraphNode *after)
 {
     const spl_plan *plan = launch->script->plan;
     spl_status status = SPL_OK;
-    for (uint32_t m = 0; status == SPL_OK && m < step->count; m++) {
-        const spli_step member = member_of(step, m);
-        CUgraphNode *node = &launch->script->replay->nodes[plan->steps.count + member.first];
-        spli_move range;
-        *node = NULL;
-        status = spli_issue_moves(launch->run->context, plan, &member, &launch->memory, stream);
-        if (status == SPL_OK && spli_as_one_range(plan, &member, &range))
-            status = spli_find_newest_node(stream, node);
+    for (uint32_t s = 0; status == SPL_OK && s < plan->steps.count; s++) {
+        const spli_step *step = &plan->steps.at[s];
+        size_t count = 0;
+        if (tails[step->stream])
+            after[count++] = tails[step->stream];
+        for (uint32_t w = 0; w < step->wait_count; w++)
+            after[count++] = replay->nodes[plan->waits.at[step->first_wait + w]];
+        spli_node_site site = {replay->graph, count ? after : NULL, count, NULL};
+        CUgraphNode *of_moves = spli_step_has_moves(step) ? &replay->nodes[plan->steps.count + step->first] : NULL;
+        status = spli_add_step_nodes(launch, s, &site, of_moves);
+        replay->nodes[s] = tails[step->stream] = site.last;
     }
     return status;
 }
 
-static spl_status capture_step(spli_launch *launch, spli_replay *replay, uint32_t index)
+static spl_status build_graph(const spli_launch *launch, spli_replay *replay)
 {
-    const spl_plan *plan = launch->script->plan;
-    const spli_step *step = &plan->steps.at[index];
-    const spl_status status = spli_issue_step(launch, index);
-    replay->nodes[index] = NULL;
-    spli_move range;
-    if (status != SPL_OK || (!is_kernel_node(plan, step) && !spli_as_one_range(plan, step, &range)))
-        return status;
-    return spli_find_newest_node(launch->script->tracks[step->stream].lane->stream, &replay->nodes[index]);
-}
-
-static spl_status capture_steps(spli_launch *launch, spli_replay *replay)
-{
-    const spli_script *script = launch->script;
-    spl_status status = SPL_OK;
-    for (size_t t = 0; status == SPL_OK && t < script->plan->streams.count; t++)
-        if (script->tracks[t].forks && script->tracks[t].lane != script->final)
-            status = spli_chain(launch->run->context, launch->end_stream, script->tracks[t].lane->stream);
-    for (uint32_t s = 0; status == SPL_OK && s < script->plan->steps.count; s++)
-        status = capture_step(launch, replay, s);
-    return status == SPL_OK ? spli_join_streams(launch) : status;
-}
-
-static spl_status build_graph(spli_launch *launch, spli_replay *replay)
-{
-    spl_status status = allocate(launch, replay);
+    const size_t streams = launch->script->plan->streams.count;
+    CUgraphNode *tails = (CUgraphNode *)spli_allocate_zeroed(2 * streams, sizeof(CUgraphNode));
+    spl_status status = tails ? allocate(launch, replay) : SPL_NO_MEMORY;
     if (status == SPL_OK)
-        status = SPLI_CU(StreamBeginCapture, launch->end_stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
-    if (status != SPL_OK)
-        return status;
-    launch->capturing = true;
-    status = capture_steps(launch, replay);
-    const CUresult ended = spli_cu.StreamEndCapture(launch->end_stream, &replay->graph);
-    spli_release_events(launch);
-    launch->capturing = false;
+        status = SPLI_CU(GraphCreate, &replay->graph, 0);
     if (status == SPL_OK)
-        status = spli_cuda_check(ended, "cuStreamEndCapture");
+        status = add_steps(launch, replay, tails, tails + streams);
+    free((void *)tails);
     return status == SPL_OK ? SPLI_CU(GraphInstantiateWithFlags, &replay->executable, replay->graph, 0) : status;
 }
 
-static spl_status update_copy(const spli_launch *launch, const spli_replay *replay, const spli_step *step,
-                              CUgraphNode node)
+static spl_status update_copy(const spli_launch *launch, const spli_replay *replay, const spli_step *step)
 {
+    const spl_plan *plan = launch->script->plan;
+    CUgraphNode node = replay->nodes[plan->steps.count + step->first];
     spli_move range;
-    if (!node || !spli_as_one_range(launch->script->plan, step, &range))
+    if (!node || !spli_as_one_range(plan, step, &range))
         return SPL_INVALID;
     const CUDA_MEMCPY3D copy = spli_describe_copy(&range, &launch->memory);
     return SPLI_CU(GraphExecMemcpyNodeSetParams, replay->executable, node, &copy, launch->run->context->cuda);
@@ -212,18 +168,20 @@ static spl_status update_node(const spli_launch *launch, const spli_replay *repl
 {
     const spl_plan *plan = launch->script->plan;
     const spli_step *step = &plan->steps.at[index];
-    if (replay->nodes[index] && is_kernel_node(plan, step)) {
+    if (spli_is_kernel_node(plan, step)) {
         spli_kernel_call call;
         spli_describe_kernel(launch, index, &call);
         return SPLI_CU(GraphExecKernelNodeSetParams, replay->executable, replay->nodes[index], &call.node);
     }
-    if (step->method != SPLI_BY_BATCH)
-        return update_copy(launch, replay, step, replay->nodes[index]);
+    if (!spli_step_has_moves(step))
+        return SPL_INVALID;
+    if (step->method == SPLI_BY_SPAN)
+        return update_copy(launch, replay, step);
     spl_status status = SPL_OK;
     for (uint32_t m = 0; status == SPL_OK && m < step->count; m++) {
-        const spli_step member = member_of(step, m);
+        const spli_step member = {.kind = step->kind, .first = step->first + m, .count = 1};
         if (spli_step_is_rebound(plan, &member, replay->bindings, launch->bindings))
-            status = update_copy(launch, replay, &member, replay->nodes[plan->steps.count + member.first]);
+            status = update_copy(launch, replay, &member);
     }
     return status;
 }

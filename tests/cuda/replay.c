@@ -27,6 +27,9 @@ static void launch_and_check(spl_run *run, int *data, int plus, bool replayed)
     rig_launch_and_wait(run);
     rig_expect(data, COUNT, 0, 1, LINKS - 1 + plus);
     ck_assert_int_eq(run->script->slots[0].last->replayed, replayed);
+    /* A capture would make other threads' cudaDeviceSynchronize fail. */
+    if (!getenv("STREAMPLAN_TEST_GPU"))
+        ck_assert_int_eq(sim_calls_of("cuStreamBeginCapture"), 0);
 }
 
 static void with_chains(const char *wish, uint64_t flags, void (*test)(spl_run *, int **, int *, spl_region))

@@ -87,6 +87,14 @@ enum {
     X(LaunchKernel, 4000, CALL_CONTEXT, CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
       unsigned, CUstream, void **, void **) \
     X(LaunchKernelEx, 11060, CALL_CONTEXT, const CUlaunchConfig *, CUfunction, void **, void **) \
+    X(GraphCreate, 10000, CALL_CONTEXT, CUgraph *, unsigned) \
+    X(GraphAddKernelNode, 12000, CALL_CONTEXT, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, \
+      const CUDA_KERNEL_NODE_PARAMS *) \
+    X(GraphAddMemcpyNode, 10000, CALL_CONTEXT, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, \
+      const CUDA_MEMCPY3D *, CUcontext) \
+    X(GraphAddMemsetNode, 10000, CALL_CONTEXT, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, \
+      const CUDA_MEMSET_NODE_PARAMS *, CUcontext) \
+    X(GraphAddChildGraphNode, 10000, CALL_CONTEXT, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, CUgraph) \
     X(GraphDestroy, 10000, CALL_RELEASE, CUgraph) \
     X(GraphInstantiateWithFlags, 11040, CALL_CONTEXT, CUgraphExec *, CUgraph, unsigned long long) \
     X(GraphLaunch, 10000, CALL_CONTEXT, CUgraphExec, CUstream) \

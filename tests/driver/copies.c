@@ -109,7 +109,7 @@ bool copy_is_linear(const work *copy)
     return move->rows == 1 && move->planes == 1;
 }
 
-static CUresult fill_work(CUdeviceptr to, size_t pitch, unsigned char byte, size_t bytes, size_t rows, work **made)
+CUresult fill_work(CUdeviceptr to, size_t pitch, unsigned char byte, size_t bytes, size_t rows, work **made)
 {
     transfer move = {
         .to = {.at = pointer(to), .pitch = pitch}, .bytes = bytes, .rows = rows, .planes = 1, .byte = byte};

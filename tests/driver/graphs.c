@@ -1,4 +1,4 @@
-/* Captured graphs and their executables. A graph keeps edges and forgets streams. */
+/* Graphs and their executables. A graph keeps edges and forgets streams. */
 #include "driver/state.h"
 
 struct CUgraphNode_st {
@@ -73,6 +73,91 @@ static void free_graph(CUgraph graph)
     free(graph);
 }
 
+CUresult do_cuGraphCreate(CUgraph *graph, unsigned flags)
+{
+    if (flags)
+        return CUDA_ERROR_INVALID_VALUE;
+    *graph = graph_create();
+    return CUDA_SUCCESS;
+}
+
+/* Takes the job over. A node may not be named twice. */
+static CUresult add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, work *job)
+{
+    node_list earlier = {NULL, 0};
+    bool valid = has_tag(graph, TAG_GRAPH);
+    for (size_t i = 0; valid && i < count; i++) {
+        valid = after[i] && after[i]->graph_id == graph->id;
+        if (valid)
+            node_list_merge(&earlier, &(node_list){&after[i]->index, 1});
+    }
+    valid = valid && earlier.count == count;
+    if (valid)
+        *node = graph_node(graph, graph_add(graph, job, &earlier));
+    else
+        work_release(job);
+    free(earlier.at);
+    return valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+static CUresult node_work(const CUDA_KERNEL_NODE_PARAMS *p, work **job)
+{
+    const sim_launch launch = {{p->gridDimX, p->gridDimY, p->gridDimZ},
+                               {p->blockDimX, p->blockDimY, p->blockDimZ},
+                               p->sharedMemBytes,
+                               p->kernelParams,
+                               0};
+    return kernel_work(p->func ? p->func : (CUfunction)(void *)p->kern, &launch, p->extra, job);
+}
+
+CUresult do_cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
+                                 const CUDA_KERNEL_NODE_PARAMS *p)
+{
+    work *job;
+    return node_work(p, &job) ? CUDA_ERROR_INVALID_VALUE : add_node(node, graph, after, count, job);
+}
+
+CUresult do_cuGraphAddMemcpyNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
+                                 const CUDA_MEMCPY3D *copy, CUcontext context)
+{
+    work *job;
+    if (!has_tag(context, TAG_CONTEXT) || copy_work(copy, &job))
+        return CUDA_ERROR_INVALID_VALUE;
+    return add_node(node, graph, after, count, job);
+}
+
+CUresult do_cuGraphAddMemsetNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
+                                 const CUDA_MEMSET_NODE_PARAMS *p, CUcontext context)
+{
+    work *job;
+    if (!has_tag(context, TAG_CONTEXT) || p->elementSize != 1 ||
+        fill_work(p->dst, p->pitch, (unsigned char)p->value, p->width, p->height, &job))
+        return CUDA_ERROR_INVALID_VALUE;
+    return add_node(node, graph, after, count, job);
+}
+
+/* The child's nodes stand between two that do nothing. */
+CUresult do_cuGraphAddChildGraphNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
+                                     CUgraph child)
+{
+    if (!has_tag(child, TAG_GRAPH) || add_node(node, graph, after, count, NULL))
+        return CUDA_ERROR_INVALID_VALUE;
+    const size_t entry = (*node)->index;
+    size_t *indices = allocate((child->count + 1) * sizeof *indices);
+    indices[0] = entry;
+    for (size_t i = 0; i < child->count; i++) {
+        const node_list *earlier = &child->nodes[i]->after;
+        for (size_t e = 0; e < earlier->count; e++)
+            indices[e + 1] = entry + 1 + earlier->at[e];
+        graph_add(graph, work_keep(child->nodes[i]->job), &(node_list){indices, earlier->count + 1});
+    }
+    for (size_t i = 0; i <= child->count; i++)
+        indices[i] = entry + i;
+    *node = graph_node(graph, graph_add(graph, NULL, &(node_list){indices, child->count + 1}));
+    free(indices);
+    return CUDA_SUCCESS;
+}
+
 CUresult do_cuGraphDestroy(CUgraph graph)
 {
     if (!has_tag(graph, TAG_GRAPH))
@@ -144,19 +229,14 @@ static work **work_to_update(CUgraphExec executable, CUgraphNode node, work_kind
     if (!has_tag(executable, TAG_EXECUTABLE) || !node || node->graph_id != executable->copy->id)
         return NULL;
     work **job = &executable->copy->nodes[node->index]->job;
-    return (*job)->kind == kind ? job : NULL;
+    return *job && (*job)->kind == kind ? job : NULL;
 }
 
 CUresult do_cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *p)
 {
     work **job = work_to_update(executable, node, WORK_KERNEL);
-    const sim_launch launch = {{p->gridDimX, p->gridDimY, p->gridDimZ},
-                               {p->blockDimX, p->blockDimY, p->blockDimZ},
-                               p->sharedMemBytes,
-                               p->kernelParams,
-                               0};
     work *fresh;
-    if (!job || kernel_work(p->func ? p->func : (CUfunction)(void *)p->kern, &launch, p->extra, &fresh))
+    if (!job || node_work(p, &fresh))
         return CUDA_ERROR_INVALID_VALUE;
     work_release(*job);
     *job = fresh;

@@ -155,6 +155,7 @@ bool allocation_holds(const allocation *holder, const void *at, size_t bytes);
 /* ---- The work of graph nodes. */
 
 CUresult kernel_work(CUfunction function, const sim_launch *launch, void **extra, work **made);
+CUresult fill_work(CUdeviceptr to, size_t pitch, unsigned char byte, size_t bytes, size_t rows, work **made);
 bool copy_is_linear(const work *copy);
 CUresult copy_work(const CUDA_MEMCPY3D *copy, work **made); /* NULL for an empty one */
 

@@ -1,0 +1,106 @@
+#include "cuda/nodes.h"
+
+#include "cuda/issue.h"
+#include "cuda/moves.h"
+#include "cuda/run.h"
+
+bool spli_is_kernel_node(const spl_plan *plan, const spli_step *step)
+{
+    if (step->kind != SPLI_STEP_KERNEL)
+        return step->method == SPLI_BY_GATHER;
+    return !plan->program->works.at[plan->program->tasks.at[step->task].work].cluster[0];
+}
+
+static spl_status move_on(spli_node_site *site, CUgraphNode added, spl_status status)
+{
+    site->last = added;
+    site->after = &site->last;
+    site->after_count = 1;
+    return status;
+}
+
+static spl_status add_kernel(const spli_launch *launch, uint32_t step, spli_node_site *site)
+{
+    spli_kernel_call call;
+    CUgraphNode node = NULL;
+    spli_describe_kernel(launch, step, &call);
+    const spl_status status =
+        SPLI_CU(GraphAddKernelNode, &node, site->graph, site->after, site->after_count, &call.node);
+    return move_on(site, node, status);
+}
+
+static spl_status add_captured(const spli_launch *launch, uint32_t step, spli_node_site *site)
+{
+    CUstream stream = launch->script->tracks[launch->script->plan->steps.at[step].stream].lane->stream;
+    spl_status status = SPLI_CU(StreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    if (status != SPL_OK)
+        return status;
+    CUgraph captured = NULL;
+    CUgraphNode node = NULL;
+    status = spli_issue_work(launch, step, stream);
+    const CUresult ended = spli_cu.StreamEndCapture(stream, &captured);
+    if (status == SPL_OK)
+        status = spli_cuda_check(ended, "cuStreamEndCapture");
+    if (status == SPL_OK)
+        status = SPLI_CU(GraphAddChildGraphNode, &node, site->graph, site->after, site->after_count, captured);
+    if (captured)
+        (void)spli_cu.GraphDestroy(captured);
+    return move_on(site, node, status);
+}
+
+static spl_status add_box(const spli_launch *launch, const spli_move *box, bool is_fill, spli_node_site *site)
+{
+    const spl_context *context = launch->run->context;
+    CUgraphNode node = NULL;
+    spl_status status;
+    if (is_fill) {
+        const CUDA_MEMSET_NODE_PARAMS fill = {.dst = (CUdeviceptr)spli_address(&launch->memory, &box->to),
+                                              .pitch = (size_t)(box->rows > 1 ? box->to.pitch : box->bytes),
+                                              .value = launch->run->program->tasks.at[box->task].fill_byte,
+                                              .elementSize = 1,
+                                              .width = (size_t)box->bytes,
+                                              .height = (size_t)box->rows};
+        status = SPLI_CU(GraphAddMemsetNode, &node, site->graph, site->after, site->after_count, &fill, context->cuda);
+    } else {
+        const CUDA_MEMCPY3D copy = spli_describe_copy(box, &launch->memory);
+        status = SPLI_CU(GraphAddMemcpyNode, &node, site->graph, site->after, site->after_count, &copy, context->cuda);
+    }
+    return move_on(site, node, status);
+}
+
+/* A move that would have to go row by row gains nothing from a graph, and is refused. */
+static spl_status add_move(const spli_launch *launch, spli_move move, bool is_fill, spli_node_site *site,
+                           CUgraphNode *settable)
+{
+    move = spli_simplest_move(move, is_fill);
+    if (move.rows > 1 && !spli_pitches_fit(launch->run->context, &move))
+        return SPL_LIMIT;
+    const int64_t planes = is_fill || !spli_planes_fit(&move) ? move.planes : 1;
+    move.planes /= planes;
+    spl_status status = SPL_OK;
+    for (int64_t plane = 0; status == SPL_OK && plane < planes; plane++) {
+        status = add_box(launch, &move, is_fill, site);
+        move.from.at += move.from.plane_pitch;
+        move.to.at += move.to.plane_pitch;
+    }
+    *settable = is_fill || move.rows > 1 ? NULL : site->last;
+    return status;
+}
+
+spl_status spli_add_step_nodes(const spli_launch *launch, uint32_t step, spli_node_site *site, CUgraphNode *of_moves)
+{
+    const spl_plan *plan = launch->script->plan;
+    const spli_step *planned = &plan->steps.at[step];
+    spli_move range;
+    if (spli_is_kernel_node(plan, planned))
+        return add_kernel(launch, step, site);
+    if (!spli_step_has_moves(planned))
+        return add_captured(launch, step, site);
+    if (spli_as_one_range(plan, planned, &range))
+        return add_move(launch, range, false, site, of_moves);
+    spl_status status = SPL_OK;
+    for (uint32_t m = 0; status == SPL_OK && m < planned->count; m++)
+        status =
+            add_move(launch, plan->moves.at[planned->first + m], planned->kind == SPLI_STEP_FILL, site, &of_moves[m]);
+    return status;
+}
