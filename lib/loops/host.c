@@ -99,6 +99,9 @@ static void print_array(host *h, variable *v)
     spli_append_line(h->to, 1, "Array &%s = nest.array(%s, %sat, sizeof(%s), {%s}, %s%s%s);", v->name,
                      spli_quoted(r->memory, v->path), v->name, v->type->name, spli_string(&extents), use,
                      is_guarded ? " | Array::guarded" : "", v->is_modular ? " | Array::narrow" : "");
+    if (v->start)
+        spli_append_line(h->to, 1, "%s.start = %s;", v->name,
+                         spli_print_value(r, isl_pw_aff_copy(v->start), r->context));
     print_ends(h, v, "touch", touched);
     if (is_guarded)
         print_ends(h, v, "surely_touch", sure);

@@ -59,6 +59,7 @@ struct variable {
     bool is_modular;   /* its subscripts wrap at 32 bits */
     size_t rank;
     isl_pw_aff *shape[MOST_RANK]; /* the extent of each dimension but the first, as the subscripts show them */
+    isl_pw_aff *start;            /* the element at which all its indices are 0; NULL for the first */
     isl_set *final_value;         /* for a live counter */
     variable *outlet;             /* for a live scalar that threads keep: the memory that gets its last value */
     bool is_printed;

@@ -212,6 +212,43 @@ static void carry_over(shaper *s, access *a, size_t dimension)
     }
 }
 
+/* The part of an index that no counter moves, such as `start` in a[start + i * n + j]. */
+static isl_pw_aff *fixed_part(shaper *s, const access *a)
+{
+    isl_pw_aff *sum = spli_constant_value(s->r, 0);
+    for (size_t i = 0; i < s->terms.count; i++) {
+        const term *t = &s->terms.at[i];
+        if (t->access == a && !t->varying && !powers_divide(&t->scale, &s->strides[0]) &&
+            !powers_divide(&s->strides[1], &t->scale))
+            sum = isl_pw_aff_add(sum, quotient(s, &t->scale, &s->strides[0]));
+    }
+    return spli_hold_value(s->r, sum);
+}
+
+/* What all subscripts add moves the whole array, and so need not fit in a row. */
+static void find_start(shaper *s)
+{
+    region *r = s->r;
+    isl_pw_aff *start = NULL;
+    FOR_EACH (access, a, r->accesses) {
+        if (a->variable != s->array)
+            continue;
+        isl_pw_aff *own = fixed_part(s, a);
+        start = start ? start : own;
+        isl_set *negative = isl_pw_aff_lt_set(isl_pw_aff_copy(a->index[s->rank - 1]), isl_pw_aff_copy(own));
+        if (isl_pw_aff_is_cst(own) != isl_bool_false || isl_pw_aff_is_equal(own, start) != isl_bool_true ||
+            isl_set_is_disjoint(negative, a->domain) != isl_bool_true)
+            start = NULL;
+        isl_set_free(negative);
+        if (!start)
+            return;
+    }
+    s->array->start = start;
+    FOR_EACH (access, a, r->accesses)
+        if (a->variable == s->array)
+            add_to_index(s, a, s->rank - 1, isl_pw_aff_neg(isl_pw_aff_copy(start)));
+}
+
 static void check_access(shaper *s, access *a)
 {
     const char *name = spli_label_of(s->array);
@@ -244,6 +281,8 @@ static void shape_variable(region *r, variable *v)
             a->index[i] = spli_hold_value(r, spli_constant_value(r, 0));
     for (size_t i = 0; i < s.terms.count; i++)
         place_term(&s, &s.terms.at[i]);
+    if (s.rank > 1 && !v->extents.count)
+        find_start(&s);
     FOR_EACH (access, a, r->accesses)
         if (a->variable == v)
             check_access(&s, a);

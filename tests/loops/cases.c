@@ -64,6 +64,15 @@ CASE(rows_are_found_through_locals) {
     }
     return 0;
 }
+CASE(a_matrix_may_start_anywhere) {
+    const int start = 3 * m + 1, wide = m + 5;
+    for (int i = 0; i < n; i++) // streamed: a by columns
+        for (int j = 0; j < m; j++) b[j] += a[start + i * m + j] + c[i * wide + m - 1 - j];
+    fputs("", stderr);
+    for (int i = 0; i < n; i++) // streamed
+        for (int j = 0; j < m; j++) c[i * m + j - start] = a[start + i * m + j] + a[start + (i + 1) * m + j];
+    return 0;
+}
 CASE(channels_interleave) {
     unsigned char *in = (unsigned char *)k, *out = (unsigned char *)(k + 9000);
     for (unsigned y = 0; y < (unsigned)n; y++) // streamed

@@ -32,7 +32,7 @@ class Nests:
         if self.forms[array] == "flat":
             return f"{array}[{row}]"
         if self.forms[array] == "rows":
-            return f"{array}[({row}) * {ROW} + {column} + 8]"
+            return f"{array}[{'m + ' * (array == 'b')}({row}) * {ROW} + {column} + 8]"
         return f"{array}_rows[{row}][{column} + 8]"
 
     def value(self, arrays: str, counters: list[str], scalars: list[str], depth: int = 2) -> str:

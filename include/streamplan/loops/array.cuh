@@ -67,6 +67,7 @@ struct Array {
     unsigned flags;
     int rank;
     double strides[most_rank]; // whole numbers, which cannot overflow
+    whole start = 0;           // the element at which all indices are 0
     bool is_too_large = false;
     Interval touched = {}, sure = {}, on_device = {};
     Shape written = {};
@@ -139,12 +140,12 @@ struct Array {
         if ((use.writes && reach > each) || fabs(first) + width > 0x1p46 ||
             (pitch ? width > pitch : width > 4 * double(all.width) + 4096))
             return all;
-        Shape tiled = {whole(first), whole(width)};
+        Shape tiled = {start + whole(first), whole(width)};
         tiled.each = whole(each * stride);
         tiled.halo = whole(ceil(reach / each)) - 1;
         if (pitch) {
-            const whole top = floor_divide(touched.from, tiled.pitch = whole(pitch));
-            tiled.rows = floor_divide(touched.to - 1, tiled.pitch) - top + 1;
+            const whole top = floor_divide(touched.from - start, tiled.pitch = whole(pitch));
+            tiled.rows = floor_divide(touched.to - 1 - start, tiled.pitch) - top + 1;
             tiled.first += top * tiled.pitch;
         }
         return tiled;
@@ -153,7 +154,7 @@ struct Array {
   private:
     whole offset(Indices indices)
     {
-        double sum = 0, magnitude = 0;
+        double sum = double(start), magnitude = fabs(sum);
         for (int d = 0; d < rank; d++) {
             sum += double(indices.begin()[d]) * strides[d];
             magnitude += fabs(double(indices.begin()[d]) * strides[d]) + fabs(strides[d]);
