@@ -26,9 +26,11 @@ void *spli_arena_grow(arena *memory, void *items, size_t count, size_t item_byte
     ((list).at = spli_arena_grow(memory, (list).at, (list).count, sizeof *(list).at), \
      (void)((list).at[(list).count] = (item)), (void)(list).count++)
 /* For a list of pointers. `item` is declared as a pointer to `type`. */
+// NOLINTBEGIN(bugprone-macro-parentheses): its arguments are a type and a name
 #define FOR_EACH(type, item, list)                   \
     for (type * item, *const *item##_at = (list).at; \
          item##_at && item##_at < (list).at + (list).count && (item = *item##_at, 1); item##_at++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 typedef struct {
     arena *memory;

@@ -6,7 +6,7 @@
 void normalise(int rows, int columns, const float *in, float *out)
 {
     for (int i = 0; i < rows; i++) {
-        const float *row = in + i * columns;
+        const float *row = in + (long)i * columns;
         float squares = 0;
         for (int j = 0; j < columns; j++)
             squares += row[j] * row[j];
