@@ -6,7 +6,13 @@
 #include <emmintrin.h>
 #endif
 
-enum { BATCH_MEMBERS = 1024, LINE_BYTES = 64, LEAST_STREAMED_ROW_BYTES = 1024, LEAST_STREAMED_MOVE_BYTES = 1 << 18 };
+enum {
+    BATCH_MEMBERS = 1024,
+    LINE_BYTES = 64,
+    PREFETCH_BYTES = 8192,
+    LEAST_STREAMED_ROW_BYTES = 1024,
+    LEAST_STREAMED_MOVE_BYTES = 1 << 18
+};
 
 static CUdeviceptr row_of(const spli_memory *memory, const spli_place *place, int64_t plane, int64_t row)
 {
@@ -184,6 +190,9 @@ void spli_stream_bytes(char *to, const char *from, size_t bytes)
     done = bytes < LINE_BYTES ? bytes : -(uintptr_t)to % LINE_BYTES;
     memcpy(to, from, done);
     for (; done + LINE_BYTES <= bytes; done += LINE_BYTES) {
+        /* The processor's own prefetching stops at the end of each page. */
+        if (done + PREFETCH_BYTES < bytes)
+            _mm_prefetch(from + done + PREFETCH_BYTES, _MM_HINT_T1);
         const __m128i *source = (const __m128i *)(from + done);
         __m128i *target = (__m128i *)(to + done);
         const __m128i first = _mm_loadu_si128(source);
