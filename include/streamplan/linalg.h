@@ -11,7 +11,8 @@ SPL_BEGIN_C
 /** @defgroup spl_linalg Linear algebra
  * The routines take the arguments of their namesakes in BLAS and LAPACK, without the workspaces, and give the same
  * results. Matrices are column-major, in host memory, pinned or not. Letters may be of either case. Each size lies
- * from 0 to 2^31 - 1. Neither the padding of a matrix nor its other triangle is written.
+ * from 0 to 2^31 - 1. Neither the padding of a matrix nor its other triangle is written. Matrices may be blocks
+ * of one larger matrix, but one that is written must share no entry with another argument.
  *
  * A routine starts after the work of the legacy default stream, and blocks until its results are in host memory.
  * It returns:
@@ -20,7 +21,8 @@ SPL_BEGIN_C
  * - ::SPL_INVALID for a bad argument, which spl_error() names. `*info` is minus its position in LAPACK's routine.
  * - ::SPL_NO_MEMORY if the problem does not fit the budget, or ::SPL_LIMIT if it would take too many tasks. As after a
  *   bad argument, no matrix has changed.
- * - ::SPL_CUDA or ::SPL_TASK_FAILED if the run fails, as when cuBLAS finds no memory. The outputs are then undefined.
+ * - ::SPL_CUDA or ::SPL_TASK_FAILED if the run fails once it has begun, even for want of memory. The outputs are then
+ *   undefined.
  * @{ */
 
 /** Settings, vendor handles and workspaces. One thread at a time may use it. */
@@ -82,7 +84,7 @@ spl_status spl_dgemm(spl_linalg *linalg, char transa, char transb, int64_t m, in
 
 /** Cholesky: A = L L' in the lower triangle for 'L', or U' U in the upper one for 'U'. A may be larger than the budget.
  * `*info` = i > 0 says that the leading minor of order i is not positive definite. The triangle then holds the factor
- * of the minor before that, and the rest of it is undefined. */
+ * of the minor before that, and the rest of it is undefined. A minor that holds a NaN is not positive definite. */
 spl_status spl_dpotrf(spl_linalg *linalg, char uplo, int64_t n, double *a, int64_t lda, int *info);
 
 /** LU with partial pivoting: A = P L U. @p ipiv gets min(m, n) rows, counted from 1. `*info` = i > 0 says that
@@ -103,7 +105,8 @@ spl_status spl_dgesv(spl_linalg *linalg, int64_t n, int64_t nrhs, double *a, int
 /** Solves op(A) X = B, for 'N' or 'T' and an m by n matrix of full rank: by least squares, or for the least norm.
  * B has room for max(m, n) rows, and X replaces its first ones. A gets its QR factors, or for m < n its LQ factors.
  * `*info` = i > 0 says that entry i of the triangular factor's diagonal is exactly zero. Unlike LAPACK, this does not
- * rescale matrices whose entries are close to overflow or underflow. */
+ * rescale matrices whose entries are close to overflow or underflow. Like LAPACK, it gives X = 0 for A = 0, and does
+ * not factor A if nrhs = 0. */
 spl_status spl_dgels(spl_linalg *linalg, char trans, int64_t m, int64_t n, int64_t nrhs, double *a, int64_t lda,
                      double *b, int64_t ldb, int *info);
 

@@ -6,6 +6,8 @@
  *
  * Updates run over whole diagonal blocks, since one gemm is faster than a syrk and a gemm. That spoils the device's
  * copy of the other triangle, so those blocks go down through scratch memory. */
+#include <math.h>
+
 #include "linalg/factor.h"
 
 enum {
@@ -178,5 +180,16 @@ static void declare(spli_job *job)
         solve(job, &c.f);
 }
 
-const spli_method spli_la_cholesky = {.declare = declare, .find_info = spli_la_first_info, .exceeds_budget = true};
-const spli_method spli_la_cholesky_solve = {.declare = declare, .find_info = spli_la_first_info};
+/* The reference LAPACK stops at a NaN on the diagonal. cuSOLVER and OpenBLAS may let it pass. */
+static int first_bad_minor(const spli_job *job)
+{
+    const spli_operand *a = &job->operands[SPLI_A];
+    const int info = spli_la_first_info(job);
+    for (int64_t i = 0; i < (info ? info - 1 : a->rows); i++)
+        if (isnan(spli_la_entry(job, a, i, i)))
+            return (int)i + 1;
+    return info;
+}
+
+const spli_method spli_la_cholesky = {.declare = declare, .find_info = first_bad_minor, .exceeds_budget = true};
+const spli_method spli_la_cholesky_solve = {.declare = declare, .find_info = first_bad_minor};

@@ -47,15 +47,28 @@ static spl_status read_desc(spl_linalg_desc *ours, const spl_linalg_desc *theirs
     return fault ? spli_la_fail(SPL_INVALID, "this spl_linalg_desc %s", fault) : SPL_OK;
 }
 
+spl_status spli_la_late_failure(spl_status status)
+{
+    if (status == SPL_OK || status == SPL_CUDA || status == SPL_TASK_FAILED)
+        return status;
+    return spli_la_fail(SPL_TASK_FAILED, "%s", spl_error());
+}
+
+spl_status spli_la_run_once(spl_context *context, const spl_graph *graph, spl_stream after)
+{
+    spl_run *run = NULL;
+    spl_status status = spl_prepare(context, graph, NULL, 0, &run);
+    if (status == SPL_OK && (status = spl_launch(run, after, NULL)) == SPL_OK)
+        status = spli_la_late_failure(spl_wait(run));
+    spl_run_destroy(run);
+    return status;
+}
+
 spl_status spli_la_run_on_device(spl_context *context, spl_callback_desc callback)
 {
     spl_graph *graph = spl_graph_create();
-    spl_run *run = NULL;
     spl_host(graph, callback);
-    spl_status status = spl_prepare(context, graph, NULL, 0, &run);
-    if (status == SPL_OK && (status = spl_launch(run, SPL_NO_STREAM, NULL)) == SPL_OK)
-        status = spl_wait(run);
-    spl_run_destroy(run);
+    const spl_status status = spli_la_run_once(context, graph, SPL_NO_STREAM);
     spl_graph_destroy(graph);
     return status;
 }

@@ -23,6 +23,9 @@ struct spl_linalg {
 };
 
 const spl_machine *spli_la_machine(const spl_linalg *linalg);
+/* The status for a run that may have begun. SPL_NO_MEMORY and its like would promise that no matrix has changed. */
+spl_status spli_la_late_failure(spl_status status);
+spl_status spli_la_run_once(spl_context *context, const spl_graph *graph, spl_stream after);
 /* Calls the function with the context's device current, which only a task has. */
 spl_status spli_la_run_on_device(spl_context *context, spl_callback_desc callback);
 /* NULL if memory runs out. Growing loses the contents. */

@@ -5,7 +5,6 @@
 enum {
     MOST_TASKS = 1 << 22,
     STREAMS = 6, /* with the two for copies, as many as CUDA has work queues by default */
-
 };
 #define LARGEST_BUDGET 0x1p48
 #define USABLE_SHARE 0.9 /* of the GPU's memory: CUDA and the vendor's libraries need the rest */
@@ -105,9 +104,9 @@ static spl_status execute(spli_job *job, spl_run *run)
 {
     spl_status status;
     if (job->linalg->desc.flags & SPL_LINALG_MEASURE)
-        status = spl_measure(run);
+        status = spli_la_late_failure(spl_measure(run));
     else if ((status = spl_launch(run, NULL, NULL)) == SPL_OK)
-        status = spl_wait(run);
+        status = spli_la_late_failure(spl_wait(run));
     if (status != SPL_OK)
         (void)spl_wait(run);
     int vendor_status = 0;

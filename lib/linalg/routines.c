@@ -1,7 +1,7 @@
 /* The public routines: their arguments, checked in LAPACK's order, and the cases that need no GPU. */
 #include <string.h>
 
-#include "linalg/job.h"
+#include "linalg/shortcuts.h"
 
 #define LARGEST_MATRIX_BYTES 0x1p48
 
@@ -69,6 +69,16 @@ static void check_array(call *c, int position, const char *name, const void *at,
         refuse(c, position, name, "is NULL");
 }
 
+/* Exact for blocks of one larger matrix. Under different leading dimensions, only the first entries are looked at. */
+static bool share_entries(const spli_operand *x, const spli_operand *y, int64_t size)
+{
+    const spli_operand *low = (uintptr_t)x->at < (uintptr_t)y->at ? x : y, *high = low == x ? y : x;
+    const int64_t distance = (int64_t)(((uintptr_t)high->at - (uintptr_t)low->at) / (uintptr_t)size);
+    const int64_t row = distance % low->ld, column = distance / low->ld;
+    const bool reaches_next_column = low->ld == high->ld && row + high->rows > low->ld;
+    return (row < low->rows && column < low->columns) || (reaches_next_column && column + 1 < low->columns);
+}
+
 /* Its leading dimension is the next argument. */
 static void check_matrix(call *c, int position, spli_operand_name which, spli_operand operand, bool is_used)
 {
@@ -79,6 +89,16 @@ static void check_matrix(call *c, int position, spli_operand_name which, spli_op
         (double)operand.ld * (double)operand.columns * (double)c->job.element_bytes > LARGEST_MATRIX_BYTES)
         refuse(c, position, names[which][0], "spans more than 2^48 bytes");
     c->job.operands[which] = operand;
+}
+
+/* The last matrix is written, so it must keep off those before it. For a call that uses them all. */
+static void check_apart(call *c, int position, spli_operand_name last)
+{
+    const spli_operand *operands = c->job.operands;
+    for (spli_operand_name other = SPLI_A; other < last && computes(c); other++)
+        if (share_entries(&operands[other], &operands[last], c->job.element_bytes))
+            refuse(c, position, last == SPLI_B ? "b" : "c",
+                   other == SPLI_A ? "shares entries with a; pass a copy" : "shares entries with b; pass a copy");
 }
 
 static void run(call *c, bool has_work)
@@ -92,28 +112,6 @@ static spl_status end(const call *c, int *info)
     if (info)
         *info = c->job.info;
     return c->status;
-}
-
-/* A factor of 0 clears NaNs too. */
-static void scale(const spli_job *job, const spli_operand *matrix, double factor)
-{
-    for (int64_t column = 0; matrix->rows && column < matrix->columns; column++)
-        for (int64_t row = 0; row < matrix->rows; row++) {
-            const double value = factor == 0 ? 0 : factor * spli_la_entry(job, matrix, row, column);
-            if (job->element_bytes == sizeof(float))
-                ((float *)matrix->at)[column * matrix->ld + row] = (float)value;
-            else
-                ((double *)matrix->at)[column * matrix->ld + row] = value;
-        }
-}
-
-static bool is_zero(const spli_job *job, const spli_operand *matrix)
-{
-    for (int64_t column = 0; matrix->rows && column < matrix->columns; column++)
-        for (int64_t row = 0; row < matrix->rows; row++)
-            if (spli_la_entry(job, matrix, row, column) != 0)
-                return false;
-    return true;
 }
 
 static void hand_out_pivots(const call *c, int *ipiv, int64_t count)
@@ -136,11 +134,13 @@ static spl_status gemm(spl_linalg *linalg, const char *routine, char transa, cha
     check_matrix(&c, 7, SPLI_A, (spli_operand){(void *)a, turns_a ? k : m, turns_a ? m : k, lda}, multiplies);
     check_matrix(&c, 9, SPLI_B, (spli_operand){(void *)b, turns_b ? n : k, turns_b ? k : n, ldb}, multiplies);
     check_matrix(&c, 12, SPLI_C, (spli_operand){out, m, n, ldc}, true);
+    if (multiplies)
+        check_apart(&c, 12, SPLI_C);
     c.job.alpha = alpha;
     c.job.beta = beta;
     run(&c, multiplies);
-    if (computes(&c) && !multiplies && beta != 1)
-        scale(&c.job, &c.job.operands[SPLI_C], beta);
+    if (computes(&c) && m && n && !multiplies && beta != 1)
+        c.status = spli_la_scale_c(&c.job);
     return c.status;
 }
 
@@ -196,6 +196,8 @@ static spl_status posv(spl_linalg *linalg, const char *routine, char uplo, int64
     check_range(&c, 3, "nrhs", nrhs, 0);
     check_matrix(&c, 4, SPLI_A, (spli_operand){a, n, n, lda}, true);
     check_matrix(&c, 6, SPLI_B, (spli_operand){b, n, nrhs, ldb}, true);
+    if (n && nrhs)
+        check_apart(&c, 6, SPLI_B);
     check_array(&c, 8, "info", info, true);
     run(&c, n);
     return end(&c, info);
@@ -210,6 +212,8 @@ static spl_status gesv(spl_linalg *linalg, const char *routine, int64_t n, int64
     check_matrix(&c, 3, SPLI_A, (spli_operand){a, n, n, lda}, true);
     check_array(&c, 5, "ipiv", ipiv, n);
     check_matrix(&c, 6, SPLI_B, (spli_operand){b, n, nrhs, ldb}, true);
+    if (n && nrhs)
+        check_apart(&c, 6, SPLI_B);
     check_array(&c, 8, "info", info, true);
     run(&c, n);
     hand_out_pivots(&c, ipiv, n);
@@ -226,12 +230,13 @@ static spl_status gels(spl_linalg *linalg, const char *routine, char trans, int6
     check_range(&c, 4, "nrhs", nrhs, 0);
     check_matrix(&c, 5, SPLI_A, (spli_operand){a, m, n, lda}, true);
     check_matrix(&c, 7, SPLI_B, (spli_operand){b, spli_most(m, n), nrhs, ldb}, true);
+    if (m && n && nrhs)
+        check_apart(&c, 7, SPLI_B);
     check_array(&c, 11, "info", info, true);
-    /* As in LAPACK, the solution for a matrix of zeros is zero. */
-    const bool is_trivial = computes(&c) && is_zero(&c.job, &c.job.operands[SPLI_A]);
-    if (is_trivial)
-        scale(&c.job, &c.job.operands[SPLI_B], 0);
-    run(&c, m && n && nrhs && !is_trivial);
+    bool is_solved = false;
+    if (computes(&c) && (m || n) && nrhs)
+        c.status = spli_la_solve_if_zero(&c.job, &is_solved);
+    run(&c, m && n && nrhs && !is_solved);
     return end(&c, info);
 }
 

@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "linalg/trial.h"
 
 #define MARK 1234.5
@@ -95,6 +97,46 @@ START_TEST(an_indefinite_matrix_gives_its_first_bad_minor_and_keeps_b)
 }
 END_TEST
 
+/* The NaN is in row `bad` of the lower triangle: on the diagonal, or else in the first column. */
+static void finds_the_nan(const trial *t, int n, int bad, int is_on_diagonal)
+{
+    const matrix a = definite_matrix(t, n), b = random_matrix(t, n, 2), x = copy_of(t, b);
+    set_entry(a, bad - 1, is_on_diagonal ? bad - 1 : 0, NAN);
+    const matrix factor = copy_of(t, a);
+    int info = 0;
+    assert_ok(OURS(t, posv, 'L', n, 2, AT(factor), AT(x), &info));
+    ck_assert_int_eq(info, bad);
+    ck_assert(are_identical(x, b));
+}
+
+START_TEST(a_nan_counts_as_indefinite)
+{
+    try_shapes(finds_the_nan, (const int[][3]){{20, 1, 1}, {20, 12, 0}, {20, 20, 1}}, 3);
+}
+END_TEST
+
+static void ignores_the_other_triangle(const trial *t, int n, int nrhs, int unused)
+{
+    (void)unused;
+    const matrix a = definite_matrix(t, n), b = random_matrix(t, n, nrhs);
+    for (const char *uplo = "lu"; *uplo; uplo++) {
+        const matrix factor = copy_of(t, a), x = copy_of(t, b);
+        for (int j = 0; j < n; j++)
+            for (int i = 0; i < j; i++)
+                set_entry(factor, *uplo == 'l' ? i : j, *uplo == 'l' ? j : i, NAN);
+        int info = -1;
+        assert_ok(OURS(t, posv, *uplo, n, nrhs, AT(factor), AT(x), &info));
+        ck_assert_int_eq(info, 0);
+        assert_solves(t, 'N', a, x, b);
+    }
+}
+
+START_TEST(nans_in_the_other_triangle_do_no_harm)
+{
+    try_shapes(ignores_the_other_triangle, (const int[][3]){{40, 2}}, 1);
+}
+END_TEST
+
 START_TEST(cholesky_holds_at_its_own_block_sizes)
 {
     if (needs_real_gpu())
@@ -106,4 +148,5 @@ START_TEST(cholesky_holds_at_its_own_block_sizes)
 END_TEST
 
 SUITE(lapack_accepts_the_cholesky_factor, posv_solves, potrf_works_beyond_its_budget,
-      an_indefinite_matrix_gives_its_first_bad_minor_and_keeps_b, cholesky_holds_at_its_own_block_sizes)
+      an_indefinite_matrix_gives_its_first_bad_minor_and_keeps_b, a_nan_counts_as_indefinite,
+      nans_in_the_other_triangle_do_no_harm, cholesky_holds_at_its_own_block_sizes)

@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "linalg/trial.h"
@@ -129,13 +130,17 @@ static void survives_failures(const trial *t, int n, int unused, int also_unused
                 set_entry(lu, i, j, entry(a, i, j));
         }
         sim_fail_call(NULL, nth, CUDA_ERROR_OUT_OF_MEMORY);
-        if (OURS(t, gesv, n, 1, AT(lu), pivots, AT(x), &info) == SPL_OK) {
+        const spl_status status = OURS(t, gesv, n, 1, AT(lu), pivots, AT(x), &info);
+        if (status == SPL_OK) {
             double residual = entry(b, 0, 0);
             for (int j = 0; j < n; j++)
                 residual -= entry(a, 0, j) * entry(x, j, 0);
             ck_assert_double_eq_tol(residual, 0, 1e-4);
         } else {
             assert_contains(spl_error(), "gesv: ");
+            if (status != SPL_CUDA && status != SPL_TASK_FAILED)
+                ck_assert_msg(are_identical(lu, a) && are_identical(x, b), "a refusal changed a matrix: %s",
+                              spl_error());
             failures++;
         }
     }
@@ -200,8 +205,47 @@ START_TEST(potrf_makes_do_with_less_than_its_budget_if_the_gpu_has_no_more)
 }
 END_TEST
 
-SUITE(every_routine_plans_without_a_driver_and_overlaps, a_small_problem_takes_the_plain_path,
-      panels_go_where_they_are_predicted_to_be_faster, only_gemm_and_potrf_exceed_the_budget,
-      hopeless_settings_are_refused_before_any_work, a_failure_is_reported_and_the_next_call_works,
-      measuring_gives_the_same_results_and_reports_the_times,
+static void shares_a_context(spl_context *context, int shift)
+{
+    enum { SIZE = 24, CALLS = 10 };
+    const spl_linalg_desc desc = {.context = context, .block = 5};
+    spl_linalg *linalg = NULL;
+    assert_ok(spl_linalg_create(&desc, sizeof desc, &linalg));
+    for (int i = 0; i < CALLS; i++) {
+        /* shift I + 1 1' maps ones to shift + SIZE. */
+        double a[SIZE * SIZE], b[SIZE];
+        int info = -1;
+        for (int j = 0; j < SIZE * SIZE; j++)
+            a[j] = j % (SIZE + 1) ? 1 : shift + 1;
+        for (int j = 0; j < SIZE; j++)
+            b[j] = shift + SIZE;
+        assert_ok(i % 2 ? spl_dposv(linalg, 'u', SIZE, 1, a, SIZE, b, SIZE, &info)
+                        : spl_dgels(linalg, 't', SIZE, SIZE, 1, a, SIZE, b, SIZE, &info));
+        for (int j = 0; j < SIZE; j++)
+            ck_assert_double_eq_tol(b[j], 1, 1e-12);
+    }
+    spl_linalg_destroy(linalg);
+}
+
+static void *second_thread(void *context)
+{
+    shares_a_context(context, 7);
+    return NULL;
+}
+
+START_TEST(threads_with_a_handle_each_can_share_a_context)
+{
+    spl_context *context = gpu_context();
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, second_thread, context), 0);
+    shares_a_context(context, 3);
+    ck_assert_int_eq(pthread_join(thread, NULL), 0);
+    spl_context_destroy(context);
+}
+END_TEST
+
+SUITE(threads_with_a_handle_each_can_share_a_context, every_routine_plans_without_a_driver_and_overlaps,
+      a_small_problem_takes_the_plain_path, panels_go_where_they_are_predicted_to_be_faster,
+      only_gemm_and_potrf_exceed_the_budget, hopeless_settings_are_refused_before_any_work,
+      a_failure_is_reported_and_the_next_call_works, measuring_gives_the_same_results_and_reports_the_times,
       potrf_makes_do_with_less_than_its_budget_if_the_gpu_has_no_more)

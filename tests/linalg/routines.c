@@ -47,6 +47,26 @@ START_TEST(the_first_bad_argument_is_named_by_lapacks_position)
 }
 END_TEST
 
+START_TEST(a_written_matrix_must_not_share_entries_with_another)
+{
+    spl_linalg *l = open_linalg((spl_linalg_desc){0});
+    double a[32] = {0};
+    int pivots[2], info = 0;
+    assert_named(spl_dgemm(l, 'N', 'N', 2, 2, 2, 1, a, 2, a, 2, 0, a, 2), NULL, 12, "c");
+    assert_contains(spl_error(), "shares entries with a");
+    assert_named(spl_dgemm(l, 'N', 'N', 2, 2, 2, 1, a + 16, 2, a, 3, 0, a, 2), NULL, 12, "c");
+    assert_named(spl_dposv(l, 'L', 2, 1, a, 2, a + 2, 2, &info), &info, 6, "b");
+    assert_named(spl_dgels(l, 'N', 2, 2, 1, a + 1, 2, a, 2, &info), &info, 7, "b");
+    assert_ok(spl_dgemm(l, 'N', 'N', 2, 2, 2, 0, a, 2, a, 2, 0, a, 2));
+    /* A has the entries 8, 9, 12 and 13, and B those at 0, 1, 4 and 5 from its start. */
+    for (int start = 0; start < 16; start++) {
+        const bool shares = start >= 3 && start <= 13 && start % 4 != 2;
+        ck_assert_int_eq(spl_dgesv(l, 2, 2, a + 8, 4, pivots, a + start, 4, &info), shares ? SPL_INVALID : SPL_OK);
+    }
+    spl_linalg_destroy(l);
+}
+END_TEST
+
 START_TEST(a_faulty_descriptor_is_refused)
 {
     const spl_linalg_desc faulty[] = {{.panels = 3},      {.order = 3},       {.format = 99},
@@ -67,4 +87,5 @@ START_TEST(a_faulty_descriptor_is_refused)
 }
 END_TEST
 
-SUITE(the_first_bad_argument_is_named_by_lapacks_position, a_faulty_descriptor_is_refused)
+SUITE(the_first_bad_argument_is_named_by_lapacks_position, a_written_matrix_must_not_share_entries_with_another,
+      a_faulty_descriptor_is_refused)
