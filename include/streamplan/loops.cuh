@@ -12,6 +12,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -62,6 +63,29 @@ inline spl_context *context()
     }();
     return owner == getpid() ? shared : nullptr;
 }
+
+// Whether the caller is the program's only thread. Those that start while it is in here are CUDA's and streamplan's.
+class Census
+{
+  public:
+    const bool is_alone = threads() <= known;
+
+    ~Census()
+    {
+        const nlink_t now = is_alone ? threads() : unknown;
+        known = now == unknown ? 0 : now;
+    }
+
+  private:
+    static constexpr nlink_t unknown = ~nlink_t(0);
+    static inline std::atomic<nlink_t> known{1};
+
+    static nlink_t threads()
+    {
+        struct stat folder; // it has two links, and one more for each thread
+        return !stat("/proc/self/task", &folder) && folder.st_nlink > 2 ? folder.st_nlink - 2 : unknown;
+    }
+};
 
 struct Launch {
     struct Value {
@@ -171,6 +195,9 @@ class Nest
             return decline("other data overlaps ", name);
         if (fegetround() != FE_TONEAREST)
             return decline("the rounding mode is not the default");
+        const Census census;
+        for (Array &array : arrays)
+            array.is_shared = !census.is_alone;
         if (!switches().dry_run && !context())
             return decline("no GPU can be used");
         for (Launch &launch : launches)
@@ -188,7 +215,7 @@ class Nest
     {
         std::list<Copy> copies;
         for (Array &array : arrays)
-            if (array.is_doubtful() && !copies.emplace_back(array).is_complete)
+            if (array.needs_stand_in() && !copies.emplace_back(array).is_complete)
                 return decline("data decides how much there is of ", array.name);
         if (switches().dry_run) {
             std::vector<spl_region> hosts;
@@ -218,8 +245,8 @@ class Nest
         bool is_written;
     };
 
-    // Stands in for an array that may be shorter than its subscripts suggest. The kernel of the operating system reads
-    // it, and says so if it cannot. Only bytes that change are written back, and those must exist.
+    // Stands in for an array that may be shorter than its subscripts suggest, or whose holes other threads may write.
+    // The kernel of the operating system reads it, and says so if it cannot. Only bytes that change are written back.
     struct Copy {
         char *original;
         size_t bytes;
@@ -306,7 +333,7 @@ class Nest
     bool recover() const
     {
         for (const Array &array : arrays)
-            if (array.written.width && array.flags & Array::input && !array.is_doubtful()) {
+            if (array.written.width && array.flags & Array::input && !array.needs_stand_in()) {
                 fprintf(stderr, "streamplan-loops: %s: the GPU failed while '%s' was being updated in place: %s\n",
                         place, array.name, spl_error());
                 abort();

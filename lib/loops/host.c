@@ -93,11 +93,12 @@ static void print_array(host *h, variable *v)
     text extents = {.memory = r->memory};
     for (size_t i = 1; i < v->rank; i++)
         spli_append_item(&extents, spli_print_value(r, isl_pw_aff_copy(v->shape[i]), r->context));
-    const char *use = v->needs_input ? "Array::input" : fills_its_box(r, v, written) ? "0" : "Array::holed";
+    const bool has_holes = isl_set_is_empty(written) != isl_bool_true && !fills_its_box(r, v, written);
     if (v->is_inside)
         spli_append_line(h->to, 1, "%s %sat[1] = {};", v->type->name, v->name);
-    spli_append_line(h->to, 1, "Array &%s = nest.array(%s, %sat, sizeof(%s), {%s}, %s%s%s);", v->name,
-                     spli_quoted(r->memory, v->path), v->name, v->type->name, spli_string(&extents), use,
+    spli_append_line(h->to, 1, "Array &%s = nest.array(%s, %sat, sizeof(%s), {%s}, %s%s%s%s);", v->name,
+                     spli_quoted(r->memory, v->path), v->name, v->type->name, spli_string(&extents),
+                     v->needs_input ? "Array::input" : "0", has_holes ? " | Array::holed" : "",
                      is_guarded ? " | Array::guarded" : "", v->is_modular ? " | Array::narrow" : "");
     if (v->start)
         spli_append_line(h->to, 1, "%s.start = %s;", v->name,

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fenv.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -424,4 +425,28 @@ CASE(a_hint_stays_with_its_loop) {
 #pragma GCC unroll 2
     for (int i = 0; i < n; i++) b[i] = a[i]; // streamed
     return __LINE__;
+}
+
+/* ---- Threads. These come last, since all later calls in the process would take their path. */
+
+typedef struct { int count, channel; const float *in; float *out; } channel_job;
+static void *fill_channel(void *job_at) {
+    const channel_job job = *(channel_job *)job_at;
+    for (int round = 0; round < 8; round++) { // kept: fputs()
+        fputs("", stderr);
+        for (int i = 0; i < job.count; i++) job.out[8 * i + job.channel] += job.in[i]; // streamed
+        fputs("", stderr);
+        for (int i = 0; i < job.count; i++) job.out[8 * i + job.channel + 4] = job.in[i + round]; // streamed
+    }
+    return NULL;
+}
+CASE(threads_write_into_each_others_holes) {
+    pthread_t threads[4];
+    channel_job jobs[4];
+    for (int t = 0; t < 4; t++) { // kept
+        jobs[t] = (channel_job){n * m, t, a, b};
+        if (pthread_create(&threads[t], NULL, fill_channel, &jobs[t])) abort();
+    }
+    for (int t = 0; t < 4; t++) pthread_join(threads[t], NULL); // kept
+    return 0;
 }

@@ -69,6 +69,7 @@ struct Array {
     double strides[most_rank]; // whole numbers, which cannot overflow
     whole start = 0;           // the element at which all indices are 0
     bool is_too_large = false;
+    bool is_shared = false; // other threads may use the elements that the nest leaves alone
     Interval touched = {}, sure = {}, on_device = {};
     Shape written = {};
 
@@ -118,11 +119,11 @@ struct Array {
     }
     bool goes_up() const
     {
-        return flags & (input | holed) || is_doubtful();
+        return flags & (input | holed) || needs_stand_in();
     }
-    bool is_doubtful() const
+    bool needs_stand_in() const
     {
-        return flags & guarded && !sure.holds(touched);
+        return (flags & guarded && !sure.holds(touched)) || (flags & holed && is_shared && written.width);
     }
 
     // Rows, or columns of all rows, that move with the tile. Failing that, all that is touched.
