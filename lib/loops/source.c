@@ -164,7 +164,7 @@ static pragma_kind kind_of_pragma(const source *file, size_t word)
     if (token_is(file, word, "omp"))
         return token_is(file, word + 1, "simd") ||
                        (token_is(file, word + 1, "parallel") && token_is(file, word + 2, "for"))
-                   ? PRAGMA_HINT
+                   ? PRAGMA_PARALLEL
                    : PRAGMA_THREADS;
     if (token_is(file, word, "acc") || token_is(file, word, "STDC"))
         return PRAGMA_THREADS;
@@ -240,7 +240,12 @@ bool spli_source_parse(source *file, const char *const *flags, int flag_count, t
     LIST(const char *) all = {0};
     for (int i = 0; i < flag_count; i++) {
         file->wraps_signed |= !strcmp(flags[i], "-fwrapv") || !strcmp(flags[i], "-fno-strict-overflow");
-        PUSH(file->memory, all, flags[i]);
+        /* libclang hides the statements under an OpenMP directive, so it gets the macro alone. */
+        const bool is_openmp = !strcmp(flags[i], "-fopenmp") || !strncmp(flags[i], "-fopenmp=", strlen("-fopenmp="));
+        const bool is_simd = !strcmp(flags[i], "-fopenmp-simd");
+        file->uses_openmp |= is_openmp || is_simd;
+        if (!is_simd)
+            PUSH(file->memory, all, is_openmp ? "-D_OPENMP=201511" : flags[i]);
     }
     PUSH(file->memory, all, "-xc");
     struct CXUnsavedFile contents = {file->path, file->bytes, file->length};
@@ -281,6 +286,17 @@ bool spli_in_scop(const source *file, const node *statement)
     return inside || !any;
 }
 
+bool spli_has_openmp_loop(const source *file, const node *first, const node *last)
+{
+    const unsigned from = spli_span_of(file, first).from, to = spli_span_of(file, last).to;
+    for (size_t i = 0; file->uses_openmp && i < file->pragmas.count; i++) {
+        const pragma *mark = &file->pragmas.at[i];
+        if (mark->kind == PRAGMA_PARALLEL && mark->next >= from && mark->next < to)
+            return true;
+    }
+    return false;
+}
+
 /* An expression's range leaves out the semicolon that makes it a statement. */
 static bool lacks_semicolon(const node *statement)
 {
@@ -315,7 +331,7 @@ static const char *take_in_pragmas(const source *file, const node *first, span *
         const pragma *mark = &file->pragmas.at[i];
         if (mark->kind == PRAGMA_THREADS && mark->from > whole.from && mark->from < whole.to)
             return "its function has a pragma that changes what loops mean";
-        if (mark->next == extent->from && mark->kind == PRAGMA_HINT)
+        if (mark->next == extent->from && (mark->kind == PRAGMA_HINT || mark->kind == PRAGMA_PARALLEL))
             extent->from = mark->from;
         else if (mark->next == extent->from && mark->kind == PRAGMA_OTHER)
             return "an unknown pragma stands before it";

@@ -22,7 +22,8 @@ typedef struct {
     unsigned from, to; /* byte offsets in the file */
 } span;
 
-typedef enum { PRAGMA_SCOP, PRAGMA_ENDSCOP, PRAGMA_HINT, PRAGMA_THREADS, PRAGMA_OTHER } pragma_kind;
+/* PRAGMA_PARALLEL is a hint too, but under OpenMP it makes variables private. */
+typedef enum { PRAGMA_SCOP, PRAGMA_ENDSCOP, PRAGMA_HINT, PRAGMA_PARALLEL, PRAGMA_THREADS, PRAGMA_OTHER } pragma_kind;
 
 typedef struct {
     pragma_kind kind;
@@ -41,6 +42,7 @@ typedef struct {
     LIST(pragma) pragmas;
     LIST(const char *) macros; /* the names of those without parameters */
     bool wraps_signed;         /* by -fwrapv or its kin */
+    bool uses_openmp;
 } source;
 
 enum { MOST_TREE_DEPTH = 400 }; /* deeper nodes are left out, and their parent becomes CXCursor_NotImplemented */
@@ -63,6 +65,7 @@ bool spli_names(const node *at, CXCursor declaration);
 
 /* Whether `#pragma scop` leaves this statement to be translated. */
 bool spli_in_scop(const source *file, const node *statement);
+bool spli_has_openmp_loop(const source *file, const node *first, const node *last);
 /* The text that holds the siblings `first` to `last` and nothing else. Gives NULL, or else why there is none. */
 const char *spli_isolate(const source *file, const node *first, const node *last, span *found);
 

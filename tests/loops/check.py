@@ -236,6 +236,13 @@ class Command(unittest.TestCase):
         self.assertEqual(self.verdicts(f"#pragma omp for\n{self.LOOP}"), ["kept"])
         self.assertEqual(self.verdicts(f"#pragma omp parallel for\n{self.LOOP}"), ["streamed"])
 
+    def test_openmp_flags_hide_no_loop(self) -> None:
+        for flag, pragma in (("-fopenmp", "parallel for"), ("-fopenmp=libomp", "parallel for"), ("-fopenmp-simd", "simd")):
+            loop = f"int i = 0;\n#pragma omp {pragma}\nfor (i = 0; i < n; i++) a[i] = 1;\n"
+            self.assertEqual(self.verdicts(loop, flag), ["streamed"])
+            self.assertEqual(self.verdicts(f"{loop}a[0] = i;\n", flag), ["kept"])
+        self.assertEqual(self.verdicts(f"#ifdef _OPENMP\n#pragma omp for\n{self.LOOP}#endif\n", "-fopenmp"), ["kept"])
+
     def test_huge_nests_are_kept(self) -> None:
         self.assertEqual(self.verdicts("for (int i = 0; i < n; i++) a[i] = " + "a[i] + " * 2000 + "1;\n"), ["kept"])
         self.assertEqual(self.verdicts("for (int i = 0; i < n; i++) {" + "a[i] += 1;" * 500 + "}\n"), ["kept"])
