@@ -172,8 +172,9 @@ static spl_status try_all(chooser *c, int64_t serial_ns)
         const spli_tiling plain = {.scale = options->order != SPL_ORDER_SERIAL};
         status = enter(c, c->any_overflowed ? plain : c->winner, true);
     }
-    /* First fit is fickle: it may fail on parts where it succeeds on the buffers that hold them. */
-    if (status == SPL_OK && !c->contest.best && c->shortage.need_bytes <= c->problem->budget_bytes)
+    /* Whole buffers may fit where their parts do not: first fit is fickle, and parts of one buffer that live at once
+     * can each span nearly all of it. */
+    if (status == SPL_OK && !c->contest.best)
         status = enter(c, (spli_tiling){0}, true);
     return status;
 }

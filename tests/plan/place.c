@@ -169,6 +169,22 @@ START_TEST(a_plan_is_found_whenever_the_declared_order_fits_by_first_fit)
 }
 END_TEST
 
+START_TEST(a_buffer_fits_its_own_size_however_its_parts_overlap)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region x = pinned_buffer(g, 4096);
+    const spl_region end = spl_range(x, 4000, 96), rest = spl_range(x, 0, 4000);
+    spl_h2d(g, x);
+    spl_call(g, COSTING(1, .name = "first"), spl_out(rest));
+    spl_call(g, COSTING(1, .name = "second"), spl_in(rest));
+    spl_d2h(g, end);
+    spl_plan *plan = plan_on(g, ideal_machine(), (spl_options){.memory_bytes = 4096, .order = SPL_ORDER_DECLARED});
+    ck_assert_int_eq(plan->arena_bytes, 4096);
+    spl_plan_destroy(plan);
+    spl_graph_destroy(g);
+}
+END_TEST
+
 START_TEST(column_blocks_share_the_matrix_or_are_packed)
 {
     for (int packed = 0; packed < 2; packed++) {
@@ -192,7 +208,7 @@ START_TEST(column_blocks_share_the_matrix_or_are_packed)
 END_TEST
 
 SUITE(forty_jobs_in_room_for_four_lose_little, a_refilled_buffer_overlaps_upload_with_compute,
-      a_chain_of_temporaries_needs_room_for_two, a_part_that_lived_long_does_not_block_reuse,
-      a_part_that_is_a_little_too_small_does_not_block_reuse, what_cannot_fit_names_the_task_its_need_and_the_budget,
-      gaps_agree_with_a_plain_first_fit, a_plan_is_found_whenever_the_declared_order_fits_by_first_fit,
-      column_blocks_share_the_matrix_or_are_packed)
+      a_chain_of_temporaries_needs_room_for_two, a_buffer_fits_its_own_size_however_its_parts_overlap,
+      a_part_that_lived_long_does_not_block_reuse, a_part_that_is_a_little_too_small_does_not_block_reuse,
+      what_cannot_fit_names_the_task_its_need_and_the_budget, gaps_agree_with_a_plain_first_fit,
+      a_plan_is_found_whenever_the_declared_order_fits_by_first_fit, column_blocks_share_the_matrix_or_are_packed)
