@@ -30,7 +30,8 @@ def main() -> int:
     faults = [
         f"{path}: does not belong at the top level"
         for path in sorted(Path().iterdir())
-        if path.name not in TOP_LEVEL and not path.name.startswith(".")
+        # gcovr keeps its .gcov files here for a moment, and may be running meanwhile.
+        if path.name not in TOP_LEVEL and not path.name.startswith(".") and path.suffix != ".gcov"
     ]
     for path in sorted(Path("lib").glob("*/**/*.[ch]")):
         folder = path.parts[1]
