@@ -54,6 +54,9 @@ typedef struct spl_options {
     /** 1 makes a run urgent: it has streams of its own, which normal runs cannot hold up. Its kernels get free SMs
      * first, and its pageable memory is staged first. The plan is the same. Default: 0, normal. */
     spl_count priority SPL_DEFAULT;
+    /** The most pinned host memory for ::SPL_AUTO scratch that does not fit the GPU. The launches of `depth` share it.
+     * Default: chosen. */
+    spl_count spill_bytes SPL_DEFAULT;
 } spl_options;
 
 /** Plans a graph for a machine. Equal inputs give equal plans. It blocks the calling thread while it searches.

@@ -39,7 +39,7 @@ static spl_status blame(spl_status status, const char *noun, size_t index, const
 
 static spl_status read_buffer(reader *r, const json_t *object, size_t index)
 {
-    static const char *const keys[] = {"name", "bytes", "host", "device", "fixed", "auto", NULL};
+    static const char *const keys[] = {"name", "bytes", "host", "device", "fixed", "auto", "keep", NULL};
     static const char *const devices[] = {"planned", "external", NULL};
     spli_fields fields = spli_fields_of(object, keys);
     spli_require(&fields, "name");
@@ -50,6 +50,7 @@ static spl_status read_buffer(reader *r, const json_t *object, size_t index)
     buffer.external = spli_choice(&fields, "device", devices, 0);
     buffer.fixed = spli_flag(&fields, "fixed");
     buffer.automatic = spli_flag(&fields, "auto");
+    buffer.kept = spli_flag(&fields, "keep");
     if (name && !*name)
         spli_fields_fail(&fields, SPL_INVALID, "name", "it is empty; regions refer to a buffer by its name");
     if (name && json_object_get(r->buffers, name))

@@ -49,6 +49,7 @@ static void put_buffer(writer *w, uint32_t index, uint8_t host_kind)
         spli_put(&w->out, ", \"device\": \"external\"");
     put_flag(&w->out, "fixed", buffer->fixed);
     put_flag(&w->out, "auto", buffer->automatic);
+    put_flag(&w->out, "keep", buffer->kept);
     spli_put(&w->out, "}");
 }
 

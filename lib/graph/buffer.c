@@ -24,6 +24,8 @@ spl_status spli_add_buffer(spl_graph *graph, spli_buffer buffer, const char *nam
         return refuse(
             program, SPL_INVALID,
             "is both automatic and external; the planner moves only memory that it plans, so give one of the two");
+    if (buffer.kept && !spli_lives_on_host(&buffer))
+        return refuse(program, SPL_INVALID, "is to be kept, so it must be automatic and have a host side");
     if (buffer.bytes < 0)
         return refuse(program, SPL_INVALID, "has a negative size; check the arithmetic behind its bytes");
     if (buffer.bytes > SPLI_MAX_BYTES)

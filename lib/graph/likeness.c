@@ -25,7 +25,7 @@ uint64_t spli_hash_structure(const spli_program *program)
 static bool same_buffer(const spli_buffer *a, const spli_buffer *b)
 {
     return a->host_kind == b->host_kind && a->external == b->external && a->fixed == b->fixed &&
-           a->automatic == b->automatic;
+           a->automatic == b->automatic && a->kept == b->kept;
 }
 
 static bool same_task(const spli_task *a, const spli_task *b)

@@ -33,7 +33,8 @@ typedef struct {
     void *host, *device; /* NULL in a loaded graph, and where spl_rebind is to give them */
     uint32_t name;       /* in `text`; SPLI_NONE if it has none */
     uint8_t host_kind;
-    bool external, fixed, automatic;
+    bool external : 1, fixed : 1, automatic : 1;
+    bool kept : 1; /* it lives on the host, and may stay on the GPU between launches */
 } spli_buffer;
 
 /* Whether it has one value, which the host has before and after a launch. Scratch has none that lasts. */

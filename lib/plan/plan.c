@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define EACH_ARRAY(X) X(steps) X(streams) X(places) X(moves) X(waits) X(loops) X(lifetimes)
+#define EACH_ARRAY(X) X(steps) X(streams) X(places) X(moves) X(waits) X(kept) X(owed) X(loops) X(lifetimes)
 
 static size_t aligned(size_t bytes)
 {
@@ -99,7 +99,7 @@ double spl_plan_serial_us(const spl_plan *plan)
 
 size_t spl_plan_device_bytes(const spl_plan *plan)
 {
-    return plan ? (size_t)spli_arena_bytes(plan) : 0;
+    return plan ? (size_t)(spli_arena_bytes(plan) + spli_resident_bytes(plan)) : 0;
 }
 
 int64_t spli_busy_ns(const spl_plan *plan, spli_resource_kind kind)
@@ -113,11 +113,13 @@ int64_t spli_busy_ns(const spl_plan *plan, spli_resource_kind kind)
 
 spli_memories spli_list_memories(uint32_t gpus)
 {
-    spli_memories memories = {4,
+    spli_memories memories = {SPLI_IN_RESIDENT + 1,
                               {[SPLI_IN_ARENA] = {.kind = SPLI_ARENA},
                                [SPLI_IN_STAGING] = {.kind = SPLI_STAGING_POOL},
                                [SPLI_IN_HOST] = {.kind = SPLI_HOST_BUFFERS},
-                               [SPLI_IN_EXTERNAL] = {.kind = SPLI_EXTERNAL_BUFFERS}}};
+                               [SPLI_IN_EXTERNAL] = {.kind = SPLI_EXTERNAL_BUFFERS},
+                               [SPLI_IN_SPILL] = {.kind = SPLI_SPILL_AREA},
+                               [SPLI_IN_RESIDENT] = {.kind = SPLI_RESIDENT_DATA}}};
     for (uint32_t gpu = 1; gpu < gpus; gpu++) {
         memories.at[memories.count++] = (spli_memory){.kind = SPLI_ARENA, .gpu = (uint8_t)gpu};
         memories.at[memories.count++] = (spli_memory){.kind = SPLI_EXTERNAL_BUFFERS, .gpu = (uint8_t)gpu};

@@ -6,13 +6,15 @@
 #include "machine/estimate.h"
 #include "plan/recipe.h"
 
-enum { SPLI_MAX_GPUS = 8, SPLI_MAX_MEMORIES = 2 * SPLI_MAX_GPUS + 2 };
+enum { SPLI_MAX_GPUS = 8, SPLI_MAX_MEMORIES = 2 * SPLI_MAX_GPUS + 4 };
 
 typedef enum {
-    SPLI_ARENA,           /* the library's memory on a GPU, which holds the planned buffers */
-    SPLI_STAGING_POOL,    /* the library's pinned memory */
-    SPLI_HOST_BUFFERS,    /* the application's: each buffer's host side, counted from its own start */
-    SPLI_EXTERNAL_BUFFERS /* likewise, the device sides that the application has on a GPU */
+    SPLI_ARENA,            /* the library's memory on a GPU, which holds the planned buffers */
+    SPLI_STAGING_POOL,     /* the library's pinned memory */
+    SPLI_HOST_BUFFERS,     /* the application's: each buffer's host side, counted from its own start */
+    SPLI_EXTERNAL_BUFFERS, /* likewise, the device sides that the application has on a GPU */
+    SPLI_SPILL_AREA,       /* pinned memory of the library's, for evicted scratch */
+    SPLI_RESIDENT_DATA     /* the library's memory on a GPU, for kept data that a launch never evicts: see spli_kept */
 } spli_memory_kind;
 
 typedef struct {
@@ -21,9 +23,9 @@ typedef struct {
     uint8_t gpu; /* 0 for the host's */
 } spli_memory;
 
-/* The table that places index. Every plan has these four rows, for the host and the first GPU. Each further GPU adds
- * two, for its arena and its external buffers: the second GPU's arena is row 4. */
-enum { SPLI_IN_ARENA, SPLI_IN_STAGING, SPLI_IN_HOST, SPLI_IN_EXTERNAL };
+/* The table that places index. Every plan has these six rows, for the host and the first GPU. Each further GPU adds
+ * two, for its arena and its external buffers: the second GPU's arena is row 6. */
+enum { SPLI_IN_ARENA, SPLI_IN_STAGING, SPLI_IN_HOST, SPLI_IN_EXTERNAL, SPLI_IN_SPILL, SPLI_IN_RESIDENT };
 typedef struct {
     uint32_t count;
     spli_memory at[SPLI_MAX_MEMORIES];
@@ -42,6 +44,19 @@ typedef struct {
     uint32_t task;
     bool inferred; /* of an automatic buffer. It is no part of `task`, which only reads or wrote its bytes */
 } spli_move;
+
+/* Bytes of kept data that are on the GPU when a launch starts, and have their newest values there when it ends.
+ * No two share a byte of a buffer. `move` is the upload that would put them there, and it ends in one of two memories:
+ *
+ * - SPLI_IN_RESIDENT: they are resident, and stay where they are. Each is an allocation of its own, which belongs to
+ * the data and serves other plans too. So `to.at` is only a label, and no place or move reaches from one into the next.
+ *   It equals `from.at` modulo SPLI_ALIGNMENT, unless the bytes are packed. The host's copy may be stale.
+ * - SPLI_IN_ARENA: they are prefetched. The launch uses their room for other things, and uploads them again before it
+ *   ends. The host has them too, so the arena may be given up at any time between launches. */
+typedef struct {
+    spli_move move;
+    bool is_overwritten; /* a launch writes all of it before it reads any, so it need not be uploaded first */
+} spli_kept;
 
 typedef enum {
     SPLI_STEP_H2D,
@@ -167,6 +182,9 @@ struct spl_plan {
     SPLI_ARRAY(spli_place) places;   /* where the first byte that a step touches lies, its halo included */
     SPLI_ARRAY(spli_move) moves;
     spli_indices waits;
+    SPLI_ARRAY(spli_kept) kept; /* first the resident ones, by `to.at`; then the prefetched */
+    SPLI_ARRAY(spli_move)
+    owed; /* the downloads that would bring home what a launch writes of those, and leaves there */
     spli_memories memories;
     int64_t launches_to_earn; /* if it is replayed: so many go before the building of its CUDA Graph pays */
     bool is_one_block;        /* its arrays lie behind it, and cannot grow */
@@ -207,20 +225,31 @@ static inline int64_t spli_staging_bytes(const spl_plan *plan)
     return plan->memories.at[SPLI_IN_STAGING].bytes;
 }
 
+static inline int64_t spli_spill_bytes(const spl_plan *plan)
+{
+    return plan->memories.at[SPLI_IN_SPILL].bytes;
+}
+
+/* Launches that overlap share these, while each has its own arena. */
+static inline int64_t spli_resident_bytes(const spl_plan *plan)
+{
+    return plan->memories.at[SPLI_IN_RESIDENT].bytes;
+}
+
 static inline const spli_memory *spli_memory_of(const spl_plan *plan, const spli_place *place)
 {
     return &plan->memories.at[place->memory];
 }
 
-/* Whether it is one allocation of the library's. Else each buffer in it is one of the application's. */
+/* Whether it is the library's. Else each buffer in it is an allocation of the application's. */
 static inline bool spli_is_owned(const spli_memory *memory)
 {
-    return memory->kind == SPLI_ARENA || memory->kind == SPLI_STAGING_POOL;
+    return memory->kind != SPLI_HOST_BUFFERS && memory->kind != SPLI_EXTERNAL_BUFFERS;
 }
 
 /* So many items of each array. */
 typedef struct {
-    size_t steps, streams, places, moves, waits, loops, lifetimes;
+    size_t steps, streams, places, moves, waits, kept, owed, loops, lifetimes;
 } spli_plan_room;
 
 /* An empty plan, in one block with its arrays. NULL if memory runs out. */

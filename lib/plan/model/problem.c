@@ -112,6 +112,7 @@ spl_status spli_problem_create(const spli_request *request, spli_problem *proble
     *problem = (spli_problem){.program = program,
                               .machine = machine,
                               .options = *options,
+                              .is_one_off = request->is_one_off,
                               .explain = request->explain,
                               .replay_wish = request->replay_wish,
                               .budget_note = request->budget_note};

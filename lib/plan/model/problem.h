@@ -30,7 +30,8 @@ typedef struct {
     const char *budget_note;   /* NULL, or a sentence on where the budget comes from, for a refusal */
     const spli_recipe *recipe; /* NULL: search for the best */
     spli_replay_wish replay_wish;
-    bool explain; /* also work out what only a reader needs, such as the gain from pinning */
+    bool is_one_off; /* it will probably be launched only once, so nothing is prefetched for a next launch */
+    bool explain;    /* also work out what only a reader needs, such as the gain from pinning */
 } spli_request;
 
 typedef struct {
@@ -45,7 +46,7 @@ typedef struct {
     uint32_t slots;   /* threads that the SMs of one GPU hold at once */
     const char *budget_note;
     spli_replay_wish replay_wish;
-    bool explain, has_loops, has_pageable;
+    bool is_one_off, explain, has_loops, has_pageable;
 
     spli_hardware hardware;
     int64_t issue_ns[SPLI_NODE_KINDS];

@@ -51,7 +51,7 @@ END_TEST
 START_TEST(malformed_steps_are_found)
 {
     spl_plan p = pipeline(0);
-    assert_wrong_with(&p, p.places.at[0].memory, 4, "a memory that the plan lacks");
+    assert_wrong_with(&p, p.places.at[0].memory, SPLI_IN_RESIDENT + 1, "a memory that the plan lacks");
     assert_wrong_with(&p, p.places.at[0].memory, SPLI_IN_HOST, "wrong side of the link");
     assert_wrong_with(&p, p.places.at[0].memory, SPLI_IN_EXTERNAL, "outside an external buffer");
     assert_wrong_with(&p, p.steps.at[0].kind, SPLI_STEP_D2H, "wrong side of the link");
