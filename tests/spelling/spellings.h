@@ -19,7 +19,7 @@ ENDS_WITH(spl_buffer_desc, flags, 32, sizeof(uint64_t));
 ENDS_WITH(spl_kernel_desc, cluster, 216, sizeof(spl_dim));
 ENDS_WITH(spl_callback_desc, flags, 128, sizeof(uint64_t));
 static_assert(offsetof(spl_options, flags) == 48, "the last field of release 0.1.0");
-ENDS_WITH(spl_options, priority, 56, sizeof(size_t));
+ENDS_WITH(spl_options, spill_bytes, 64, sizeof(size_t));
 ENDS_WITH(spl_context_desc, flags, 40, sizeof(uint64_t));
 ENDS_WITH(spl_frame, user, 56, sizeof(void *));
 
