@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "plan/model/problem.h"
 #include "report/recipe.h"
 #include "report/words.h"
 
@@ -10,6 +11,20 @@ static void put_time(spli_output *out, const char *key, int64_t ns)
 {
     spli_put(out, ", \"%s_us\": ", key);
     spli_put_microseconds(out, ns);
+}
+
+/* The format has one arena. Resident data is shown behind the working one, where it keeps its alignment. */
+static int64_t resident_start(const spl_plan *plan)
+{
+    const int64_t arena_bytes = spli_arena_bytes(plan);
+    return spli_resident_bytes(plan) ? spli_round_up(arena_bytes, SPLI_ALIGNMENT) : arena_bytes;
+}
+
+static const char *space_name(const spli_memory *memory)
+{
+    if (memory->kind == SPLI_STAGING_POOL)
+        return "staging";
+    return memory->kind == SPLI_SPILL_AREA ? "spill" : "arena";
 }
 
 static void put_place(spli_view *view, const spli_place *place)
@@ -21,13 +36,33 @@ static void put_place(spli_view *view, const spli_place *place)
         spli_put_json_string(
             out, memory->kind == SPLI_HOST_BUFFERS ? "host:" : "external:", spli_name(&view->buffers, place->buffer));
     else
-        spli_put(out, "\"%s\"", memory->kind == SPLI_STAGING_POOL ? "staging" : "arena");
-    spli_put(out, ", \"at\": %" PRId64, place->at);
+        spli_put(out, "\"%s\"", space_name(memory));
+    spli_put(out, ", \"at\": %" PRId64,
+             place->at + (memory->kind == SPLI_RESIDENT_DATA ? resident_start(view->plan) : 0));
     if (place->pitch)
         spli_put(out, ", \"pitch\": %" PRId64, place->pitch);
     if (place->plane_pitch)
         spli_put(out, ", \"plane_pitch\": %" PRId64, place->plane_pitch);
     spli_put(out, "}");
+}
+
+static void put_target(spli_view *view, const spli_move *move)
+{
+    spli_output *out = &view->out;
+    spli_put(out, ", \"to\": ");
+    put_place(view, &move->to);
+    spli_put(out, ", \"bytes\": %" PRId64, move->bytes);
+    if (move->rows > 1 || move->planes > 1)
+        spli_put(out, ", \"rows\": %" PRId64, move->rows);
+    if (move->planes > 1)
+        spli_put(out, ", \"planes\": %" PRId64, move->planes);
+}
+
+static void put_copy(spli_view *view, const spli_move *move)
+{
+    spli_put(&view->out, "\"from\": ");
+    put_place(view, &move->from);
+    put_target(view, move);
 }
 
 static void put_moves(spli_view *view, const spli_step *step)
@@ -42,17 +77,10 @@ static void put_moves(spli_view *view, const spli_step *step)
         spli_put(out, "%s{", m ? ", " : "");
         if (step->kind == SPLI_STEP_FILL) {
             spli_put(out, "\"byte\": %d", view->plan->program->tasks.at[move->task].fill_byte);
+            put_target(view, move);
         } else {
-            spli_put(out, "\"from\": ");
-            put_place(view, &move->from);
+            put_copy(view, move);
         }
-        spli_put(out, ", \"to\": ");
-        put_place(view, &move->to);
-        spli_put(out, ", \"bytes\": %" PRId64, move->bytes);
-        if (move->rows > 1 || move->planes > 1)
-            spli_put(out, ", \"rows\": %" PRId64, move->rows);
-        if (move->planes > 1)
-            spli_put(out, ", \"planes\": %" PRId64, move->planes);
         spli_put(out, "}");
     }
     spli_put(out, "]");
@@ -142,9 +170,11 @@ static void put_totals(spli_view *view)
     if (plan->program->has_automatic) {
         put_each_way(out, "moved_bytes", spli_moved_bytes(plan, SPLI_UP), spli_moved_bytes(plan, SPLI_DOWN));
         put_each_way(out, "least_bytes", plan->least_bytes[SPLI_UP], plan->least_bytes[SPLI_DOWN]);
+        spli_put(out, ",\n \"resident_bytes\": %" PRId64 ", \"spill_bytes\": %" PRId64, spli_resident_bytes(plan),
+                 spli_spill_bytes(plan));
     }
     spli_put(out, ",\n \"peak_device_bytes\": %" PRId64 ", \"staging_bytes\": %" PRId64 ",\n \"busy_us\": {",
-             spli_arena_bytes(plan), spli_staging_bytes(plan));
+             resident_start(plan) + spli_resident_bytes(plan), spli_staging_bytes(plan));
     for (size_t e = 0; e < sizeof engines / sizeof *engines; e++) {
         spli_put(out, "%s\"%s\": ", e ? ", " : "", engines[e].key);
         spli_put_microseconds(out, spli_busy_ns(plan, engines[e].kind));
@@ -160,12 +190,35 @@ static void put_totals(spli_view *view)
     spli_put(out, "]");
 }
 
+static void put_kept(spli_view *view)
+{
+    const spl_plan *plan = view->plan;
+    spli_output *out = &view->out;
+    spli_put(out, ",\n \"kept\": [");
+    for (size_t k = 0; k < plan->kept.count && !out->error; k++) {
+        const spli_kept *entry = &plan->kept.at[k];
+        spli_put(out, "%s\n  {", k ? "," : "");
+        put_copy(view, &entry->move);
+        spli_put(out, ", \"resident\": %s%s}", entry->move.to.memory == SPLI_IN_RESIDENT ? "true" : "false",
+                 entry->is_overwritten ? ", \"overwritten\": true" : "");
+    }
+    spli_put(out, "],\n \"owed\": [");
+    for (size_t i = 0; i < plan->owed.count && !out->error; i++) {
+        spli_put(out, "%s\n  {", i ? "," : "");
+        put_copy(view, &plan->owed.at[i]);
+        spli_put(out, "}");
+    }
+    spli_put(out, "]");
+}
+
 spl_status spli_print_json(spli_view *view)
 {
     uint32_t *listed_by = spli_allocate_zeroed(view->plan->program->tasks.count, sizeof *listed_by);
     if (!listed_by)
         return SPL_NO_MEMORY;
     put_totals(view);
+    if (view->plan->kept.count)
+        put_kept(view);
     spli_put(&view->out, ",\n \"steps\": [");
     for (uint32_t s = 0; s < view->plan->steps.count && !view->out.error; s++) {
         spli_put(&view->out, "%s\n  ", s ? "," : "");

@@ -66,5 +66,34 @@ START_TEST(a_space_keeps_its_buffers_name_exactly)
 }
 END_TEST
 
-SUITE(a_plan_has_its_times_streams_waits_and_moves, places_stand_in_the_order_of_the_modes_not_of_the_arguments,
-      a_measurement_stands_beside_the_prediction, a_space_keeps_its_buffers_name_exactly)
+START_TEST(resident_data_lies_behind_the_arena_and_keeps_its_alignment)
+{
+    spl_plan *made = plan_from("{'streamplan': 1, 'buffers': [{'name': 'x', 'bytes': 1000, 'host': 'pinned'}],"
+                               " 'tasks': [{'kind': 'h2d', 'region': 'x'}]}",
+                               (spl_options){0});
+    spl_plan changed = *made;
+    const spli_place home = {.at = 8, .memory = SPLI_IN_HOST}, resident = {.at = 264, .memory = SPLI_IN_RESIDENT};
+    spli_kept kept = {{.from = home, .to = resident, .bytes = 100, .rows = 1, .planes = 1}, true};
+    spli_move owed = {.from = resident, .to = home, .bytes = 50, .rows = 1, .planes = 1};
+    changed.kept.at = &kept;
+    changed.owed.at = &owed;
+    changed.kept.count = changed.owed.count = 1;
+    changed.memories.at[SPLI_IN_ARENA].bytes = 1000;
+    changed.memories.at[SPLI_IN_RESIDENT].bytes = 512;
+    changed.moves.at[0].from.memory = SPLI_IN_SPILL;
+    json_t *plan = parsed(plan_text(&changed, SPL_JSON));
+    assert_key(plan, "peak_device_bytes", "1536");
+    assert_key(plan, "kept",
+               "[{'from': {'space': 'host:x', 'at': 8}, 'to': {'space': 'arena', 'at': 1288}, 'bytes': 100,"
+               " 'resident': true, 'overwritten': true}]");
+    assert_key(plan, "owed",
+               "[{'from': {'space': 'arena', 'at': 1288}, 'to': {'space': 'host:x', 'at': 8}, 'bytes': 50}]");
+    assert_key(json_array_get(json_object_get(step_of(plan, 0), "moves"), 0), "from", "{'space': 'spill', 'at': 0}");
+    json_decref(plan);
+    spl_plan_destroy(made);
+}
+END_TEST
+
+SUITE(resident_data_lies_behind_the_arena_and_keeps_its_alignment, a_plan_has_its_times_streams_waits_and_moves,
+      places_stand_in_the_order_of_the_modes_not_of_the_arguments, a_measurement_stands_beside_the_prediction,
+      a_space_keeps_its_buffers_name_exactly)

@@ -5,14 +5,21 @@
 
 #include "plan/verify/symbols.h"
 
+/* Launches that overlap each have their arenas and their spill area, and share the resident data. */
 static spl_status check_memory(const spl_plan *plan, const spli_memory *memory)
 {
-    const int64_t depth = spli_max(1, (int64_t)plan->options.depth);
-    if (memory->bytes < 0)
-        return spli_fail(SPL_INVALID, "the plan is wrong: its arena or staging pool has a negative size");
-    if (memory->kind == SPLI_ARENA && plan->options.memory_bytes &&
-        (uint64_t)spli_multiply_saturated(memory->bytes, depth) > plan->options.memory_bytes)
-        return spli_fail(SPL_INVALID, "the plan is wrong: its arenas exceed the memory budget");
+    const spl_options *options = &plan->options;
+    const spli_memory *resident = &plan->memories.at[SPLI_IN_RESIDENT];
+    if (memory->bytes < 0 || resident->bytes < 0)
+        return spli_fail(SPL_INVALID, "the plan is wrong: one of its memories has a negative size");
+    const int64_t of_all = spli_multiply_saturated(memory->bytes, spli_max(1, (int64_t)options->depth));
+    if (memory->kind == SPLI_ARENA && options->memory_bytes &&
+        (uint64_t)spli_add_saturated(of_all, memory->gpu == resident->gpu ? resident->bytes : 0) >
+            options->memory_bytes)
+        return spli_fail(SPL_INVALID, "the plan is wrong: its arenas%s exceed the memory budget",
+                         resident->bytes ? " and resident data" : "");
+    if (memory->kind == SPLI_SPILL_AREA && options->spill_bytes && (uint64_t)of_all > options->spill_bytes)
+        return spli_fail(SPL_INVALID, "the plan is wrong: it spills more than its bound");
     if (memory->kind == SPLI_STAGING_POOL && memory->bytes > plan->machine.staging_bytes)
         return spli_fail(SPL_INVALID, "the plan is wrong: it stages more at once than the pool holds");
     return SPL_OK;
@@ -42,8 +49,10 @@ static spl_status lay_out(spli_verifier *verifier)
     verifier->buffer_starts = spli_allocate(program->buffers.count, sizeof *verifier->buffer_starts);
     if (!verifier->buffer_starts)
         return SPL_NO_MEMORY;
-    verifier->arenas_end = lay_out_memories(verifier, SPLI_ARENA, 0);
-    int64_t end = lay_out_memories(verifier, SPLI_STAGING_POOL, verifier->arenas_end);
+    int64_t end = lay_out_memories(verifier, SPLI_ARENA, 0);
+    end = verifier->reused_end = lay_out_memories(verifier, SPLI_SPILL_AREA, end);
+    end = lay_out_memories(verifier, SPLI_STAGING_POOL, end);
+    end = lay_out_memories(verifier, SPLI_RESIDENT_DATA, end);
     for (size_t b = 0; b < program->buffers.count; b++) {
         verifier->buffer_starts[b] = end;
         end = spli_add_saturated(end, 2 * program->buffers.at[b].bytes);
@@ -72,18 +81,24 @@ static int64_t space_bytes(const spli_verifier *verifier, const spli_place *plac
     return buffer->external ? buffer->bytes : 0;
 }
 
-static spl_status check_place(const spli_verifier *verifier, uint32_t step, const spli_place *place, spli_area shape,
-                              bool on_host)
+/* What is wrong with an area at a place, as words that follow its owner's name; NULL if nothing is. */
+static const char *fault_of(const spli_verifier *verifier, const spli_place *place, spli_area shape, bool on_host)
 {
-    static const char *const spaces[] = {[SPLI_ARENA] = "the arena",
-                                         [SPLI_STAGING_POOL] = "the staging pool",
-                                         [SPLI_HOST_BUFFERS] = "a host side",
-                                         [SPLI_EXTERNAL_BUFFERS] = "an external buffer"};
+    static const char *const overruns[] = {[SPLI_ARENA] = "reaches outside the arena",
+                                           [SPLI_STAGING_POOL] = "reaches outside the staging pool",
+                                           [SPLI_HOST_BUFFERS] = "reaches outside a host side",
+                                           [SPLI_EXTERNAL_BUFFERS] = "reaches outside an external buffer",
+                                           [SPLI_SPILL_AREA] = "reaches outside the spill area",
+                                           [SPLI_RESIDENT_DATA] = "reaches outside the resident data"};
+    const spli_program *program = verifier->program;
     if (place->memory >= verifier->plan->memories.count)
-        return spli_wrong_step(verifier, step, "works in a memory that the plan lacks");
+        return "works in a memory that the plan lacks";
     const uint8_t kind = verifier->plan->memories.at[place->memory].kind;
-    if ((kind == SPLI_HOST_BUFFERS || kind == SPLI_STAGING_POOL) != on_host)
-        return spli_wrong_step(verifier, step, "works on the wrong side of the link");
+    if ((kind == SPLI_HOST_BUFFERS || kind == SPLI_STAGING_POOL || kind == SPLI_SPILL_AREA) != on_host)
+        return "works on the wrong side of the link";
+    if (kind == SPLI_SPILL_AREA &&
+        (place->buffer >= program->buffers.count || !program->buffers.at[place->buffer].automatic))
+        return "spills a buffer that is not automatic";
     int64_t span = shape.count[0];
     const int64_t counts[] = {shape.count[1], shape.count[2]};
     const int64_t strides[] = {place->pitch, place->plane_pitch};
@@ -91,13 +106,17 @@ static spl_status check_place(const spli_verifier *verifier, uint32_t step, cons
         if (counts[axis] == 1)
             continue;
         if (strides[axis] < span)
-            return spli_wrong_step(verifier, step, "has rows or planes that overlap");
+            return "has rows or planes that overlap";
         span = spli_add_saturated(span, spli_multiply_saturated(counts[axis] - 1, strides[axis]));
     }
-    if (place->at < 0 || spli_add_saturated(place->at, span) > space_bytes(verifier, place))
-        return spli_wrong_step(verifier, step, "reaches outside %s, with %" PRId64 " bytes at %" PRId64, spaces[kind],
-                               span, place->at);
-    return SPL_OK;
+    return place->at < 0 || spli_add_saturated(place->at, span) > space_bytes(verifier, place) ? overruns[kind] : NULL;
+}
+
+static spl_status check_place(const spli_verifier *verifier, uint32_t step, const spli_place *place, spli_area shape,
+                              bool on_host)
+{
+    const char *fault = fault_of(verifier, place, shape, on_host);
+    return fault ? spli_wrong_step(verifier, step, "%s, at byte %" PRId64, fault, place->at) : SPL_OK;
 }
 
 static bool has_work(const spli_program *program, uint32_t task)
@@ -223,10 +242,32 @@ static spl_status check_step(const spli_verifier *verifier, uint32_t index)
     return spli_computes(step) ? check_computation(verifier, index) : check_moves(verifier, index);
 }
 
+/* A kept entry or an owed download: a move of no step, between a buffer's host side and the GPU. */
+static spl_status check_listed(const spli_verifier *verifier, const char *list, size_t index, const spli_move *move,
+                               bool uploads)
+{
+    const spli_place *home = uploads ? &move->from : &move->to, *on_gpu = uploads ? &move->to : &move->from;
+    const char *fault = NULL;
+    if (move->bytes < 1 || move->rows < 1 || move->planes < 1)
+        fault = "is empty";
+    else if (home->memory != SPLI_IN_HOST || !only_moves_a_value(verifier, move))
+        fault = "does not join one automatic buffer's host side to the GPU";
+    if (!fault)
+        fault = fault_of(verifier, home, spli_move_shape(move), true);
+    if (!fault)
+        fault = fault_of(verifier, on_gpu, spli_move_shape(move), false);
+    return fault ? spli_fail(SPL_INVALID, "the plan is wrong: %s %zu %s", list, index, fault) : SPL_OK;
+}
+
 spl_status spli_verify_form(spli_verifier *verifier)
 {
+    const spl_plan *plan = verifier->plan;
     spl_status status = lay_out(verifier);
-    for (uint32_t s = 0; s < verifier->plan->steps.count && status == SPL_OK; s++)
+    for (size_t k = 0; k < plan->kept.count && status == SPL_OK; k++)
+        status = check_listed(verifier, "kept entry", k, &plan->kept.at[k].move, true);
+    for (size_t i = 0; i < plan->owed.count && status == SPL_OK; i++)
+        status = check_listed(verifier, "owed download", i, &plan->owed.at[i], false);
+    for (uint32_t s = 0; s < plan->steps.count && status == SPL_OK; s++)
         status = check_step(verifier, s);
     return status;
 }

@@ -1,13 +1,13 @@
 /* What a task may assume of its pointers: pitches, alignment, the distances between regions, and fixed buffers. */
 #include "plan/verify/places.h"
 
-enum { ALIGNMENT = 256 };
 #define NOT_SEEN INT64_MIN
 
 /* A region of the step in hand. */
 typedef struct {
     spli_area area;
-    int64_t shift; /* from its offset in the buffer to its address */
+    int64_t shift;        /* from its offset in the buffer to its address */
+    spli_area allocation; /* no pointer reaches from one into another */
     uint32_t buffer;
     bool repitched, depend;
 } located;
@@ -23,9 +23,9 @@ static spl_status wrong(const checker *c, uint32_t step, const char *what, uint3
     return spli_wrong_step(c->verifier, step, "%s %s", what, spli_buffer_label(c->verifier->program, buffer).text);
 }
 
-static spl_status check_fixed(checker *c, uint32_t step, const located *region, uint8_t memory)
+static spl_status check_fixed(checker *c, uint32_t step, const located *region)
 {
-    const int64_t low = c->verifier->memory_starts[memory], high = low + c->verifier->plan->memories.at[memory].bytes;
+    const int64_t low = region->allocation.offset, high = spli_area_end(&region->allocation);
     const int64_t bytes = c->verifier->program->buffers.at[region->buffer].bytes;
     int64_t *shift = &c->fixed_shifts[region->buffer];
     if (*shift == NOT_SEEN)
@@ -41,18 +41,17 @@ static spl_status locate(checker *c, uint32_t step, const spli_touch *touch)
     const spli_place *place = touch->place;
     const located region = {.area = *area,
                             .shift = spli_placed_area(c->verifier, place, *area).offset - area->offset,
+                            .allocation = spli_allocation_of(c->verifier, place),
                             .buffer = touch->use->buffer,
                             .repitched = (area->count[1] > 1 && place->pitch != area->stride[1]) ||
                                          (area->count[2] > 1 && place->plane_pitch != area->stride[2]),
                             .depend = touch->use->depend};
-    if (!touch->use->packed && (region.repitched || (place->at - area->offset) % ALIGNMENT))
+    if (!touch->use->packed && (region.repitched || (place->at - area->offset) % SPLI_PROMISED_ALIGNMENT))
         return wrong(c, step, "is given another pitch or alignment than it declared for", region.buffer);
     if (!spli_push(&c->regions, region))
         return SPL_NO_MEMORY;
     const bool on_device = c->verifier->plan->steps.at[step].kind != SPLI_STEP_HOST;
-    return on_device && c->verifier->program->buffers.at[region.buffer].fixed
-               ? check_fixed(c, step, &region, place->memory)
-               : SPL_OK;
+    return on_device && c->verifier->program->buffers.at[region.buffer].fixed ? check_fixed(c, step, &region) : SPL_OK;
 }
 
 static int by_buffer_and_offset(const void *left, const void *right)
@@ -71,7 +70,8 @@ static spl_status check_distances(const checker *c, uint32_t step, const located
     bool together = true;
     size_t dependencies = 0;
     for (size_t i = 0; i < count; i++) {
-        together = together && !regions[i].repitched && regions[i].shift == regions[0].shift;
+        together = together && !regions[i].repitched && regions[i].shift == regions[0].shift &&
+                   regions[i].allocation.offset == regions[0].allocation.offset;
         dependencies += regions[i].depend;
     }
     if (together)

@@ -30,7 +30,9 @@ static spl_status report(const racer *r, uint32_t other, const spli_place *place
     static const char *const spaces[] = {[SPLI_ARENA] = "the arena",
                                          [SPLI_STAGING_POOL] = "the staging pool",
                                          [SPLI_HOST_BUFFERS] = "the host side",
-                                         [SPLI_EXTERNAL_BUFFERS] = "the device side"};
+                                         [SPLI_EXTERNAL_BUFFERS] = "the device side",
+                                         [SPLI_SPILL_AREA] = "the spill area",
+                                         [SPLI_RESIDENT_DATA] = "the resident data"};
     const spli_verifier *verifier = r->verifier;
     const spli_program *program = verifier->program;
     const char *memory = spaces[verifier->plan->memories.at[place->memory].kind];

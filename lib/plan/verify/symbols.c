@@ -139,7 +139,7 @@ static uint64_t find(spli_symbols *memory, const spli_area *area, bool sums)
     return memory->crossed.count < crossed ? search(memory, area, sums) : sum;
 }
 
-static void erase(spli_symbols *memory, spli_area area)
+void spli_symbols_erase(spli_symbols *memory, spli_area area)
 {
     spli_splitter *splitter = &memory->forest->splitter;
     spli_join_axes(&area, &area);
@@ -158,7 +158,7 @@ static void erase(spli_symbols *memory, spli_area area)
 
 void spli_symbols_write(spli_symbols *memory, spli_area to, spli_area from, uint32_t origin)
 {
-    erase(memory, to);
+    spli_symbols_erase(memory, to);
     add(memory, spli_make_piece(&to, &from, origin, origin != SPLI_ORIGIN_INITIAL));
 }
 
@@ -209,7 +209,7 @@ void spli_symbols_copy(spli_symbols *memory, spli_area to, spli_area from)
             spli_append(effort_of(memory), &memory->moving, part);
         }
     }
-    erase(memory, to);
+    spli_symbols_erase(memory, to);
     for (size_t i = 0; i < memory->moving.count && is_fine(memory); i++)
         add_copied(memory, memory->moving.at[i], &to);
 }

@@ -28,6 +28,7 @@ void spli_symbols_init(spli_symbols *memory, spli_forest *forest);
 void spli_symbols_free(spli_symbols *memory);
 /* The two areas of each call have one shape. Here `to` comes to hold the bytes of `origin` that lie at `from`. */
 void spli_symbols_write(spli_symbols *memory, spli_area to, spli_area from, uint32_t origin);
+void spli_symbols_erase(spli_symbols *memory, spli_area area); /* makes it undefined */
 void spli_symbols_copy(spli_symbols *memory, spli_area to, spli_area from);
 /* Of the bytes in `area`, read as the positions `as`. */
 uint64_t spli_symbols_digest(spli_symbols *memory, spli_area area, spli_area as);

@@ -3,7 +3,10 @@
  *
  * Say x goes up, and a kernel reads it. As declared, the kernel sees "bytes 0 to 1023 of what x held at the start", and
  * the digest of that is noted. As planned, those symbols may pass through the staging pool in chunks, to any address.
- * If a chunk is short, lands elsewhere or is overwritten meanwhile, the kernel's digest differs. */
+ * If a chunk is short, lands elsewhere or is overwritten meanwhile, the kernel's digest differs.
+ *
+ * With kept data the plan is that of any launch but the first. It starts with the kept bytes on the GPU, and must end
+ * with their newest values there, which is how the next launch starts. So one launch proves them all. */
 #include "plan/verify/values.h"
 
 #include <inttypes.h>
@@ -23,6 +26,7 @@ typedef enum { ALL_REGIONS, OWN_REGIONS, SHARED_REGIONS } selection;
 typedef struct {
     spli_verifier *verifier;
     spli_symbols declared, planned;
+    spli_area_list written;  /* the result of list_written() */
     size_t *first_seen;      /* for each step */
     uint64_t (*seen)[LOOKS]; /* the digest of each of its regions, in the declared order */
 } simulation;
@@ -32,8 +36,8 @@ typedef struct {
 static spli_area in_buffer(const simulation *sim, uint32_t buffer, bool host, spli_area area)
 {
     const spli_buffer *declared = &sim->verifier->program->buffers.at[buffer];
-    const bool is_at_home = declared->automatic && declared->host_kind != SPLI_HOST_NONE;
-    area.offset += spli_side_start(sim->verifier, buffer, host || is_at_home);
+    const bool on_host = declared->automatic ? declared->host_kind != SPLI_HOST_NONE : host;
+    area.offset += spli_side_start(sim->verifier, buffer, on_host);
     return area;
 }
 
@@ -265,6 +269,88 @@ static spl_status check_final_side(simulation *sim, uint32_t buffer, bool host)
                      host ? "host" : "device", label.text);
 }
 
+/* The two ends of a kept entry or an owed download. */
+typedef struct {
+    spli_area home, on_gpu;
+    uint32_t buffer;
+} copies;
+
+static copies copies_of(const simulation *sim, const spli_move *move, bool uploads)
+{
+    const spli_area from = spli_placed_area(sim->verifier, &move->from, spli_move_shape(move));
+    const spli_area to = spli_placed_area(sim->verifier, &move->to, spli_move_shape(move));
+    return (copies){uploads ? from : to, uploads ? to : from, move->to.buffer};
+}
+
+/* Lists the parts of an area that some task writes, and gives their volume. */
+static int64_t list_written(simulation *sim, spli_area area)
+{
+    spli_forest *forest = &sim->verifier->forest;
+    spli_join_axes(&area, &area);
+    spli_piece_search search = {.set = &sim->declared.set, .area = area, .min_stamp = 1, .skipped_origin = SPLI_NONE};
+    int64_t volume = 0;
+    sim->written.count = 0;
+    for (uint32_t node; (node = spli_pieces_next(forest, &search));) {
+        (void)spli_split(&forest->splitter, &spli_piece_of(forest, node)->area, &area, SPLI_ALL_INSIDE);
+        for (size_t i = 0; i < forest->splitter.inside.count; i++) {
+            spli_append(&sim->verifier->effort, &sim->written, forest->splitter.inside.at[i]);
+            volume += spli_area_volume(&forest->splitter.inside.at[i]);
+        }
+    }
+    return volume;
+}
+
+/* What the launch before has left. Of resident bytes that launches write, the host has only older values. */
+static void start_with_kept(simulation *sim)
+{
+    const spl_plan *plan = sim->verifier->plan;
+    for (size_t k = 0; k < plan->kept.count; k++) {
+        const copies entry = copies_of(sim, &plan->kept.at[k].move, true);
+        if (!plan->kept.at[k].is_overwritten)
+            spli_symbols_write(&sim->planned, entry.on_gpu, entry.home, SPLI_ORIGIN_INITIAL);
+        if (k < sim->verifier->resident_count && list_written(sim, entry.home))
+            for (size_t i = 0; i < sim->written.count; i++)
+                spli_symbols_erase(&sim->planned, sim->written.at[i]);
+    }
+}
+
+/* Whether an area of the plan's memory holds the final value of the bytes at `home`. */
+static bool is_newest(simulation *sim, spli_area area, spli_area home)
+{
+    return spli_symbols_digest(&sim->planned, area, home) == spli_symbols_digest(&sim->declared, home, home);
+}
+
+/* A check that ran out of its allowance has shown nothing. */
+static spl_status wrong_ending(const simulation *sim, const char *list, size_t index, uint32_t buffer, const char *what)
+{
+    if (sim->verifier->effort.status != SPL_OK)
+        return sim->verifier->effort.status;
+    return spli_fail(SPL_INVALID, "the plan is wrong: %s %zu, of %s, %s", list, index,
+                     spli_buffer_label(sim->verifier->program, buffer).text, what);
+}
+
+/* Checks what the launch leaves for the next one, and then fetches what it owes the host. */
+static spl_status end_with_kept(simulation *sim)
+{
+    const spl_plan *plan = sim->verifier->plan;
+    for (size_t k = 0; k < plan->kept.count; k++) {
+        const copies entry = copies_of(sim, &plan->kept.at[k].move, true);
+        if (!is_newest(sim, entry.on_gpu, entry.home))
+            return wrong_ending(sim, "kept entry", k, entry.buffer, "does not end with the newest values");
+        if (k >= sim->verifier->resident_count && !is_newest(sim, entry.home, entry.home))
+            return wrong_ending(sim, "kept entry", k, entry.buffer, "is prefetched, but ends stale on the host");
+    }
+    for (size_t i = 0; i < plan->owed.count; i++) {
+        const copies download = copies_of(sim, &plan->owed.at[i], false);
+        if (list_written(sim, download.home) < spli_area_volume(&download.home))
+            return wrong_ending(sim, "owed download", i, download.buffer, "writes bytes that no task writes");
+        if (!is_newest(sim, download.on_gpu, download.home))
+            return wrong_ending(sim, "owed download", i, download.buffer, "does not bring the newest values");
+        spli_symbols_copy(&sim->planned, download.home, download.on_gpu);
+    }
+    return sim->verifier->effort.status;
+}
+
 static spl_status simulate(simulation *sim)
 {
     const spl_plan *plan = sim->verifier->plan;
@@ -282,9 +368,12 @@ static spl_status simulate(simulation *sim)
         return SPL_NO_MEMORY;
     set_initial_contents(sim);
     run_as_declared(sim);
+    start_with_kept(sim);
     spl_status status = sim->verifier->effort.status;
     for (uint32_t s = 0; s < plan->steps.count && status == SPL_OK; s++)
         status = run_step(sim, s);
+    if (status == SPL_OK)
+        status = end_with_kept(sim);
     for (uint32_t side = 0; side < 2 * program->buffers.count && status == SPL_OK; side++)
         if (lasts(&program->buffers.at[side / 2], side % 2))
             status = check_final_side(sim, side / 2, side % 2);
@@ -303,6 +392,7 @@ static spl_status attempt(spli_verifier *verifier, int64_t forgets_below, bool *
     *forgot = sim.planned.forgot;
     spli_symbols_free(&sim.declared);
     spli_symbols_free(&sim.planned);
+    spli_clear(&sim.written);
     free(sim.first_seen);
     free(sim.seen);
     return status;
@@ -315,6 +405,6 @@ static spl_status attempt(spli_verifier *verifier, int64_t forgets_below, bool *
 spl_status spli_verify_values(spli_verifier *verifier)
 {
     bool forgot = false;
-    const spl_status status = attempt(verifier, verifier->arenas_end, &forgot);
+    const spl_status status = attempt(verifier, verifier->reused_end, &forgot);
     return status == SPL_INVALID && forgot ? attempt(verifier, 0, &forgot) : status;
 }

@@ -15,3 +15,28 @@ void spli_step_error(const spli_verifier *verifier, uint32_t step, const char *f
         task < verifier->program->tasks.count ? spli_task_label(verifier->program, task) : (spli_label){"no task"};
     spli_error_set(SPL_INVALID, 0, "the plan is wrong: step %" PRIu32 " of %s %s", step, label.text, reason);
 }
+
+spli_area spli_resident_span(const spli_verifier *verifier, size_t entry)
+{
+    const spli_move *move = &verifier->plan->kept.at[entry].move;
+    const spli_area area = spli_placed_area(verifier, &move->to, spli_move_shape(move));
+    return spli_range_area(area.offset, spli_area_span(&area, SPLI_AREA_AXES));
+}
+
+spli_area spli_allocation_of(const spli_verifier *verifier, const spli_place *place)
+{
+    const spli_memory *memory = &verifier->plan->memories.at[place->memory];
+    if (memory->kind != SPLI_RESIDENT_DATA)
+        return spli_range_area(verifier->memory_starts[place->memory], memory->bytes);
+    const spli_kept *kept = verifier->plan->kept.at;
+    size_t low = 0, high = verifier->resident_count; /* the entries below `low` start at or before the place */
+    while (low < high) {
+        const size_t middle = (low + high) / 2;
+        if (kept[middle].move.to.at <= place->at)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const bool is_own = low && kept[low - 1].move.to.buffer == place->buffer;
+    return is_own ? spli_resident_span(verifier, low - 1) : spli_range_area(0, 0);
+}

@@ -7,6 +7,9 @@
 #include "plan/verify/contract.h"
 #include "plan/verify/pieces.h"
 
+/* A pointer keeps its offset in the buffer modulo this. */
+enum { SPLI_PROMISED_ALIGNMENT = 256 };
+
 typedef struct {
     int64_t first_item;
     uint32_t step;
@@ -18,9 +21,12 @@ typedef struct {
     spli_effort effort;
     spli_forest forest;
 
-    /* All memory lies on one line of addresses: the arenas, the staging pool, then each buffer's two sides. */
-    int64_t memory_starts[SPLI_MAX_MEMORIES], arenas_end;
+    /* All memory lies on one line of addresses: the arenas, the spill area, the staging pool, the resident data, then
+     * each buffer's two sides. */
+    int64_t memory_starts[SPLI_MAX_MEMORIES];
+    int64_t reused_end; /* of the first two, where images of any pitch take turns */
     int64_t *buffer_starts;
+    size_t resident_count; /* so many of the plan's kept entries come first */
 
     /* The steps that serve task t, in the plan's order, are served[first_served[t]] up to served[first_served[t + 1]].
      * `sorted` has the same, by first item, with the steps that only copy for it last. */
@@ -52,7 +58,7 @@ static inline int64_t spli_side_start(const spli_verifier *verifier, uint32_t bu
 static inline spli_area spli_placed_area(const spli_verifier *verifier, const spli_place *place, spli_area shape)
 {
     const uint8_t kind = verifier->plan->memories.at[place->memory].kind;
-    if (kind == SPLI_ARENA || kind == SPLI_STAGING_POOL)
+    if (kind != SPLI_HOST_BUFFERS && kind != SPLI_EXTERNAL_BUFFERS)
         shape.offset = verifier->memory_starts[place->memory] + place->at;
     else
         shape.offset = spli_side_start(verifier, place->buffer, kind == SPLI_HOST_BUFFERS) + place->at;
@@ -65,6 +71,12 @@ static inline spli_area spli_move_shape(const spli_move *move)
 {
     return (spli_area){0, {move->bytes, move->rows, move->planes}, {1, 0, 0}};
 }
+
+/* From the first to the last byte of a resident entry, on the line of addresses. */
+spli_area spli_resident_span(const spli_verifier *verifier, size_t entry);
+/* Likewise the allocation in which a place in the library's memory starts. For resident data that is one entry of the
+ * place's buffer; if there is none, an empty range at address 0. */
+spli_area spli_allocation_of(const spli_verifier *verifier, const spli_place *place);
 
 /* Whether it is a kernel, call or host step, which has places. All others have moves. */
 static inline bool spli_computes(const spli_step *step)

@@ -33,6 +33,8 @@ void handmade_free(spl_plan *plan)
     spli_clear(&plan->places);
     spli_clear(&plan->moves);
     spli_clear(&plan->waits);
+    spli_clear(&plan->kept);
+    spli_clear(&plan->owed);
 }
 
 static uint32_t add_step(spl_plan *plan, spli_step step)

@@ -12,6 +12,8 @@ enum { QUEUE_NUMBER = 7 };
 #define CALL(...) SPL_DESC(spl_callback_desc, __VA_ARGS__)
 #define ARENA(...) ((spli_place){.memory = SPLI_IN_ARENA, .at = __VA_ARGS__})
 #define STAGING(...) ((spli_place){.memory = SPLI_IN_STAGING, .at = __VA_ARGS__})
+#define RESIDENT(region, ...) ((spli_place){.memory = SPLI_IN_RESIDENT, .buffer = (region).buffer, .at = __VA_ARGS__})
+#define SPILL(region, ...) ((spli_place){.memory = SPLI_IN_SPILL, .buffer = (region).buffer, .at = __VA_ARGS__})
 #define HOST(region, ...) ((spli_place){.memory = SPLI_IN_HOST, .buffer = (region).buffer, .at = __VA_ARGS__})
 #define PLACES(...) ((const spli_place[]){__VA_ARGS__})
 

@@ -74,7 +74,7 @@ END_TEST
 
 START_TEST(each_arena_in_the_table_has_its_own_bytes)
 {
-    enum { SECOND_ARENA = 4 };
+    enum { SECOND_ARENA = SPLI_IN_RESIDENT + 1 };
     spl_plan p = pipeline(0);
     p.memories = spli_list_memories(2);
     p.memories.at[SPLI_IN_ARENA].bytes = p.memories.at[SECOND_ARENA].bytes = 1024;
