@@ -3,6 +3,7 @@
 #ifndef STREAMPLAN_BUFFERS_H
 #define STREAMPLAN_BUFFERS_H
 
+#include <streamplan/data.h>
 #include <streamplan/graph.h>
 
 SPL_BEGIN_C
@@ -73,6 +74,9 @@ typedef struct spl_buffer_desc {
      * Default: planned. */
     void *device SPL_DEFAULT;
     uint64_t flags SPL_DEFAULT; /**< Of ::spl_buffer_flags. */
+    /** Makes it [kept data](@ref spl_kept). This implies ::SPL_AUTO, `bytes` and `host`, which may be left out. A graph
+     * may name a handle once. It cannot be ::SPL_FIXED, or be given to spl_rebind(). Default: none. */
+    spl_data *data SPL_DEFAULT;
 } spl_buffer_desc;
 
 /** Declares a buffer, and returns the range that is all of it. @p desc_size is `sizeof *desc`.

@@ -39,6 +39,9 @@ typedef struct spl_context_desc {
     /** Costs to plan with, which are copied. Default: those saved for this GPU, or else a guess from its attributes. */
     const spl_machine *machine SPL_DEFAULT;
     uint64_t flags SPL_DEFAULT; /**< Of ::spl_context_flags. */
+    /** The most device memory for the context's runs and [kept data](@ref spl_kept) together, and so the budget of a
+     * plan that gives none. Runs that do not fit side by side take turns. Default: what is free. */
+    spl_count memory_bytes SPL_DEFAULT;
 } spl_context_desc;
 
 /** Loads the CUDA driver, 12.4 or later, and opens a GPU. It blocks while CUDA starts.

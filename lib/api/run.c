@@ -153,6 +153,9 @@ static spl_status check_rebind(const spl_run *run, const spl_region *region, con
     if (region->flags || region->offset || region->bytes != buffer->bytes || region->rows != 1 || region->planes != 1)
         return spli_fail(SPL_INVALID, "spl_rebind() got a part of %s; pass what spl_buffer() returned",
                          spli_buffer_label(program, region->buffer).text);
+    if (buffer->kept)
+        return spli_fail(SPL_INVALID, "%s is kept data, which cannot be rebound; declare a graph with another handle",
+                         spli_buffer_label(program, region->buffer).text);
     if (host && buffer->host_kind == SPLI_HOST_NONE)
         return spli_fail(SPL_INVALID,
                          "%s has no host side to rebind; declare it with .host, SPL_PINNED or SPL_PAGEABLE",

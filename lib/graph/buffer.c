@@ -2,6 +2,7 @@
 
 #include "base/descriptor.h"
 #include "graph/graph.h"
+#include "graph/handles.h"
 
 static spl_status refuse(const spli_program *program, spl_status status, const char *reason)
 {
@@ -42,7 +43,26 @@ static spli_host_kind host_kind_of(const spl_buffer_desc *desc)
         return SPLI_HOST_PINNED;
     if (desc->flags & SPL_PAGEABLE)
         return SPLI_HOST_PAGEABLE;
-    return desc->host ? SPLI_HOST_UNKNOWN : SPLI_HOST_NONE;
+    return desc->host || desc->data ? SPLI_HOST_UNKNOWN : SPLI_HOST_NONE;
+}
+
+/* Fills in what a handle implies. Gives NULL, or what is wrong with the descriptor. */
+static const char *take_from_handle(spl_buffer_desc *desc)
+{
+    spli_handles_lock();
+    const spli_handle *found = spli_handle_find(desc->data);
+    const spli_handle handle = found ? *found : (spli_handle){0};
+    spli_handles_unlock();
+    desc->flags |= SPL_AUTO;
+    if (!handle.name)
+        return "has .data that has been destroyed, or that spl_data_create() did not give";
+    if ((desc->bytes && (int64_t)desc->bytes != handle.bytes) || (desc->host && desc->host != handle.host))
+        return "has other .bytes or .host than its .data; leave them out, and use spl_range() for a part";
+    if (desc->flags & SPL_FIXED)
+        return "has .data and is SPL_FIXED, but kept data may move between launches; use device memory of your own";
+    desc->bytes = (size_t)handle.bytes;
+    desc->host = handle.host;
+    return NULL;
 }
 
 static spl_status declare_buffer(spl_graph *graph, const spl_buffer_desc *given, size_t given_size)
@@ -51,16 +71,21 @@ static spl_status declare_buffer(spl_graph *graph, const spl_buffer_desc *given,
     spl_status status = spli_read_descriptor(&desc, sizeof desc, given, given_size, "spl_buffer_desc");
     if (status != SPL_OK)
         return status;
+    const char *fault = desc.data ? take_from_handle(&desc) : NULL;
     const spli_buffer buffer = {.bytes = (int64_t)desc.bytes,
                                 .host = (void *)desc.host,
                                 .device = desc.device,
+                                .data = desc.data,
                                 .host_kind = (uint8_t)host_kind_of(&desc),
                                 .external = desc.device || (desc.flags & SPL_EXTERNAL),
                                 .fixed = desc.flags & SPL_FIXED,
-                                .automatic = desc.flags & SPL_AUTO};
+                                .automatic = desc.flags & SPL_AUTO,
+                                .kept = desc.data != NULL};
     status = spli_add_buffer(graph, buffer, desc.name);
     if (status != SPL_OK)
         return status;
+    if (fault)
+        return refuse(graph->program, SPL_INVALID, fault);
     if (desc.flags & ~(uint64_t)(SPL_PINNED | SPL_PAGEABLE | SPL_EXTERNAL | SPL_FIXED | SPL_AUTO))
         return refuse(graph->program, SPL_INVALID, "has a flag that this version of streamplan does not know");
     if ((desc.flags & SPL_PINNED) && (desc.flags & SPL_PAGEABLE))

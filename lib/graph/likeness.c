@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* A plan is reused on the word of these comparisons, so a new field must find its place in one of them. */
-_Static_assert(sizeof(spli_buffer) == 32 && sizeof(spli_task) == 32 && sizeof(spli_use) == 80 &&
+_Static_assert(sizeof(spli_buffer) == 40 && sizeof(spli_task) == 32 && sizeof(spli_use) == 80 &&
                    sizeof(spli_work) == 200,
                "compare the new field, if the planner reads it");
 

@@ -30,8 +30,9 @@ typedef enum {
 
 typedef struct {
     int64_t bytes;
-    void *host, *device; /* NULL in a loaded graph, and where spl_rebind is to give them */
-    uint32_t name;       /* in `text`; SPLI_NONE if it has none */
+    void *host, *device;  /* NULL in a loaded graph, and where spl_rebind is to give them */
+    const spl_data *data; /* of one that is kept, unless the graph was loaded. Only a name: see handles.h */
+    uint32_t name;        /* in `text`; SPLI_NONE if it has none */
     uint8_t host_kind;
     bool external : 1, fixed : 1, automatic : 1;
     bool kept : 1; /* it lives on the host, and may stay on the GPU between launches */

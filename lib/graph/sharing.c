@@ -110,6 +110,23 @@ static spl_status sweep(const spli_program *program, const spans *list)
     return SPL_OK;
 }
 
+/* Two buffers of one handle start at one address, so in a sorted list only sides that start there lie between them. */
+static spl_status check_handles(const spli_program *program, const spans *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const uint32_t buffer = spli_side_buffer(list->at[i].side);
+        const spl_data *data = program->buffers.at[buffer].data;
+        for (size_t j = i + 1; data && j < list->count && list->at[j].start == list->at[i].start; j++) {
+            const uint32_t other = spli_side_buffer(list->at[j].side);
+            if (program->buffers.at[other].data == data)
+                return spli_fail(SPL_INVALID,
+                                 "%s and %s have the same .data; declare it once, and use that region twice",
+                                 spli_buffer_label(program, buffer).text, spli_buffer_label(program, other).text);
+        }
+    }
+    return SPL_OK;
+}
+
 static spl_status check(const addresses *all, spans *list)
 {
     if (!add_sides(all, list))
@@ -119,6 +136,9 @@ static spl_status check(const addresses *all, spans *list)
     qsort(list->at, list->count, sizeof *list->at, by_start);
     if (are_ascending_and_apart(list))
         return SPL_OK;
+    const spl_status status = check_handles(all->program, list);
+    if (status != SPL_OK)
+        return status;
     if (!add_writes(all, list))
         return SPL_NO_MEMORY;
     qsort(list->at, list->count, sizeof *list->at, by_start);
