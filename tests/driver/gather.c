@@ -1,4 +1,4 @@
-/* The library's gathering kernel in C, for the simulated driver. */
+/* The library's two kernels in C, for the simulated driver. */
 #include "cuda/device/gather.h"
 
 #include <string.h>
@@ -32,8 +32,21 @@ static void gather(const sim_launch *launch)
     }
 }
 
-__attribute__((constructor)) static void register_gather(void)
+static void copy(const sim_launch *launch)
 {
+    void *to = *(void *const *)launch->params[0];
+    const void *from = *(const void *const *)launch->params[1];
+    const uint64_t asked = *(const uint64_t *)launch->params[2];
+    const uint64_t covered = (uint64_t)launch->grid.x * launch->block.x * SPLI_COPY_THREAD_BYTES;
+    const uint64_t bytes = asked < covered ? asked : covered;
+    if (sim_reaches(from, bytes) && sim_reaches(to, bytes))
+        memcpy(to, from, bytes);
+}
+
+__attribute__((constructor)) static void register_kernels(void)
+{
+    static const sim_kernel copying = {.name = SPLI_COPY_NAME, .run = copy, .param_count = 3, .param_bytes = {8, 8, 8}};
+    sim_register(&copying);
     static const sim_kernel kernel = {
         .name = SPLI_GATHER_NAME, .run = gather, .param_count = 4, .param_bytes = {8, 8, 8, 8}};
     sim_register(&kernel);

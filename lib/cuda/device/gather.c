@@ -1,6 +1,6 @@
-/* PTX, so that the library builds without nvcc; the driver compiles it once for each context.
- * Block b moves pieces b, b + blocks and so on. Its threads take turns at the piece's units, row after row.
- * A unit is 16, 4 or 1 bytes: the most that the addresses, the pitches and the row's length allow. */
+/* PTX, so that the library builds without nvcc; the driver compiles it when a context first needs it.
+ * In gathering, block b moves pieces b, b + blocks and so on. Its threads take turns at the piece's units, row after
+ * row. A unit is 16, 4 or 1 bytes: the most that the addresses, the pitches and the row's length allow. */
 #include "cuda/device/gather.h"
 
 #include <stddef.h>
@@ -83,4 +83,44 @@ const char spli_gather_ptx[] =
     "    @%by1 ld.global.u8 %v0, [%source];\n"
     "    @%by1 st.global.u8 [%target], %v0;\n"
     "    bra next_unit;\n"
+    "}\n"
+    ".visible .entry " SPLI_COPY_NAME "(.param .u64 p_to, .param .u64 p_from, .param .u64 p_bytes)\n"
+    "{\n"
+    "    .reg .pred %done, %by16, %by4;\n"
+    "    .reg .b32 %block, %threads, %thread, %v<4>;\n"
+    "    .reg .b64 %to, %from, %left, %offset, %bits;\n"
+    "    ld.param.u64 %to, [p_to];\n"
+    "    ld.param.u64 %from, [p_from];\n"
+    "    ld.param.u64 %left, [p_bytes];\n"
+    "    mov.u32 %block, %ctaid.x;\n"
+    "    mov.u32 %threads, %ntid.x;\n"
+    "    mov.u32 %thread, %tid.x;\n"
+    "    mad.lo.u32 %thread, %block, %threads, %thread;\n"
+    "    mul.wide.u32 %offset, %thread, 16;\n"
+    "    setp.ge.u64 %done, %offset, %left;\n"
+    "    @%done ret;\n"
+    "    add.u64 %to, %to, %offset;\n"
+    "    add.u64 %from, %from, %offset;\n"
+    "    sub.u64 %left, %left, %offset;\n"
+    "    min.u64 %left, %left, 16;\n"
+    "    or.b64 %bits, %to, %from;\n"
+    "    or.b64 %bits, %bits, %left;\n"
+    "    and.b64 %bits, %bits, 15;\n"
+    "    setp.eq.u64 %by16, %bits, 0;\n"
+    "    @%by16 ld.global.v4.u32 {%v0, %v1, %v2, %v3}, [%from];\n"
+    "    @%by16 st.global.v4.u32 [%to], {%v0, %v1, %v2, %v3};\n"
+    "    @%by16 ret;\n"
+    "    and.b64 %bits, %bits, 3;\n"
+    "    setp.eq.u64 %by4, %bits, 0;\n"
+    "    selp.u64 %offset, 4, 1, %by4;\n"
+    "next_word:\n"
+    "    @%by4 ld.global.u32 %v0, [%from];\n"
+    "    @%by4 st.global.u32 [%to], %v0;\n"
+    "    @!%by4 ld.global.u8 %v0, [%from];\n"
+    "    @!%by4 st.global.u8 [%to], %v0;\n"
+    "    add.u64 %to, %to, %offset;\n"
+    "    add.u64 %from, %from, %offset;\n"
+    "    sub.u64 %left, %left, %offset;\n"
+    "    setp.eq.u64 %done, %left, 0;\n"
+    "    @!%done bra next_word;\n"
     "}\n";

@@ -1,6 +1,6 @@
-/* The gathering kernel: many small moves between pinned and device memory in one launch.
- * It stands in for copies only while their host memory is pinned at its own address: see spli_run_memory_check(). Its
- * table of pieces belongs to the bindings, so it always has their addresses. */
+/* The library's two kernels. The gathering kernel makes many small moves between pinned and device memory in one
+ * launch. It stands in for copies only while their host memory is pinned at its own address: see
+ * spli_run_memory_check(). Its table of pieces belongs to the bindings, so it always has their addresses. */
 #ifndef SPLI_CUDA_DEVICE_GATHER_H
 #define SPLI_CUDA_DEVICE_GATHER_H
 
@@ -21,6 +21,12 @@ typedef struct {
 
 /* spli_gather(const spli_gather_piece *pieces, uint64_t count, uint64_t arena, uint64_t staging), on any 1-D grid.
  * `pieces` is aligned to 16 bytes, in pinned or device memory. With a count of 0 it is an empty kernel. */
+
+/* spli_copy(void *to, const void *from, uint64_t bytes) moves one range: see steps/brief_copies.h. Each thread of its
+ * 1-D grid takes SPLI_COPY_THREAD_BYTES. */
+#define SPLI_COPY_NAME "spli_copy"
+enum { SPLI_COPY_THREADS = 256, SPLI_COPY_THREAD_BYTES = 16 };
+
 extern const char spli_gather_ptx[];
 
 #endif

@@ -5,6 +5,7 @@
 enum {
     BACKGROUND_THREADS = 2, /* loading the kernel may wait for the GPU, and must not hold up a graph */
     MANY_PIECES = 20000,    /* as batches these take a good part of the time that compiling does */
+    MANY_LAUNCHES = 32,     /* a program that makes so many brief ones will make more */
 };
 
 static atomic_int latest_device;
@@ -148,14 +149,22 @@ spl_status spli_gpu_note(spli_gpu *gpu, spl_status status)
     return status;
 }
 
-static spl_status load_gather(spli_gpu *gpu)
+static spl_status load_kernel(CUmodule module, const char *name, _Atomic CUfunction *loaded)
 {
     CUfunction kernel = NULL;
+    spl_status status = SPLI_CU(ModuleGetFunction, &kernel, module, name);
+    if (status == SPL_OK && (status = SPLI_CU(FuncLoad, kernel)) == SPL_OK)
+        *loaded = kernel;
+    return status;
+}
+
+static spl_status load_gather(spli_gpu *gpu)
+{
     spl_status status = gpu->gather_module ? SPL_OK : SPLI_CU(ModuleLoadData, &gpu->gather_module, spli_gather_ptx);
     if (status == SPL_OK)
-        status = SPLI_CU(ModuleGetFunction, &kernel, gpu->gather_module, SPLI_GATHER_NAME);
-    if (status == SPL_OK && (status = SPLI_CU(FuncLoad, kernel)) == SPL_OK)
-        gpu->gather = kernel;
+        status = load_kernel(gpu->gather_module, SPLI_COPY_NAME, &gpu->copy);
+    if (status == SPL_OK)
+        status = load_kernel(gpu->gather_module, SPLI_GATHER_NAME, &gpu->gather);
     gpu->lacks_gather = status == SPL_CUDA;
     return spli_only_if_fatal(status);
 }
@@ -175,6 +184,14 @@ void spli_gpu_want_gather(spli_gpu *gpu, size_t pieces)
 {
     if (!gpu->gather && !gpu->lacks_gather && (atomic_exchange(&gpu->was_gather_wanted, true) || pieces >= MANY_PIECES))
         (void)spli_background_add(&gpu->background, &gpu->gather_job, false);
+}
+
+CUfunction spli_gpu_want_copy(spli_gpu *gpu)
+{
+    CUfunction kernel = gpu->copy;
+    if (!kernel && !gpu->lacks_gather && ++gpu->launches_without_copy % MANY_LAUNCHES == 0)
+        (void)spli_background_add(&gpu->background, &gpu->gather_job, false);
+    return kernel;
 }
 
 spl_status spli_gpu_idle_stream(spli_gpu *gpu, CUstream *stream)

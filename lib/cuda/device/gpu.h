@@ -29,9 +29,10 @@ typedef struct {
 
     pthread_mutex_t gather_lock; /* held while the kernel loads */
     CUmodule gather_module;
-    _Atomic CUfunction gather; /* NULL until it is loaded */
-    atomic_bool lacks_gather;  /* the driver would not load it */
+    _Atomic CUfunction gather, copy; /* NULL until they are loaded */
+    atomic_bool lacks_gather;        /* the driver would not load it */
     atomic_bool was_gather_wanted;
+    atomic_uint launches_without_copy;
     spli_background_job gather_job;
 } spli_gpu;
 
@@ -50,6 +51,8 @@ void spli_gpu_lose(spli_gpu *gpu);
 
 /* For a launch that would gather so many pieces: loads the kernel in the background, if it is worth it. */
 void spli_gpu_want_gather(spli_gpu *gpu, size_t pieces);
+/* For a launch that would use the copying kernel, likewise. Gives it once it is loaded, and NULL until then. */
+CUfunction spli_gpu_want_copy(spli_gpu *gpu);
 
 /* These two create what they give on first use, and need the GPU current. */
 /* See gather.h. Gives NULL if the driver cannot load it, as when it may not compile PTX. That is for good, unless it

@@ -5,6 +5,7 @@
 #include "cuda/device/gather.h"
 #include "cuda/graphs/nodes.h"
 #include "cuda/graphs/parts.h"
+#include "cuda/steps/enqueue.h"
 #include "plan/model/moves.h"
 
 struct spli_builder {
@@ -173,7 +174,7 @@ bool spli_can_build_aside(const spli_inputs *inputs)
     for (const spli_step *step = plan->steps.at; step < plan->steps.at + plan->steps.count; step++) {
         if (step->kind == SPLI_STEP_CALL)
             return false;
-        for (uint32_t m = 0; !spli_is_kernel_node(step) && m < step->count; m++)
+        for (uint32_t m = 0; !spli_goes_by_kernel(inputs, step) && m < step->count; m++)
             if (!can_stand_in(inputs, step, &plan->moves.at[step->first + m]))
                 return false;
     }

@@ -4,11 +4,6 @@
 #include "cuda/steps/copies.h"
 #include "cuda/steps/enqueue.h"
 
-bool spli_is_kernel_node(const spli_step *step)
-{
-    return step->kind == SPLI_STEP_KERNEL || step->method == SPLI_BY_GATHER;
-}
-
 static spl_status move_on(spli_node_site *site, CUgraphNode added, spl_status status)
 {
     site->last = added;
@@ -98,7 +93,7 @@ spl_status spli_add_step_nodes(const spli_inputs *inputs, uint32_t step, spli_no
     const spl_plan *plan = inputs->executable->plan;
     const spli_step *planned = &plan->steps.at[step];
     spli_move range;
-    if (spli_is_kernel_node(planned))
+    if (spli_goes_by_kernel(inputs, planned))
         return add_kernel(inputs, step, site);
     if (!spli_step_has_moves(planned))
         return add_call(inputs, step, site);

@@ -19,7 +19,4 @@ typedef struct {
  * for it, or NULL; a step that is one range has only the first. */
 spl_status spli_add_step_nodes(const spli_inputs *inputs, uint32_t step, spli_node_site *site, CUgraphNode *of_moves);
 
-/* Whether the step is one node that spli_describe_kernel() can set anew. */
-bool spli_is_kernel_node(const spli_step *step);
-
 #endif

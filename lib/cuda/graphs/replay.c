@@ -161,7 +161,7 @@ static spl_status update_node(const spli_inputs *inputs, const spli_replay *repl
     const spl_plan *plan = inputs->executable->plan;
     const spli_step *step = &plan->steps.at[index];
     CUgraphExec instance = spli_plan_graph_instance(&replay->graph, index);
-    if (spli_is_kernel_node(step)) {
+    if (spli_goes_by_kernel(inputs, step)) {
         spli_kernel_call call;
         spli_describe_kernel(inputs, index, &call);
         return SPLI_CU(GraphExecKernelNodeSetParams, instance, replay->graph.nodes[index], &call.node);

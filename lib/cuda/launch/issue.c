@@ -4,6 +4,7 @@
 #include "cuda/graphs/bundles.h"
 #include "cuda/graphs/replay.h"
 #include "cuda/launch/staging_pool.h"
+#include "cuda/steps/brief_copies.h"
 #include "cuda/steps/calls.h"
 #include "cuda/steps/enqueue.h"
 #include "cuda/steps/nvtx.h"
@@ -39,10 +40,18 @@ static spl_status chain(const spli_launch *launch, CUstream earlier, CUstream la
     return spli_chain_streams(&launch->gpu->pools, earlier, later);
 }
 
+static void look_for_copy_kernel(const spli_launch *launch)
+{
+    if (spli_adopt_copy_kernel(&launch->inputs))
+        spli_replay_forget(launch->inputs.executable->replay);
+}
+
 /* Streams pass the gate at their first step, so that the first of all reaches the GPU as early as it can. */
 spl_status spli_issue_begin(spli_launch *launch)
 {
     launch->begun = true;
+    if (launch->inputs.executable->has_threads) /* any other has looked before it tried to replay */
+        look_for_copy_kernel(launch);
     if (launch->inputs.executable->memory.piece_count)
         spli_gpu_want_gather(launch->gpu, launch->inputs.executable->memory.piece_count);
     const spl_status status =
@@ -273,6 +282,7 @@ static spl_status issue_steps(spli_launch *launch)
 {
     const spli_plan_graph *graph = NULL;
     spl_status status = spli_check_predecessors(launch);
+    look_for_copy_kernel(launch);
     if (status == SPL_OK && !launch->timer && !launch->history->marks_tasks)
         status = spli_replay_prepare(&launch->inputs, &graph);
     if (status != SPL_OK)

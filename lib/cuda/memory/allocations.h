@@ -25,7 +25,7 @@ spl_status spli_is_read_only(const void *address, int64_t bytes, bool *read_only
 
 static inline bool spli_same_kind_of_memory(const spli_allocation *a, const spli_allocation *b)
 {
-    return a->type == b->type && a->managed == b->managed && a->device == b->device;
+    return a->type == b->type && a->managed == b->managed && a->device == b->device && a->host_kind == b->host_kind;
 }
 
 #endif

@@ -2,37 +2,63 @@
 
 #include "cuda/device/gather.h"
 #include "cuda/steps/arguments.h"
+#include "cuda/steps/brief_copies.h"
 #include "cuda/steps/calls.h"
 #include "cuda/steps/copies.h"
 
 /* Enough loads in flight to fill the link, while half of each SM's threads stay free for other kernels. */
 enum { GATHER_BLOCKS_AN_SM = 8 };
 
-static void describe_gather(const spli_inputs *inputs, const spli_step_state *state, spli_kernel_call *call)
+static void describe_own_kernel(CUfunction kernel, int64_t blocks, unsigned threads, spli_kernel_call *call)
 {
+    for (size_t p = 0; p < sizeof call->own_values / sizeof *call->own_values; p++)
+        call->own_parameters[p] = &call->own_values[p];
     call->cluster = NULL;
-    call->gather_values[0] =
-        (uintptr_t)((const spli_gather_piece *)inputs->bases.bindings->table.at + state->first_piece);
-    call->gather_values[1] = state->piece_count;
-    call->gather_values[2] = (uintptr_t)inputs->bases.starts[SPLI_IN_ARENA];
-    call->gather_values[3] = (uintptr_t)inputs->bases.starts[SPLI_IN_STAGING];
-    for (size_t p = 0; p < 4; p++)
-        call->gather_parameters[p] = &call->gather_values[p];
-    const int64_t most_blocks = (int64_t)inputs->executable->gpu->device.sms * GATHER_BLOCKS_AN_SM;
-    const int64_t rounds = spli_divide_up(state->piece_count, most_blocks);
-    call->node = (CUDA_KERNEL_NODE_PARAMS){.func = inputs->executable->gpu->gather,
-                                           .gridDimX = (unsigned)spli_divide_up(state->piece_count, rounds),
+    call->node = (CUDA_KERNEL_NODE_PARAMS){.func = kernel,
+                                           .gridDimX = (unsigned)blocks,
                                            .gridDimY = 1,
                                            .gridDimZ = 1,
-                                           .blockDimX = SPLI_GATHER_THREADS,
+                                           .blockDimX = threads,
                                            .blockDimY = 1,
                                            .blockDimZ = 1,
-                                           .kernelParams = call->gather_parameters};
+                                           .kernelParams = call->own_parameters};
+}
+
+static void describe_gather(const spli_inputs *inputs, const spli_step_state *state, spli_kernel_call *call)
+{
+    const spli_gpu *gpu = inputs->executable->gpu;
+    call->own_values[0] = (uintptr_t)((const spli_gather_piece *)inputs->bases.bindings->table.at + state->first_piece);
+    call->own_values[1] = state->piece_count;
+    call->own_values[2] = (uintptr_t)inputs->bases.starts[SPLI_IN_ARENA];
+    call->own_values[3] = (uintptr_t)inputs->bases.starts[SPLI_IN_STAGING];
+    const int64_t rounds = spli_divide_up(state->piece_count, (int64_t)gpu->device.sms * GATHER_BLOCKS_AN_SM);
+    describe_own_kernel(gpu->gather, spli_divide_up(state->piece_count, rounds), SPLI_GATHER_THREADS, call);
+}
+
+static void describe_brief_copy(const spli_inputs *inputs, const spli_move *range, spli_kernel_call *call)
+{
+    call->own_values[0] = (uintptr_t)spli_address(&inputs->bases, &range->to);
+    call->own_values[1] = (uintptr_t)spli_address(&inputs->bases, &range->from);
+    call->own_values[2] = (uint64_t)range->bytes;
+    const int64_t blocks = spli_divide_up(range->bytes, (int64_t)SPLI_COPY_THREADS * SPLI_COPY_THREAD_BYTES);
+    describe_own_kernel(inputs->executable->copy_kernel, blocks, SPLI_COPY_THREADS, call);
+}
+
+bool spli_goes_by_kernel(const spli_inputs *inputs, const spli_step *step)
+{
+    spli_move range;
+    return step->kind == SPLI_STEP_KERNEL || (step->method == SPLI_BY_GATHER && inputs->executable->gpu->gather) ||
+           spli_is_brief_copy(inputs, step, &range);
 }
 
 void spli_describe_kernel(const spli_inputs *inputs, uint32_t step, spli_kernel_call *call)
 {
     const spli_step *planned = &inputs->executable->plan->steps.at[step];
+    spli_move range;
+    if (spli_is_brief_copy(inputs, planned, &range)) {
+        describe_brief_copy(inputs, &range, call);
+        return;
+    }
     if (planned->kind != SPLI_STEP_KERNEL) {
         describe_gather(inputs, &inputs->executable->steps[step], call);
         return;
@@ -87,7 +113,7 @@ spl_status spli_enqueue_step(const spli_inputs *inputs, uint32_t step, spli_lane
 {
     const spl_plan *plan = inputs->executable->plan;
     const spli_step *planned = &plan->steps.at[step];
-    if (planned->kind == SPLI_STEP_KERNEL || (planned->method == SPLI_BY_GATHER && inputs->executable->gpu->gather))
+    if (spli_goes_by_kernel(inputs, planned))
         return launch_kernel(inputs, step, lane->stream);
     if (planned->kind == SPLI_STEP_CALL)
         return spli_issue_call(inputs, step, lane->stream);

@@ -9,11 +9,13 @@
 typedef struct {
     CUDA_KERNEL_NODE_PARAMS node;
     const uint32_t *cluster; /* the task's; NULL if it has none */
-    uint64_t gather_values[4];
-    void *gather_parameters[4];
+    uint64_t own_values[4];  /* for a kernel of the library's */
+    void *own_parameters[4];
 } spli_kernel_call;
 
-/* For a kernel's step, or one that gathers. */
+/* Whether the step is a kernel's, gathers, or is a brief copy. */
+bool spli_goes_by_kernel(const spli_inputs *inputs, const spli_step *step);
+/* For such a step. */
 void spli_describe_kernel(const spli_inputs *inputs, uint32_t step, spli_kernel_call *call);
 
 spl_status spli_enqueue_step(const spli_inputs *inputs, uint32_t step, spli_lane *lane);

@@ -79,6 +79,7 @@ typedef struct {
     bool is_light;    /* and stages only a few bytes */
     size_t staging_streams;
     bool has_kernels;       /* of the application's, perhaps inside calls */
+    CUfunction copy_kernel; /* NULL, or as in brief_copies.h */
     unsigned char *scratch; /* for arguments; each stream has its own */
     CUstream idle_stream;   /* if it has kernels, which may print */
 
