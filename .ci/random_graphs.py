@@ -3,7 +3,7 @@
     random_graphs.py SEED                   prints one graph
     random_graphs.py --checker DIR [...]    plans many through DIR/plans.py, an outside checker of plans
 
-With --automatic, some or all of each graph's buffers are automatic, and the budgets are tighter.
+With --automatic, some or all of each graph's buffers are automatic or kept, and the budgets are tighter.
 """
 
 import argparse
@@ -52,6 +52,8 @@ def extent(region: Json) -> int:
 class Generator:
     """Builds one valid graph. It reads a buffer's device side only once all of it has been written."""
 
+    SCRATCH_CHANCE = 0.2
+
     def __init__(self, seed: int, features: set[str]) -> None:
         self.rng = random.Random(seed)
         # Each graph leaves some features out, so that the simple cases come up too.
@@ -71,7 +73,7 @@ class Generator:
     def new_buffer(self, number: int) -> Buffer:
         rng = self.rng
         external = self.uses("external", 0.2)
-        host = "none" if number and rng.random() < 0.2 else "pageable" if self.uses("pageable", 0.5) else "pinned"
+        host = "none" if number and rng.random() < self.SCRATCH_CHANCE else "pageable" if self.uses("pageable", 0.5) else "pinned"
         pitch = rng.choice([8, 100, 256, 1000, 1024, 4096, 65536, 400_000])
         return Buffer(f"b{number}", pitch, rng.choice([1, 4, 8, 24]), rng.choice([1, 1, 3, 4]), host, external, external)
 
@@ -236,21 +238,24 @@ class Generator:
 
 
 class AutomaticGenerator(Generator):
-    """The same graphs with automatic buffers. Where all are, a budget that holds each task by itself must do."""
+    """The same graphs with automatic buffers, of which some are kept and some are scratch. Where all are automatic, a
+    budget that holds each task by itself must do."""
+
+    SCRATCH_CHANCE = 0.45
 
     def __init__(self, seed: int, features: set[str]) -> None:
         super().__init__(seed, features)
         self.are_all = self.rng.random() < 0.5
         planned = [buffer for buffer in self.buffers if not buffer.external]
         self.automatic = {buffer.name for buffer in planned if self.are_all or self.rng.random() < 0.6}
-        for buffer in planned if self.are_all else []:
-            buffer.host = "pinned" if buffer.host == "none" else buffer.host
+        self.kept_share = self.rng.choice([0, 0.5, 1])
 
     def graph(self) -> Json:
         graph = super().graph()
         for buffer in graph["buffers"]:
             if buffer["name"] in self.automatic:
                 buffer |= {"auto": True, "fixed": not self.are_all and self.rng.random() < 0.1}
+                buffer["keep"] = buffer["host"] != "none" and self.rng.random() < self.kept_share
         return graph
 
     def room_for(self, task: Json) -> int:

@@ -45,14 +45,16 @@ static void release(entry *cached)
 static bool same_options(const spl_options *a, const spl_options *b)
 {
     return a->streams == b->streams && a->order == b->order && a->effort == b->effort && a->tiles == b->tiles &&
-           a->depth == b->depth && !((a->flags ^ b->flags) & SPL_NO_REPLAY);
+           a->depth == b->depth && a->spill_bytes == b->spill_bytes && !((a->flags ^ b->flags) & SPL_NO_REPLAY);
 }
 
 /* The default budget follows the free memory of the moment. It matters only to a plan that it held back, or would. */
 static bool suits_budget(const spl_plan *plan, const spli_request *request)
 {
     const int64_t budget_bytes = spli_budget_of(request);
-    return plan->budget_bytes == budget_bytes || (!plan->unbounded_ns && spli_arena_bytes(plan) <= budget_bytes);
+    const int64_t resident_share = spli_divide_up(spli_resident_bytes(plan), spli_max(1, (int64_t)plan->options.depth));
+    const int64_t arena_bytes = spli_round_up(spli_arena_bytes(plan), resident_share ? SPLI_ALIGNMENT : 1);
+    return plan->budget_bytes == budget_bytes || (!plan->unbounded_ns && arena_bytes + resident_share <= budget_bytes);
 }
 
 static bool is_near(int64_t a, int64_t b, double ratio)

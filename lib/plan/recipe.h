@@ -45,12 +45,16 @@ typedef struct {
 
 typedef enum { SPLI_KEEP_ALL, SPLI_EVICT_FARTHEST, SPLI_KEEP_NOTHING } spli_eviction_rule;
 
+enum { SPLI_ALL_RESIDENT = 0, SPLI_NONE_RESIDENT = UINT8_MAX };
+
 /* What stays on the GPU of the automatic buffers (infer/evict.h). */
 typedef struct {
     uint8_t rule;
     uint8_t spared_tasks;    /* what the last so many tasks used is evicted last */
     uint8_t reserve_percent; /* of the budget, which is not counted on */
     uint8_t block_percent;   /* of the room, for what a block of tasks writes (infer/blocks.h); 0: the declared order */
+    uint8_t half_slots;      /* of arena that resident data leaves (infer/resident.h); or one of the two above */
+    bool spills;             /* scratch may be evicted too (infer/spill.h) */
 } spli_eviction;
 
 /* In the order of the passes that read them. A flag that would change nothing is false in a plan's recipe. */

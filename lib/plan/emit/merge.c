@@ -102,6 +102,16 @@ static bool try_to_join(merger *m, group *g, uint32_t v, int64_t bytes)
     return true;
 }
 
+/* A gathering kernel cannot reach the spill area. */
+static bool any_spills(const spli_problem *problem, const spli_move *moves, size_t count)
+{
+    const size_t area = problem->program->buffers.count - 1;
+    for (size_t i = 0; problem->spills && i < count; i++)
+        if (moves[i].from.buffer == area || moves[i].to.buffer == area)
+            return true;
+    return false;
+}
+
 /* Puts one node in the place of the members, unless copies one by one are as quick. */
 static bool close_group(merger *m, group *g)
 {
@@ -121,7 +131,9 @@ static bool close_group(merger *m, group *g)
             m->plan->moves.at[merged.first + i] = m->plan->moves.at[nodes[g->members.at[i]].first];
     }
     if (spli_host_kind_of(m->problem, merged.task) == SPLI_HOST_PINNED) {
-        spli_choose_method(m->problem, &merged, &m->plan->moves.at[merged.first], g->sms_busy_ns);
+        const spli_move *moves = &m->plan->moves.at[merged.first];
+        const int64_t sms_busy_ns = any_spills(m->problem, moves, count) ? SPLI_LONGEST_NS : g->sms_busy_ns;
+        spli_choose_method(m->problem, &merged, moves, sms_busy_ns);
         if (merged.method == SPLI_BY_COPY)
             return true;
     } else if (count == 1) {

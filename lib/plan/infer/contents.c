@@ -2,7 +2,7 @@
  * very many pieces. Then the unit's debts are paid, and whole regions are copied. That is slower, and never wrong. */
 #include "plan/infer/contents.h"
 
-enum { MOST_PIECES = 4096 };
+enum { MOST_PIECES = 4096, EARLIER_LAUNCH = SPLI_MAX_TASKS };
 
 typedef struct {
     spli_cuboid cuboid;
@@ -18,11 +18,37 @@ typedef struct spli_unit_contents {
 
 typedef enum { GPU_READS, GPU_WRITES, HOST_READS, HOST_WRITES } access_kind;
 
+static bool is_shared_with_host(const spli_contents *c, uint32_t unit)
+{
+    return c->fates[unit] == SPLI_RESIDES && (c->units->at[unit].host_reads || c->units->at[unit].host_writes);
+}
+
+/* A packed unit lies otherwise in a home of its own, so it goes there whole, though it may be several cuboids. */
+static bool list_copy(const spli_contents *c, spli_inferred_copies *list, spli_inferred_copy copy)
+{
+    const spli_unit *unit = &c->units->at[copy.unit];
+    if (c->fates[copy.unit] == SPLI_AS_DECLARED || !spli_is_packed(unit))
+        return spli_push(list, copy);
+    copy.box = unit->box;
+    if (!list->count)
+        return spli_push(list, copy);
+    const spli_inferred_copy last = list->at[list->count - 1];
+    return (last.unit == copy.unit && last.task == copy.task && last.direction == copy.direction) ||
+           spli_push(list, copy);
+}
+
 static bool add_copy(spli_contents *c, uint32_t unit, spli_direction direction, uint32_t task, spli_box box)
 {
     int64_t *bytes = &c->of_units[unit].copied_bytes[direction];
     *bytes = spli_add_saturated(*bytes, spli_box_volume(&box));
-    return spli_push(c->copies, (spli_inferred_copy){box, c->units->at[unit].buffer, task, (uint8_t)direction});
+    const spli_inferred_copy copy = {.box = box,
+                                     .unit = unit,
+                                     .task = task == EARLIER_LAUNCH ? c->task : task,
+                                     .direction = (uint8_t)direction,
+                                     .follows_task = direction == SPLI_DOWN && task != EARLIER_LAUNCH};
+    if (c->fates[unit] != SPLI_RESIDES || (is_shared_with_host(c, unit) && c->task != SPLI_NONE))
+        return list_copy(c, &c->traffic->copies, copy);
+    return direction == SPLI_UP || list_copy(c, &c->traffic->owed, copy);
 }
 
 static bool pay(spli_contents *c, uint32_t unit, piece *debt)
@@ -173,15 +199,27 @@ static bool access_unit(spli_contents *c, uint32_t unit, uint32_t task, spli_box
     return kind != GPU_READS || upload_missing(c, unit, task, box);
 }
 
+static bool write_through(spli_contents *c, uint32_t index, uint32_t task, spli_box box)
+{
+    const spli_unit *unit = &c->units->at[index];
+    const int64_t low = spli_max(unit->low, box.offset), high = spli_min(unit->high, spli_box_end(&box));
+    const spli_inferred_copy upload = {
+        .box = spli_flat_box(low, high - low), .unit = index, .task = task, .direction = SPLI_UP, .follows_task = true};
+    return low >= high || spli_push(&c->traffic->copies, upload);
+}
+
 /* The host's regions play no part in making the units, so one may meet several. */
 static bool access_on_host(spli_contents *c, uint32_t buffer, uint32_t task, spli_box box, access_kind kind)
 {
     const spli_units *units = c->units;
     const int64_t end = spli_box_end(&box);
     for (uint32_t unit = spli_first_unit_past(units, buffer, box.offset);
-         unit < units->first_unit[buffer + 1] && units->at[unit].low < end; unit++)
+         unit < units->first_unit[buffer + 1] && units->at[unit].low < end; unit++) {
         if (c->of_units[unit].pieces.count && !access_unit(c, unit, task, box, kind))
             return false;
+        if (kind == HOST_WRITES && c->fates[unit] == SPLI_RESIDES && !write_through(c, unit, task, box))
+            return false;
+    }
     return true;
 }
 
@@ -190,11 +228,14 @@ static bool follow_uses(spli_contents *c, uint32_t index, bool writing)
     const spli_task *task = &c->program->tasks.at[index];
     for (uint32_t u = 0; u < task->use_count; u++) {
         const spli_use *use = &c->program->uses.at[task->first_use + u];
-        const spli_box box = spli_touched_box(c->program, index, use);
-        if (!spli_lives_on_host(&c->program->buffers.at[use->buffer]) || !spli_box_volume(&box) ||
-            use->mode == (writing ? SPLI_IN : SPLI_OUT))
-            continue;
         const uint32_t unit = c->units->unit_of[task->first_use + u];
+        const bool is_followed = spli_lives_on_host(&c->program->buffers.at[use->buffer]) ||
+                                 (unit != SPLI_NONE && c->fates[unit] == SPLI_SPILLS);
+        if (!is_followed || use->mode == (writing ? SPLI_IN : SPLI_OUT))
+            continue;
+        const spli_box box = spli_touched_box(c->program, index, use);
+        if (!spli_box_volume(&box) || (!writing && unit != SPLI_NONE && is_shared_with_host(c, unit)))
+            continue;
         const bool ok = unit == SPLI_NONE
                             ? access_on_host(c, use->buffer, index, box, writing ? HOST_WRITES : HOST_READS)
                             : access_unit(c, unit, index, box, writing ? GPU_WRITES : GPU_READS);
@@ -207,30 +248,56 @@ static bool follow_uses(spli_contents *c, uint32_t index, bool writing)
 /* A task reads before it writes. */
 bool spli_contents_follow(spli_contents *contents, uint32_t task)
 {
+    contents->task = task;
     return contents->program->tasks.at[task].empty ||
            (follow_uses(contents, task, false) && follow_uses(contents, task, true));
 }
 
-bool spli_contents_start(const spli_program *program, const spli_units *units, spli_inferred_copies *copies,
-                         spli_contents *contents)
+static bool start_stale(spli_contents *c, uint32_t index)
+{
+    const spli_unit *unit = &c->units->at[index];
+    return spli_find_cuboids(unit->grid, unit->box, &c->wanted) &&
+           spli_push(&c->of_units[index].pieces, (piece){c->wanted.at[0], EARLIER_LAUNCH, false});
+}
+
+bool spli_contents_start(const spli_program *program, const spli_units *units, const uint8_t *fates,
+                         spli_traffic *traffic, spli_contents *contents)
 {
     *contents = (spli_contents){.program = program,
                                 .units = units,
-                                .copies = copies,
+                                .fates = fates,
+                                .traffic = traffic,
                                 .of_units = spli_allocate_zeroed(units->count, sizeof(unit_contents))};
-    return contents->of_units != NULL;
+    traffic->copies.count = traffic->owed.count = traffic->overwritten.count = 0;
+    traffic->exact_bytes = (spli_exact_bytes){0};
+    bool ok = contents->of_units != NULL;
+    for (uint32_t unit = 0; ok && unit < units->count; unit++)
+        ok = fates[unit] != SPLI_RESIDES || !units->at[unit].host_reads || start_stale(contents, unit);
+    return ok;
 }
 
-bool spli_contents_finish(spli_contents *contents, int64_t exact_bytes[SPLI_DIRECTIONS])
+static bool finish_unit(spli_contents *c, uint32_t index)
 {
-    exact_bytes[SPLI_UP] = exact_bytes[SPLI_DOWN] = 0;
-    for (uint32_t unit = 0; unit < contents->units->count; unit++) {
-        const unit_contents *own = &contents->of_units[unit];
-        if (!pay_all(contents, unit))
+    const spli_unit *unit = &c->units->at[index];
+    const unit_contents *own = &c->of_units[index];
+    if (!pay_all(c, index))
+        return false;
+    if (own->is_inexact || is_shared_with_host(c, index))
+        return true;
+    spli_exact_bytes *exact = &c->traffic->exact_bytes;
+    int64_t *sums = c->program->buffers.at[unit->buffer].kept ? exact->kept : exact->others;
+    for (int way = 0; way < SPLI_DIRECTIONS; way++)
+        sums[way] = spli_add_saturated(sums[way], own->copied_bytes[way]);
+    const bool is_overwritten = !own->copied_bytes[SPLI_UP] && own->copied_bytes[SPLI_DOWN] == unit->bytes;
+    return c->fates[index] != SPLI_RESIDES || !is_overwritten || spli_push(&c->traffic->overwritten, index);
+}
+
+bool spli_contents_finish(spli_contents *contents)
+{
+    contents->task = SPLI_NONE;
+    for (uint32_t unit = 0; unit < contents->units->count; unit++)
+        if (contents->fates[unit] != SPLI_SPILLS && !finish_unit(contents, unit))
             return false;
-        for (int way = 0; way < SPLI_DIRECTIONS && !own->is_inexact; way++)
-            exact_bytes[way] = spli_add_saturated(exact_bytes[way], own->copied_bytes[way]);
-    }
     return true;
 }
 

@@ -14,37 +14,59 @@
  * A debt is paid only once someone needs it, so a value that is overwritten never travels. But its download stands
  * right after the task that wrote it. There it overlaps the most work, and holds no memory that an eviction has freed.
  *
- * Every launch starts with no pieces and ends with no debts. */
+ * Every launch starts with no pieces and ends with no debts, but for two kinds of unit:
+ *
+ * - Scratch owes its bytes to the spill area, and its debts lapse at the end.
+ * - A resident unit is on the GPU throughout, and its debts outlast the launch. So what a host task reads of it before
+ *   the GPU writes is downloaded first, and what a host task writes is uploaded at once. */
 #ifndef SPLI_PLAN_INFER_CONTENTS_H
 #define SPLI_PLAN_INFER_CONTENTS_H
 
 #include "plan/infer/units.h"
 #include "plan/plan.h"
 
-/* An upload stands just before the task that reads it, and a download just after the task that wrote it. */
+/* What becomes of a unit. Only with the first are the bytes of explicit buffers and scratch not followed. */
+typedef enum { SPLI_AS_DECLARED, SPLI_RESIDES, SPLI_SPILLS } spli_fate;
+
+/* It stands just before a task that reads its bytes, or just after the one that wrote them. */
 typedef struct {
     spli_box box;
-    uint32_t buffer, task;
+    int64_t spill_at; /* of a unit that spills: where its home starts in the spill area */
+    uint32_t unit, task;
     uint8_t direction;
+    bool follows_task;
 } spli_inferred_copy;
 typedef SPLI_ARRAY(spli_inferred_copy) spli_inferred_copies;
+
+/* What would be copied each way if nothing were resident, counting only units that are followed byte for byte. */
+typedef struct {
+    int64_t kept[SPLI_DIRECTIONS], others[SPLI_DIRECTIONS];
+} spli_exact_bytes;
+
+typedef struct {
+    spli_inferred_copies copies; /* in no order */
+    spli_inferred_copies owed;   /* downloads of resident units that are left undone */
+    spli_indices overwritten;    /* resident units that are all written before any byte is read; ascending */
+    spli_exact_bytes exact_bytes;
+} spli_traffic;
 
 typedef struct {
     const spli_program *program;
     const spli_units *units;
-    spli_inferred_copies *copies;
+    const uint8_t *fates;
+    spli_traffic *traffic;
     struct spli_unit_contents *of_units;
+    uint32_t task;                /* in hand; SPLI_NONE after the last */
     spli_cuboids wanted, missing; /* working memory */
 } spli_contents;
 
-/* Copies are appended to `copies`. These give false if memory runs out. Free the contents even then. */
-bool spli_contents_start(const spli_program *program, const spli_units *units, spli_inferred_copies *copies,
-                         spli_contents *contents);
+/* Replaces what `traffic` held. These give false if memory runs out. Free the contents even then. */
+bool spli_contents_start(const spli_program *program, const spli_units *units, const uint8_t *fates,
+                         spli_traffic *traffic, spli_contents *contents);
 /* The tasks come in an order that gives the declared result. */
 bool spli_contents_follow(spli_contents *contents, uint32_t task);
 void spli_contents_evict(spli_contents *contents, uint32_t unit);
-/* Pays all debts. `exact_bytes` gets what was copied each way for the units that were followed byte for byte. */
-bool spli_contents_finish(spli_contents *contents, int64_t exact_bytes[SPLI_DIRECTIONS]);
+bool spli_contents_finish(spli_contents *contents);
 void spli_contents_free(spli_contents *contents);
 
 #endif

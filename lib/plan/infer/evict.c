@@ -4,9 +4,7 @@
 
 #include "base/heap.h"
 #include "plan/infer/blocks.h"
-#include "plan/model/problem.h"
-
-enum { TILED_SHARE = 8 }; /* the tiles of a region are taken to need this fraction of the budget */
+#include "plan/infer/spill.h"
 
 typedef struct {
     const spli_program *program;
@@ -14,7 +12,11 @@ typedef struct {
     const uint32_t *order;
     spli_eviction eviction;
     int64_t budget_bytes, room_bytes, held_bytes;
-    spli_contents contents;
+    uint8_t *fates;
+    bool *is_needed; /* for each unit: a later task needs what it holds */
+    bool overflows;
+    SPLI_ARRAY(spli_keyed) evictions; /* units, each with the position of the first task that misses it */
+    uint32_t position;
     uint32_t *next_need; /* for each use of a unit: when what that holds is next needed, in `order`; or SPLI_NONE */
     uint32_t *last_use;  /* for each unit; SPLI_NONE while it takes no room */
     spli_keyed *victims; /* a heap of uses, by next need. One counts only while it is its unit's last */
@@ -51,20 +53,19 @@ static bool find_next_needs(walk *w)
     return true;
 }
 
-/* Explicit buffers, scratch and fixed buffers stay as long as they are needed. */
+/* Explicit and fixed buffers stay as long as they are needed. */
 static bool may_evict(const walk *w, uint32_t unit)
 {
     const spli_buffer *buffer = &w->program->buffers.at[w->units->at[unit].buffer];
-    return spli_lives_on_host(buffer) && !buffer->fixed;
+    const bool has_home = spli_lives_on_host(buffer) || (buffer->automatic && w->eviction.spills);
+    return has_home && !buffer->fixed;
 }
 
 static int64_t room_of(const walk *w, uint32_t index)
 {
     const spli_unit *unit = &w->units->at[index];
-    const spli_buffer *buffer = &w->program->buffers.at[unit->buffer];
-    const int64_t bytes = buffer->fixed ? buffer->bytes : unit->low % SPLI_ALIGNMENT + unit->bytes;
-    const bool must_be_tiled = bytes > w->budget_bytes && !may_evict(w, index);
-    return must_be_tiled ? w->budget_bytes / TILED_SHARE : spli_round_up(bytes, SPLI_ALIGNMENT);
+    const bool must_be_tiled = unit->low % SPLI_ALIGNMENT + unit->bytes > w->budget_bytes && !may_evict(w, index);
+    return must_be_tiled ? w->budget_bytes / SPLI_TILED_SHARE : spli_unit_room(unit);
 }
 
 static int64_t room_if_streamed(const walk *w, uint32_t index)
@@ -72,21 +73,31 @@ static int64_t room_if_streamed(const walk *w, uint32_t index)
     const spli_use *use = &w->program->uses.at[index];
     const int64_t bytes = use->packed ? spli_box_volume(&use->box) : spli_box_span(&use->box);
     const int64_t room = spli_round_up(use->box.offset % SPLI_ALIGNMENT + bytes, SPLI_ALIGNMENT);
-    return use->each ? spli_min(room, w->budget_bytes / TILED_SHARE) : room;
+    return use->each ? spli_min(room, w->budget_bytes / SPLI_TILED_SHARE) : room;
 }
 
+/* SPLI_NONE for a use that takes no room in the arena. */
+static uint32_t counted_unit(const walk *w, uint32_t use)
+{
+    const uint32_t unit = w->units->unit_of[use];
+    return unit == SPLI_NONE || w->fates[unit] == SPLI_RESIDES ? SPLI_NONE : unit;
+}
+
+/* A use leads to at most two evictions, and `evictions` has room for them. */
 static void evict(walk *w, uint32_t unit)
 {
     w->held_bytes -= w->last_use[unit] == SPLI_NONE ? 0 : room_of(w, unit);
     w->last_use[unit] = SPLI_NONE;
-    spli_contents_evict(&w->contents, unit);
+    if (w->is_needed[unit] && !spli_lives_on_host(&w->program->buffers.at[w->units->at[unit].buffer]))
+        w->fates[unit] = SPLI_SPILLS;
+    w->evictions.at[w->evictions.count++] = (spli_keyed){w->position, unit};
 }
 
 static void offer_next_task(walk *w)
 {
     const spli_task *task = &w->program->tasks.at[w->order[w->offered_tasks++]];
     for (uint32_t u = task->first_use; u < task->first_use + task->use_count; u++) {
-        const uint32_t unit = w->units->unit_of[u], need = w->next_need[u];
+        const uint32_t unit = counted_unit(w, u), need = w->next_need[u];
         if (unit != SPLI_NONE && w->last_use[unit] == u && (need == SPLI_NONE || may_evict(w, unit)))
             spli_heap_push(w->victims, &w->victim_count, (spli_keyed){-(int64_t)need, u});
     }
@@ -114,7 +125,7 @@ static int64_t hold_units(walk *w, const spli_task *task)
 {
     int64_t own_bytes = 0;
     for (uint32_t u = task->first_use; u < task->first_use + task->use_count; u++) {
-        const uint32_t unit = w->units->unit_of[u];
+        const uint32_t unit = counted_unit(w, u);
         if (unit == SPLI_NONE)
             continue;
         const uint32_t last = w->last_use[unit];
@@ -132,7 +143,7 @@ static int64_t evict_streamed(walk *w, const spli_task *task)
 {
     int64_t bytes = 0;
     for (uint32_t u = task->first_use; u < task->first_use + task->use_count; u++) {
-        const uint32_t unit = w->units->unit_of[u];
+        const uint32_t unit = counted_unit(w, u);
         if (unit == SPLI_NONE || !may_evict(w, unit))
             continue;
         if (w->eviction.rule == SPLI_KEEP_NOTHING || room_if_streamed(w, u) < room_of(w, unit)) {
@@ -143,19 +154,75 @@ static int64_t evict_streamed(walk *w, const spli_task *task)
     return bytes;
 }
 
-static bool follow_task(walk *w, uint32_t position)
+static void count_task(walk *w)
 {
-    const uint32_t index = w->order[position];
-    const spli_task *task = &w->program->tasks.at[index];
-    if (w->eviction.rule == SPLI_KEEP_ALL)
-        return spli_contents_follow(&w->contents, index);
+    const spli_task *task = &w->program->tasks.at[w->order[w->position]];
     const bool streams = hold_units(w, task) > w->room_bytes || w->eviction.rule == SPLI_KEEP_NOTHING;
-    make_room(w, position, streams ? evict_streamed(w, task) : 0);
-    if (!spli_contents_follow(&w->contents, index))
-        return false;
+    make_room(w, w->position, streams ? evict_streamed(w, task) : 0);
+    w->overflows |= w->held_bytes > w->budget_bytes;
+    for (uint32_t u = task->first_use; u < task->first_use + task->use_count; u++)
+        if (w->units->unit_of[u] != SPLI_NONE)
+            w->is_needed[w->units->unit_of[u]] = w->next_need[u] != SPLI_NONE;
+    w->position++;
     if (streams)
         (void)evict_streamed(w, task);
-    return true;
+}
+
+static bool choose_evictions(walk *w)
+{
+    const size_t uses = w->program->uses.count;
+    w->next_need = spli_allocate(uses, sizeof *w->next_need);
+    w->last_use = spli_allocate(w->units->count, sizeof *w->last_use);
+    w->is_needed = spli_allocate_zeroed(w->units->count, sizeof *w->is_needed);
+    w->victims = spli_allocate(uses, sizeof *w->victims);
+    const bool ok = w->next_need && w->last_use && w->is_needed && w->victims &&
+                    spli_reserve(&w->evictions, 2 * uses) && find_next_needs(w);
+    if (ok)
+        memset(w->last_use, 0xff, w->units->count * sizeof *w->last_use);
+    while (ok && w->position < w->program->tasks.count)
+        count_task(w);
+    free(w->next_need);
+    free(w->last_use);
+    free(w->is_needed);
+    free(w->victims);
+    return ok;
+}
+
+/* Only now is it known which scratch must be followed. */
+static bool find_copies(const walk *w, spli_traffic *traffic)
+{
+    spli_contents contents;
+    bool ok = spli_contents_start(w->program, w->units, w->fates, traffic, &contents);
+    size_t next = 0;
+    for (uint32_t position = 0; ok && position < w->program->tasks.count; position++) {
+        for (; next < w->evictions.count && w->evictions.at[next].key == position; next++)
+            spli_contents_evict(&contents, w->evictions.at[next].index);
+        ok = spli_contents_follow(&contents, w->order[position]);
+    }
+    ok = ok && spli_contents_finish(&contents);
+    spli_contents_free(&contents);
+    return ok;
+}
+
+static bool sort_copies(const spli_indices *order, spli_inferred_copies *copies)
+{
+    if (copies->count < 2)
+        return true;
+    uint32_t *positions = spli_allocate(order->count, sizeof *positions);
+    spli_keyed *keys = spli_allocate(copies->count, sizeof *keys);
+    spli_inferred_copy *unsorted = spli_duplicate(copies->at, copies->count, sizeof *copies->at);
+    bool ok = positions && keys && unsorted;
+    for (uint32_t p = 0; ok && p < order->count; p++)
+        positions[order->at[p]] = p;
+    for (uint32_t c = 0; ok && c < copies->count; c++)
+        keys[c] = (spli_keyed){2 * (int64_t)positions[unsorted[c].task] + unsorted[c].follows_task, c};
+    ok = ok && spli_sort(keys, copies->count);
+    for (size_t c = 0; ok && c < copies->count; c++)
+        copies->at[c] = unsorted[keys[c].index];
+    free(positions);
+    free(keys);
+    free(unsorted);
+    return ok;
 }
 
 static bool choose_order(const walk *w, spli_indices *order)
@@ -169,37 +236,34 @@ static bool choose_order(const walk *w, spli_indices *order)
     return true;
 }
 
-bool spli_infer_copies(const spli_program *program, const spli_units *units, spli_eviction eviction,
-                       int64_t budget_bytes, spli_inference *inference)
+bool spli_infer_copies(const spli_problem *problem, const spli_units *units, spli_eviction eviction,
+                       spli_inference *inference)
 {
-    walk w = {.program = program,
+    inference->eviction = eviction;
+    if (!spli_resize(&inference->fates, units->count + 1) ||
+        !spli_choose_residents(problem, units, eviction.half_slots, inference->fates.at, &inference->residence))
+        return false;
+    const int64_t budget_bytes = spli_max(0, inference->residence.arena_bytes);
+    walk w = {.program = problem->program,
               .units = units,
               .eviction = eviction,
               .budget_bytes = budget_bytes,
               .room_bytes = budget_bytes - budget_bytes / 100 * eviction.reserve_percent,
-              .next_need = spli_allocate(program->uses.count, sizeof(uint32_t)),
-              .last_use = spli_allocate(units->count, sizeof(uint32_t)),
-              .victims = spli_allocate(program->uses.count, sizeof(spli_keyed))};
-    inference->copies.count = 0;
-    inference->keeps_nothing = eviction.rule == SPLI_KEEP_NOTHING;
-    bool ok = spli_contents_start(program, units, &inference->copies, &w.contents) && w.next_need && w.last_use &&
-              w.victims && choose_order(&w, &inference->order);
+              .fates = inference->fates.at};
+    bool ok = choose_order(&w, &inference->order);
     w.order = inference->order.at;
-    ok = ok && find_next_needs(&w);
-    if (ok)
-        memset(w.last_use, 0xff, units->count * sizeof *w.last_use);
-    for (uint32_t position = 0; ok && position < program->tasks.count; position++)
-        ok = follow_task(&w, position);
-    ok = ok && spli_contents_finish(&w.contents, inference->exact_bytes);
-    spli_contents_free(&w.contents);
-    free(w.next_need);
-    free(w.last_use);
-    free(w.victims);
-    return ok;
+    ok = ok && (eviction.rule == SPLI_KEEP_ALL || choose_evictions(&w)) && find_copies(&w, &inference->traffic);
+    inference->overflows = w.overflows;
+    spli_clear(&w.evictions);
+    return ok && sort_copies(&inference->order, &inference->traffic.copies) &&
+           spli_find_homes(units, w.fates, &inference->traffic.copies, &inference->spill_bytes);
 }
 
 void spli_inference_free(spli_inference *inference)
 {
     spli_clear(&inference->order);
-    spli_clear(&inference->copies);
+    spli_clear(&inference->fates);
+    spli_clear(&inference->traffic.copies);
+    spli_clear(&inference->traffic.owed);
+    spli_clear(&inference->traffic.overwritten);
 }

@@ -15,22 +15,27 @@
  * If a task's own units do not fit, those of which it needs only a part are streamed: the task gets just its regions,
  * and they do not stay. A loop then has an upload before it and a download after it, which are cut with its tiles.
  *
+ * Resident units (resident.h) are outside the count. Scratch is evicted only if the recipe lets it spill (spill.h).
+ *
  * The count is an estimate. Only the placer knows what fits, and infer.h tries other recipes where it does not. */
 #ifndef SPLI_PLAN_INFER_EVICT_H
 #define SPLI_PLAN_INFER_EVICT_H
 
-#include "plan/infer/contents.h"
+#include "plan/infer/resident.h"
 
 typedef struct {
-    spli_indices order;                   /* of the tasks: as declared, or in blocks (blocks.h) */
-    spli_inferred_copies copies;          /* in no order */
-    int64_t exact_bytes[SPLI_DIRECTIONS]; /* as spli_contents_finish() gives them */
-    bool keeps_nothing;
+    spli_indices order;        /* of the tasks: as declared, or in blocks (blocks.h) */
+    SPLI_ARRAY(uint8_t) fates; /* of the units */
+    spli_residence residence;
+    spli_traffic traffic; /* its copies stand in the order of their tasks */
+    int64_t spill_bytes;
+    bool overflows; /* by the count, what may not be evicted is over the budget at some task */
+    spli_eviction eviction;
 } spli_inference;
 
 /* Replaces what `inference` held, which may be all zero. False if memory runs out. */
-bool spli_infer_copies(const spli_program *program, const spli_units *units, spli_eviction eviction,
-                       int64_t budget_bytes, spli_inference *inference);
+bool spli_infer_copies(const spli_problem *problem, const spli_units *units, spli_eviction eviction,
+                       spli_inference *inference);
 void spli_inference_free(spli_inference *inference);
 
 #endif

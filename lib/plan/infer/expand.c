@@ -1,7 +1,7 @@
 #include "plan/infer/expand.h"
 
 #include "base/error.h"
-#include "base/sort.h"
+#include "plan/model/moves.h"
 
 /* The task's `first_use` counts in `uses`. The arrays have room for all that is appended. */
 static void append(spli_expansion *expansion, spli_task task, const spli_use *uses, uint32_t origin, bool is_inferred)
@@ -16,15 +16,29 @@ static void append(spli_expansion *expansion, spli_task task, const spli_use *us
     expansion->is_inferred.at[expansion->is_inferred.count++] = is_inferred;
 }
 
+/* Turns a use of a unit's device side into one of the buffer that holds it. */
+static void use_device_buffer(const spli_expansion *expansion, uint32_t index, spli_use *use)
+{
+    const spli_unit *unit = &expansion->units->at[index];
+    use->buffer = expansion->device_buffers.at[index];
+    if (expansion->inference->fates.at[index] == SPLI_RESIDES)
+        use->box = spli_box_in_home(unit, use->box, unit->low);
+}
+
+/* Until all other buffers are known, the spill area is SPLI_NONE. */
 static void append_copy(spli_expansion *expansion, const spli_inferred_copy *copy)
 {
-    const spli_task task = {.name = SPLI_NONE,
-                            .use_count = 2,
-                            .work = SPLI_NONE,
-                            .copy_us = -1,
-                            .kind = copy->direction == SPLI_UP ? SPLI_H2D : SPLI_D2H};
-    const spli_use ends[] = {{.box = copy->box, .buffer = copy->buffer, .mode = SPLI_IN},
-                             {.box = copy->box, .buffer = copy->buffer, .mode = SPLI_OUT}};
+    const spli_unit *unit = &expansion->units->at[copy->unit];
+    const bool up = copy->direction == SPLI_UP;
+    const spli_task task = {
+        .name = SPLI_NONE, .use_count = 2, .work = SPLI_NONE, .copy_us = -1, .kind = up ? SPLI_H2D : SPLI_D2H};
+    spli_use ends[] = {{.box = copy->box, .buffer = unit->buffer, .mode = SPLI_IN},
+                       {.box = copy->box, .buffer = unit->buffer, .mode = SPLI_OUT}};
+    use_device_buffer(expansion, copy->unit, &ends[up]);
+    if (expansion->inference->fates.at[copy->unit] == SPLI_SPILLS) {
+        ends[!up].buffer = SPLI_NONE;
+        ends[!up].box = spli_box_in_home(unit, copy->box, copy->spill_at);
+    }
     append(expansion, task, ends, copy->task, true);
 }
 
@@ -34,39 +48,29 @@ static void append_declared(spli_expansion *expansion, const spli_program *decla
     const spli_task *task = &declared->tasks.at[index];
     spli_use *uses = expansion->program.uses.at + expansion->program.uses.count;
     append(expansion, *task, declared->uses.at, index, false);
-    for (uint32_t u = 0; u < task->use_count && task->empty && task->work == SPLI_NONE; u++)
-        uses[u].box = spli_flat_box(uses[u].box.offset, 0);
-}
-
-static int64_t key_of(uint32_t position, uint8_t direction)
-{
-    return 2 * (int64_t)position + (direction == SPLI_DOWN);
-}
-
-/* By their tasks' places in the order, which go into `positions`. */
-static bool sort_copies(const spli_inference *inference, uint32_t *positions, spli_keyed *sorted)
-{
-    const spli_inferred_copies *copies = &inference->copies;
-    for (uint32_t p = 0; p < inference->order.count; p++)
-        positions[inference->order.at[p]] = p;
-    for (uint32_t c = 0; c < copies->count; c++)
-        sorted[c] = (spli_keyed){key_of(positions[copies->at[c].task], copies->at[c].direction), c};
-    return spli_sort(sorted, copies->count);
+    for (uint32_t u = 0; u < task->use_count; u++) {
+        const uint32_t unit = expansion->units->unit_of[task->first_use + u];
+        if (unit != SPLI_NONE)
+            use_device_buffer(expansion, unit, &uses[u]);
+        else if (task->empty && task->work == SPLI_NONE)
+            uses[u].box = spli_flat_box(uses[u].box.offset, 0);
+    }
 }
 
 /* `numbers` gets the new number of each declared task. */
-static void interleave(const spli_program *declared, const spli_inference *inference, const spli_keyed *sorted,
-                       uint32_t *numbers, spli_expansion *expansion)
+static void interleave(const spli_program *declared, uint32_t *numbers, spli_expansion *expansion)
 {
-    const spli_inferred_copies *copies = &inference->copies;
+    const spli_indices *order = &expansion->inference->order;
+    const spli_inferred_copies *copies = &expansion->inference->traffic.copies;
     size_t next = 0;
-    for (uint32_t p = 0; p < inference->order.count; p++) {
-        for (; next < copies->count && sorted[next].key == key_of(p, SPLI_UP); next++)
-            append_copy(expansion, &copies->at[sorted[next].index]);
-        numbers[inference->order.at[p]] = (uint32_t)expansion->program.tasks.count;
-        append_declared(expansion, declared, inference->order.at[p]);
-        for (; next < copies->count && sorted[next].key == key_of(p, SPLI_DOWN); next++)
-            append_copy(expansion, &copies->at[sorted[next].index]);
+    for (uint32_t p = 0; p < order->count; p++) {
+        const uint32_t task = order->at[p];
+        for (; next < copies->count && copies->at[next].task == task && !copies->at[next].follows_task; next++)
+            append_copy(expansion, &copies->at[next]);
+        numbers[task] = (uint32_t)expansion->program.tasks.count;
+        append_declared(expansion, declared, task);
+        for (; next < copies->count && copies->at[next].task == task; next++)
+            append_copy(expansion, &copies->at[next]);
     }
     for (size_t a = 0; a < declared->afters.count; a++) {
         const spli_after *after = &declared->afters.at[a];
@@ -77,7 +81,7 @@ static void interleave(const spli_program *declared, const spli_inference *infer
 static bool add_buffer(spli_expansion *expansion, spli_buffer buffer, uint8_t host_kind, uint32_t origin)
 {
     return spli_push(&expansion->program.buffers, buffer) && spli_push(&expansion->host_kinds, host_kind) &&
-           spli_push(&expansion->buffer_origins, origin);
+           spli_push(&expansion->buffer_origins, origin) && spli_push(&expansion->shifts, 0);
 }
 
 static bool copy_buffers(const spli_program *declared, const uint8_t *host_kinds, spli_expansion *expansion)
@@ -88,11 +92,48 @@ static bool copy_buffers(const spli_program *declared, const uint8_t *host_kinds
     return true;
 }
 
+/* Their labels follow each other in the order of the units. */
+static bool add_residents(const spli_program *declared, spli_expansion *expansion)
+{
+    const spli_units *units = expansion->units;
+    int64_t label = 0;
+    for (uint32_t u = 0; u < units->count; u++) {
+        const spli_unit *unit = &units->at[u];
+        uint32_t *buffer = &expansion->device_buffers.at[u];
+        *buffer = unit->buffer;
+        if (expansion->inference->fates.at[u] != SPLI_RESIDES)
+            continue;
+        if (units->first_unit[unit->buffer + 1] - units->first_unit[unit->buffer] > 1) {
+            *buffer = (uint32_t)expansion->program.buffers.count;
+            if (!add_buffer(expansion, declared->buffers.at[unit->buffer], SPLI_HOST_NONE, unit->buffer))
+                return false;
+        }
+        expansion->program.buffers.at[*buffer].external = true;
+        expansion->program.buffers.at[*buffer].fixed = false;
+        expansion->shifts.at[*buffer] = label + unit->low % SPLI_ALIGNMENT - unit->low;
+        label += spli_unit_room(unit);
+    }
+    return true;
+}
+
+static bool add_spill_area(spli_expansion *expansion)
+{
+    spli_program *program = &expansion->program;
+    for (size_t u = 0; u < program->uses.count; u++)
+        if (program->uses.at[u].buffer == SPLI_NONE)
+            program->uses.at[u].buffer = (uint32_t)program->buffers.count;
+    const spli_buffer area = {
+        .bytes = expansion->inference->spill_bytes, .name = SPLI_NONE, .host_kind = SPLI_HOST_PINNED, .external = true};
+    return add_buffer(expansion, area, SPLI_HOST_PINNED, 0);
+}
+
 /* `newest` has each declared buffer's latest stand-in. Those from `first_own` on are the declared task's in hand. */
 static bool use_stand_in(spli_expansion *expansion, uint32_t *newest, size_t first_own, spli_use *use)
 {
-    const spli_buffer *declared = &expansion->program.declared->buffers.at[use->buffer];
-    if (!spli_lives_on_host(declared) || declared->fixed)
+    const spli_buffer *declared = &expansion->program.buffers.at[use->buffer];
+    const bool has_home =
+        spli_lives_on_host(declared) || (declared->automatic && expansion->inference->eviction.spills);
+    if (!has_home || declared->fixed || declared->external)
         return true;
     if (newest[use->buffer] < first_own) {
         newest[use->buffer] = (uint32_t)expansion->program.buffers.count;
@@ -123,10 +164,11 @@ static bool add_stand_ins(spli_expansion *expansion)
     return ok;
 }
 
-spl_status spli_expand(const spli_program *declared, const uint8_t *host_kinds, const spli_inference *inference,
+spl_status spli_expand(const spli_problem *problem, const spli_units *units, const spli_inference *inference,
                        spli_expansion *expansion)
 {
-    const spli_inferred_copies *copies = &inference->copies;
+    const spli_program *declared = problem->program;
+    const spli_inferred_copies *copies = &inference->traffic.copies;
     *expansion = (spli_expansion){.program = {.references = 1,
                                               .id = declared->id,
                                               .runnable = declared->runnable,
@@ -134,23 +176,30 @@ spl_status spli_expand(const spli_program *declared, const uint8_t *host_kinds, 
                                               .args = declared->args,
                                               .text = declared->text,
                                               .values = declared->values,
-                                              .declared = declared}};
+                                              .declared = declared},
+                                  .problem = *problem,
+                                  .units = units,
+                                  .inference = inference};
     spli_program *program = &expansion->program;
     const size_t tasks = declared->tasks.count + copies->count, uses = declared->uses.count + 2 * copies->count;
     if (tasks > SPLI_MAX_TASKS || uses >= SPLI_NONE)
         return spli_fail(SPL_LIMIT, "with the copies of its automatic buffers, the graph is over the limit of %d tasks",
                          SPLI_MAX_TASKS);
-    spli_keyed *sorted = spli_allocate(copies->count, sizeof *sorted);
     uint32_t *numbers = spli_allocate(declared->tasks.count, sizeof *numbers);
-    bool ok = sorted && numbers && sort_copies(inference, numbers, sorted) && spli_reserve(&program->tasks, tasks) &&
-              spli_reserve(&program->uses, uses + 1) && spli_resize(&program->afters, declared->afters.count) &&
-              spli_reserve(&expansion->task_origins, tasks) && spli_reserve(&expansion->is_inferred, tasks);
+    bool ok = numbers && spli_reserve(&program->tasks, tasks) && spli_reserve(&program->uses, uses + 1) &&
+              spli_resize(&program->afters, declared->afters.count) && spli_reserve(&expansion->task_origins, tasks) &&
+              spli_reserve(&expansion->is_inferred, tasks) && spli_resize(&expansion->device_buffers, units->count) &&
+              copy_buffers(declared, problem->host_kinds, expansion) && add_residents(declared, expansion);
     if (ok)
-        interleave(declared, inference, sorted, numbers, expansion);
-    ok = ok && copy_buffers(declared, host_kinds, expansion) && (!inference->keeps_nothing || add_stand_ins(expansion));
+        interleave(declared, numbers, expansion);
+    ok = ok && (inference->eviction.rule != SPLI_KEEP_NOTHING || add_stand_ins(expansion)) &&
+         (!inference->spill_bytes || add_spill_area(expansion));
     program->task_origins = expansion->task_origins.at;
     program->buffer_origins = expansion->buffer_origins.at;
-    free(sorted);
+    expansion->problem.program = program;
+    expansion->problem.host_kinds = expansion->host_kinds.at;
+    expansion->problem.budget_bytes = spli_max(1, inference->residence.arena_bytes);
+    expansion->problem.spills = inference->spill_bytes > 0;
     free(numbers);
     if (ok && program->buffers.count > SPLI_MAX_BUFFERS)
         return spli_fail(SPL_LIMIT,
@@ -170,15 +219,87 @@ void spli_expansion_free(spli_expansion *expansion)
     spli_clear(&expansion->buffer_origins);
     spli_clear(&expansion->task_origins);
     spli_clear(&expansion->is_inferred);
+    spli_clear(&expansion->device_buffers);
+    spli_clear(&expansion->shifts);
 }
 
-static void restore_buffer(const spli_expansion *expansion, spli_place *place)
+static void restore_place(const spli_expansion *expansion, spli_place *place)
 {
-    if (place->buffer != SPLI_NONE)
-        place->buffer = expansion->buffer_origins.at[place->buffer];
+    if (place->buffer == SPLI_NONE)
+        return;
+    if (place->memory == SPLI_IN_EXTERNAL && expansion->program.buffers.at[place->buffer].kept) {
+        place->memory = SPLI_IN_RESIDENT;
+        place->at += expansion->shifts.at[place->buffer];
+    }
+    place->buffer = expansion->buffer_origins.at[place->buffer];
 }
 
-void spli_restore_numbers(const spli_expansion *expansion, spl_plan *plan)
+static void restore_ends(const spli_expansion *expansion, spli_move *move)
+{
+    spli_place *ends[] = {&move->from, &move->to};
+    for (int e = 0; e < 2 && expansion->problem.spills; e++)
+        if (ends[e]->buffer == expansion->program.buffers.count - 1) {
+            ends[e]->memory = SPLI_IN_SPILL;
+            ends[e]->buffer = ends[!e]->buffer;
+        }
+    restore_place(expansion, &move->from);
+    restore_place(expansion, &move->to);
+}
+
+/* Between the host and a resident unit. */
+static spli_move resident_move(const spli_expansion *expansion, const spli_inferred_copy *copy)
+{
+    const spli_unit *unit = &expansion->units->at[copy->unit];
+    const int64_t label = unit->low + expansion->shifts.at[expansion->device_buffers.at[copy->unit]];
+    const bool up = copy->direction == SPLI_UP;
+    const spli_box *at_host = &copy->box, there = spli_box_in_home(unit, copy->box, label);
+    const spli_place host = {at_host->offset, at_host->pitch, at_host->plane_pitch, unit->buffer, SPLI_IN_HOST};
+    const spli_place gpu = {there.offset, there.pitch, there.plane_pitch, unit->buffer, SPLI_IN_RESIDENT};
+    spli_move move = {.from = up ? host : gpu, .to = up ? gpu : host, .task = copy->task, .inferred = true};
+    spli_shape_move(&move, up ? at_host : &there, up ? &there : at_host);
+    return move;
+}
+
+static uint32_t task_of_use(const spli_program *program, uint32_t use)
+{
+    uint32_t low = 0, high = (uint32_t)program->tasks.count;
+    while (high - low > 1) {
+        const uint32_t middle = low + (high - low) / 2;
+        if (program->tasks.at[middle].first_use <= use)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* The plan's own lists stay empty, since they may lie in one block with it. */
+static spl_plan *copy_with_residents(const spli_expansion *expansion, const spl_plan *plan)
+{
+    const spli_traffic *traffic = &expansion->inference->traffic;
+    spl_plan whole = *plan;
+    whole.kept.at = spli_allocate(expansion->units->count, sizeof *whole.kept.at);
+    whole.owed.at = spli_allocate(traffic->owed.count, sizeof *whole.owed.at);
+    const bool ok = whole.kept.at && whole.owed.at;
+    for (uint32_t u = 0, next = 0; ok && u < expansion->units->count; u++) {
+        if (expansion->inference->fates.at[u] != SPLI_RESIDES)
+            continue;
+        const spli_unit *unit = &expansion->units->at[u];
+        const spli_inferred_copy upload = {
+            .box = unit->box, .unit = u, .task = task_of_use(plan->program, unit->first_use), .direction = SPLI_UP};
+        const bool is_overwritten = next < traffic->overwritten.count && traffic->overwritten.at[next] == u;
+        next += is_overwritten;
+        whole.kept.at[whole.kept.count++] = (spli_kept){resident_move(expansion, &upload), is_overwritten};
+    }
+    for (size_t o = 0; ok && o < traffic->owed.count; o++)
+        whole.owed.at[whole.owed.count++] = resident_move(expansion, &traffic->owed.at[o]);
+    spl_plan *copy = ok ? spli_plan_copy(&whole, plan->program) : NULL;
+    free(whole.kept.at);
+    free(whole.owed.at);
+    return copy;
+}
+
+static void restore_numbers(const spli_expansion *expansion, spl_plan *plan)
 {
     const uint32_t *origins = expansion->task_origins.at;
     for (size_t s = 0; s < plan->steps.count; s++) {
@@ -189,15 +310,28 @@ void spli_restore_numbers(const spli_expansion *expansion, spl_plan *plan)
         spli_move *move = &plan->moves.at[m];
         move->inferred = expansion->is_inferred.at[move->task];
         move->task = origins[move->task];
-        restore_buffer(expansion, &move->from);
-        restore_buffer(expansion, &move->to);
+        restore_ends(expansion, move);
     }
     for (size_t p = 0; p < plan->places.count; p++)
-        restore_buffer(expansion, &plan->places.at[p]);
+        restore_place(expansion, &plan->places.at[p]);
     for (size_t l = 0; l < plan->loops.count; l++)
         plan->loops.at[l].task = origins[plan->loops.at[l].task];
     if (plan->no_replay.text && plan->no_replay.task != SPLI_NONE)
         plan->no_replay.task = origins[plan->no_replay.task];
     spli_program_release(plan->program);
     plan->program = spli_program_retain(expansion->program.declared);
+}
+
+bool spli_restore_plan(const spli_expansion *expansion, spl_plan **plan)
+{
+    const spli_inference *inference = expansion->inference;
+    spl_plan *restored = *plan;
+    restore_numbers(expansion, restored);
+    restored->memories.at[SPLI_IN_SPILL].bytes = inference->spill_bytes;
+    restored->memories.at[SPLI_IN_RESIDENT].bytes = inference->residence.resident_bytes;
+    if (!inference->residence.resident_bytes)
+        return true;
+    *plan = copy_with_residents(expansion, restored);
+    spl_plan_destroy(restored);
+    return *plan != NULL;
 }

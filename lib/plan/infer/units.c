@@ -3,33 +3,19 @@
 #include <string.h>
 
 #include "graph/overlap.h"
+#include "graph/reshape.h"
 
 enum { COMPARISONS_A_REGION = 256 }; /* to tell whether blocks overlap */
 
 /* A use of planned memory. */
 typedef struct {
     spli_box box;
+    int64_t reach; /* its unit goes at least so far */
     uint32_t buffer, use;
-    bool may_pack;
+    bool may_pack, is_tied;
 } region;
 
 typedef SPLI_ARRAY(region) regions;
-
-static bool list_regions(const spli_program *program, regions *all)
-{
-    for (uint32_t t = 0; t < program->tasks.count; t++) {
-        const spli_task *task = &program->tasks.at[t];
-        for (uint32_t u = 0; u < task->use_count && !task->empty; u++) {
-            const spli_use *use = &program->uses.at[task->first_use + u];
-            const region next = {spli_touched_box(program, t, use), use->buffer, task->first_use + u,
-                                 use->packed || task->work == SPLI_NONE};
-            const bool is_planned = !spli_use_on_host(task, u) && !program->buffers.at[use->buffer].external;
-            if (is_planned && spli_box_volume(&next.box) && !spli_push(all, next))
-                return false;
-        }
-    }
-    return true;
-}
 
 static int by_buffer_and_box(const void *left, const void *right)
 {
@@ -38,6 +24,50 @@ static int by_buffer_and_box(const void *left, const void *right)
     if (a->buffer != b->buffer)
         return a->buffer < b->buffer ? -1 : 1;
     return spli_compare_boxes(&a->box, &b->box);
+}
+
+/* Takes the regions of one task. Those of a buffer in which any is tied all reach to the end of the last. */
+static void tie_regions(region *own, size_t count)
+{
+    qsort(own, count, sizeof *own, by_buffer_and_box);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        bool is_tied = false;
+        int64_t reach = 0;
+        for (; end < count && own[end].buffer == own[first].buffer; end++) {
+            is_tied |= own[end].is_tied;
+            reach = spli_max(reach, own[end].reach);
+        }
+        for (size_t r = first; is_tied && end - first > 1 && r < end; r++) {
+            own[r].reach = reach;
+            own[r].may_pack = false;
+        }
+    }
+}
+
+static bool list_regions(const spli_program *program, regions *all)
+{
+    for (uint32_t t = 0; t < program->tasks.count; t++) {
+        const spli_task *task = &program->tasks.at[t];
+        const size_t first = all->count;
+        bool any_is_tied = false;
+        for (uint32_t u = 0; u < task->use_count && !task->empty; u++) {
+            const spli_use *use = &program->uses.at[task->first_use + u];
+            const spli_box box = spli_touched_box(program, t, use);
+            const region next = {.box = box,
+                                 .reach = spli_box_end(&box),
+                                 .buffer = use->buffer,
+                                 .use = task->first_use + u,
+                                 .may_pack = use->packed || task->work == SPLI_NONE,
+                                 .is_tied = use->depend};
+            any_is_tied |= use->depend;
+            const bool is_planned = !spli_use_on_host(task, u) && !program->buffers.at[use->buffer].external;
+            if (is_planned && spli_box_volume(&next.box) && !spli_push(all, next))
+                return false;
+        }
+        if (any_is_tied && all->count - first > 1)
+            tie_regions(all->at + first, all->count - first);
+    }
+    return true;
 }
 
 /* Past the regions that equal the first. */
@@ -70,13 +100,25 @@ static bool are_packed_blocks(const region *first, const region *end, bool *apar
     return true;
 }
 
-static void add_unit(const region *first, const region *end, bool packed, spli_units *units)
+static void add_unit(const spli_program *program, const region *first, const region *end, bool packed,
+                     spli_units *units)
 {
-    spli_unit unit = {.low = first->box.offset, .buffer = first->buffer};
-    int64_t most_runs = 1;
+    const spli_buffer *buffer = &program->buffers.at[first->buffer];
+    spli_unit unit = {.low = buffer->fixed ? 0 : first->box.offset,
+                      .high = buffer->fixed ? buffer->bytes : 0,
+                      .buffer = first->buffer,
+                      .first_use = first->use,
+                      .use_count = (uint32_t)(end - first),
+                      .may_reside = buffer->kept};
+    int64_t most_runs = 1, written_to = unit.low;
     for (const region *r = first; r < end; r++) {
         units->unit_of[r->use] = (uint32_t)units->count;
+        unit.first_use = (uint32_t)spli_min(unit.first_use, r->use);
         unit.high = spli_max(unit.high, spli_box_end(&r->box));
+        const bool writes = program->uses.at[r->use].mode != SPLI_IN;
+        unit.is_written |= writes;
+        if (writes && spli_box_is_contiguous(&r->box) && r->box.offset <= written_to)
+            written_to = spli_max(written_to, spli_box_end(&r->box));
         if (!spli_box_is_contiguous(&r->box) && spli_box_runs(&r->box) > most_runs) {
             most_runs = spli_box_runs(&r->box);
             unit.grid = spli_grid_for(r->box);
@@ -85,19 +127,21 @@ static void add_unit(const region *first, const region *end, bool packed, spli_u
     const bool is_first = !units->first_unit[unit.buffer + 1];
     unit.reach = is_first ? unit.high : spli_max(units->at[units->count - 1].reach, unit.high);
     unit.bytes = packed ? spli_box_volume(&first->box) : unit.high - unit.low;
+    unit.box = spli_is_packed(&unit) ? first->box : spli_flat_box(unit.low, unit.bytes);
+    unit.is_all_written = written_to == unit.high;
     units->first_unit[unit.buffer + 1]++;
     units->at[units->count++] = unit;
 }
 
 /* The regions of one stretch. */
-static bool add_units(const region *first, const region *end, bool is_fixed, spli_units *units)
+static bool add_units(const spli_program *program, const region *first, const region *end, spli_units *units)
 {
     bool apart = false;
-    if (!is_fixed && !are_packed_blocks(first, end, &apart))
+    if (!program->buffers.at[first->buffer].fixed && !are_packed_blocks(first, end, &apart))
         return false;
     for (const region *next = end; first < end; first = next) {
         next = apart ? next_distinct(first, end) : end;
-        add_unit(first, next, apart, units);
+        add_unit(program, first, next, apart, units);
     }
     return true;
 }
@@ -111,16 +155,43 @@ static bool group_regions(const spli_program *program, regions *all, spli_units 
         qsort(all->at, all->count, sizeof *all->at, by_buffer_and_box);
     for (size_t first = 0, end = 0; first < all->count; first = end) {
         const uint32_t buffer = all->at[first].buffer;
-        const bool is_fixed = program->buffers.at[buffer].fixed;
-        int64_t reach = is_fixed ? INT64_MAX : spli_box_end(&all->at[first].box);
+        int64_t reach = program->buffers.at[buffer].fixed ? INT64_MAX : all->at[first].reach;
         for (; end < all->count && all->at[end].buffer == buffer && all->at[end].box.offset < reach; end++)
-            reach = spli_max(reach, spli_box_end(&all->at[end].box));
-        if (!add_units(all->at + first, all->at + end, is_fixed, units))
+            reach = spli_max(reach, all->at[end].reach);
+        if (!add_units(program, all->at + first, all->at + end, units))
             return false;
     }
     for (size_t b = 0; b < program->buffers.count; b++)
         units->first_unit[b + 1] += units->first_unit[b];
     return true;
+}
+
+static void note_host_use(const spli_use *use, spli_box box, spli_units *units)
+{
+    const uint32_t end = units->first_unit[use->buffer + 1];
+    for (uint32_t u = spli_first_unit_past(units, use->buffer, box.offset);
+         u < end && units->at[u].low < spli_box_end(&box); u++) {
+        spli_unit *unit = &units->at[u];
+        unit->host_reads |= use->mode != SPLI_OUT;
+        unit->host_writes |= use->mode != SPLI_IN;
+        const bool is_flat = !unit->grid.pitch && !spli_is_packed(unit) && spli_box_is_contiguous(&box);
+        unit->may_reside &= is_flat && (unit->is_all_written || !unit->host_reads);
+    }
+}
+
+static void note_host_uses(const spli_program *program, spli_units *units)
+{
+    for (uint32_t t = 0; t < program->tasks.count; t++) {
+        const spli_task *task = &program->tasks.at[t];
+        for (uint32_t u = 0; u < task->use_count && !task->empty; u++) {
+            const spli_use *use = &program->uses.at[task->first_use + u];
+            if (!spli_use_on_host(task, u) || !program->buffers.at[use->buffer].kept)
+                continue;
+            const spli_box box = spli_touched_box(program, t, use);
+            if (spli_box_volume(&box))
+                note_host_use(use, box, units);
+        }
+    }
 }
 
 bool spli_find_units(const spli_program *program, spli_units *units)
@@ -133,6 +204,8 @@ bool spli_find_units(const spli_program *program, spli_units *units)
     regions all = {0};
     const bool ok = list_regions(program, &all) && group_regions(program, &all, units);
     spli_clear(&all);
+    if (ok)
+        note_host_uses(program, units);
     return ok;
 }
 
@@ -141,6 +214,14 @@ void spli_units_free(spli_units *units)
     free(units->at);
     free(units->first_unit);
     free(units->unit_of);
+}
+
+spli_box spli_box_in_home(const spli_unit *unit, spli_box box, int64_t at)
+{
+    if (spli_is_packed(unit))
+        return spli_compact_box(at, &unit->box);
+    box.offset += at - unit->low;
+    return box;
 }
 
 uint32_t spli_first_unit_past(const spli_units *units, uint32_t buffer, int64_t offset)

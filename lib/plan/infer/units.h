@@ -4,21 +4,29 @@
  * such regions cover. Kernels that use bytes [0, 100), [80, 200) and [200, 300) make two units, [0, 200) and
  * [200, 300). So the layers of a model may be buffers, or ranges of one buffer.
  *
+ * Regions that a task reaches through one pointer keep their distance, and so are in one unit too.
+ *
  * Blocks of a matrix interleave, and so are one unit. But if they may be packed and no two overlap, each is its own.
  *
  * None of this depends on the budget, so it is found once for all candidates. */
 #ifndef SPLI_PLAN_INFER_UNITS_H
 #define SPLI_PLAN_INFER_UNITS_H
 
-#include "graph/program.h"
 #include "plan/infer/cuboids.h"
+#include "plan/model/problem.h"
 
 typedef struct {
     int64_t low, high; /* in the buffer */
     int64_t reach;     /* the highest `high` of the buffer's units up to this one */
     int64_t bytes;     /* that its regions could cover: with no gaps, if it is packed */
+    spli_box box;      /* those bytes */
     spli_grid grid;
     uint32_t buffer;
+    uint32_t first_use, use_count;
+    bool is_written, is_all_written; /* on the GPU: in part; and surely in every byte */
+    /* Of a kept buffer only: */
+    bool host_reads, host_writes;
+    bool may_reside; /* see resident.h */
 } spli_unit;
 
 typedef struct {
@@ -31,6 +39,20 @@ typedef struct {
 /* Free them even on failure. */
 bool spli_find_units(const spli_program *program, spli_units *units);
 void spli_units_free(spli_units *units);
+
+/* With the bytes before it that keep its alignment. */
+static inline int64_t spli_unit_room(const spli_unit *unit)
+{
+    return spli_round_up(unit->low % SPLI_ALIGNMENT + unit->bytes, SPLI_ALIGNMENT);
+}
+
+static inline bool spli_is_packed(const spli_unit *unit)
+{
+    return unit->bytes != unit->high - unit->low;
+}
+
+/* Where some of a unit's bytes lie in a home of its own that starts at `at`. Of a packed unit, they are all of it. */
+spli_box spli_box_in_home(const spli_unit *unit, spli_box box, int64_t at);
 
 /* The first unit of the buffer that may hold a byte at or past `offset`. */
 uint32_t spli_first_unit_past(const spli_units *units, uint32_t buffer, int64_t offset);

@@ -46,7 +46,7 @@ static const char *cure_for(const spli_problem *problem, const spli_shortage *sh
         return cure_for_loop(problem, shortage->task);
     if (shortage->own_bytes < shortage->need_bytes && shortage->own_bytes <= problem->budget_bytes)
         return "keep less on the device between tasks: download data, and upload it again when it is needed. "
-               "The planner does that itself for buffers that have SPL_AUTO and a host side";
+               "The planner does that itself for buffers that have SPL_AUTO";
     return work ? "let the planner cut the work with .loop and spl_each()" : "declare it in smaller pieces";
 }
 

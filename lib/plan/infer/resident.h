@@ -1,0 +1,41 @@
+/* Choosing the resident units: the kept data that stays on the GPU from launch to launch.
+ *
+ * The others go through the arena in each launch, and need room there. A slot is the most that one task needs of them,
+ * and a recipe says how many half slots are left. Two slots let each upload run beside the task before.
+ *
+ * The rest of the memory goes first to the units that would be moved most often for their size: those with many uses,
+ * and those that are written. Among equals, the resident ones are spread evenly by their first use, so that the link
+ * always has work. Take 9 layers and a state x of equal sizes, in room for 6:
+ *
+ *     x            used 9 times and written, so it is resident. A slot is then one layer, and two leave room for 3
+ *     layer        1 2 3 4 5 6 7 8 9
+ *     resident     R . . R . . R . .     a launch can start at once, and the link is busy until the last layer
+ *
+ * Costs play no part in that, so one recipe always picks the same units.
+ *
+ * A unit that the host's side also uses may reside only if all those regions are ranges. If the host reads it, the
+ * launch must also write all of it: the host's copy may be stale, and no other host byte may be written. */
+#ifndef SPLI_PLAN_INFER_RESIDENT_H
+#define SPLI_PLAN_INFER_RESIDENT_H
+
+#include "plan/infer/contents.h"
+
+enum { SPLI_TILED_SHARE = 8 }; /* the tiles of a region are taken to need this fraction of the budget */
+
+typedef struct {
+    int64_t resident_bytes;
+    int64_t arena_bytes; /* that they leave for each launch; negative if they do not fit */
+    int64_t slot_bytes;
+    bool takes_all; /* that may reside */
+} spli_residence;
+
+/* What all launches of a run may take together. */
+int64_t spli_shared_budget(const spli_problem *problem);
+/* What resident data leaves for each arena; negative if it does not fit. */
+int64_t spli_arena_budget(const spli_problem *problem, int64_t resident_bytes);
+
+/* Sets each unit's fate to SPLI_RESIDES or SPLI_AS_DECLARED. False if memory runs out. */
+bool spli_choose_residents(const spli_problem *problem, const spli_units *units, uint8_t half_slots, uint8_t *fates,
+                           spli_residence *residence);
+
+#endif

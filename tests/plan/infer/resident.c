@@ -1,0 +1,171 @@
+#include "plan/common.h"
+#include "report/words.h"
+
+#define SIZE (1024 * US)
+
+enum { MOST_HANDLES = 256 };
+static spl_data *handles[MOST_HANDLES];
+static size_t handle_count;
+
+/* Planning touches no host byte, so the addresses need only be apart. */
+static spl_region kept(spl_graph *g, int64_t bytes)
+{
+    ck_assert_uint_lt(handle_count, MOST_HANDLES);
+    spl_data *data = spl_data_create((const void *)((uintptr_t)(handle_count + 1) << 36), bytes);
+    handles[handle_count++] = data;
+    return spl_buffer(g, .data = data, .flags = SPL_PINNED);
+}
+
+static void destroy(spl_graph *g, spl_plan *plan)
+{
+    spl_plan_destroy(plan);
+    spl_graph_destroy(g);
+    while (handle_count)
+        assert_ok(spl_data_destroy(handles[--handle_count]));
+}
+
+static spl_plan *plan_in(const spl_graph *g, int64_t budget_bytes)
+{
+    spl_plan *plan = plan_on(g, ideal_machine(), (spl_options){.memory_bytes = (size_t)budget_bytes});
+    ck_assert(follows_from_its_recipe(g, plan));
+    ck_assert_int_le(plan->least_bytes[SPLI_UP], spli_moved_bytes(plan, SPLI_UP));
+    ck_assert_int_le(plan->least_bytes[SPLI_DOWN], spli_moved_bytes(plan, SPLI_DOWN));
+    return plan;
+}
+
+static int64_t owed_bytes(const spl_plan *plan)
+{
+    int64_t bytes = 0;
+    for (const spli_move *move = plan->owed.at; move < plan->owed.at + plan->owed.count; move++)
+        bytes += move->bytes * move->rows * move->planes;
+    return bytes;
+}
+
+/* Buffer 0 is the state. */
+static spl_graph *layers(int count, int64_t cost_us)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region x = kept(g, SIZE);
+    for (int layer = 0; layer < count; layer++)
+        spl_call(g, COSTING(cost_us), spl_in(kept(g, SIZE)), spl_inout(x));
+    return g;
+}
+
+/* A bit for each buffer. */
+static uint64_t residents_of(const spl_plan *plan)
+{
+    uint64_t buffers = 0;
+    for (size_t k = 0; k < plan->kept.count; k++)
+        if (plan->kept.at[k].move.to.memory == SPLI_IN_RESIDENT)
+            buffers |= (uint64_t)1 << plan->kept.at[k].move.to.buffer;
+    return buffers;
+}
+
+START_TEST(with_enough_memory_nothing_moves_and_just_the_written_bytes_are_owed)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region x = kept(g, 10000), y = kept(g, 4000);
+    spl_call(g, COSTING(1), spl_in(spl_range(x, 100, 5000)), spl_out(y));
+    spl_call(g, COSTING(1), spl_in(y), spl_out(spl_range(x, 1000, 300)));
+    spl_plan *plan = plan_in(g, 0);
+    ck_assert_uint_eq(plan->moves.count, 0);
+    ck_assert_int_eq(spli_arena_bytes(plan), 0);
+    ck_assert_uint_eq(plan->kept.count, 2);
+    ck_assert_int_eq(plan->kept.at[0].move.bytes, 5000);
+    ck_assert(!plan->kept.at[0].is_overwritten && plan->kept.at[1].is_overwritten);
+    ck_assert_int_eq(owed_bytes(plan), 4300);
+    destroy(g, plan);
+}
+END_TEST
+
+START_TEST(memory_is_not_saved_by_streaming_kept_data)
+{
+    spl_graph *g = spl_graph_create();
+    for (int layer = 0; layer < 32; layer++)
+        spl_call(g, COSTING(1000000), spl_in(kept(g, 512 * MIB)));
+    spl_plan *plan = plan_in(g, 0);
+    ck_assert_int_eq(spli_resident_bytes(plan), 32 * (512 * MIB));
+    destroy(g, plan);
+}
+END_TEST
+
+START_TEST(a_host_task_gets_resident_bytes_down_and_its_own_go_up)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region x = kept(g, 4000);
+    spl_host(g, COSTING(1), spl_in(spl_range(x, 0, 100)), spl_out(spl_range(x, 1000, 30)));
+    spl_call(g, COSTING(1), spl_inout(x));
+    spl_plan *plan = plan_in(g, 0);
+    ck_assert_int_eq(spli_moved_bytes(plan, SPLI_DOWN), 100);
+    ck_assert_int_eq(spli_moved_bytes(plan, SPLI_UP), 30);
+    ck_assert_int_eq(owed_bytes(plan), 4000);
+    destroy(g, plan);
+}
+END_TEST
+
+START_TEST(blocks_that_are_packed_reside_without_their_gaps)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region matrix = kept(g, 8 * SIZE);
+    for (int64_t column = 0; column < 2; column++) {
+        const spl_region block = spl_rect(matrix, column * 1024, 1024, 1000, 8192);
+        spl_call(g, COSTING(1), spl_inout(block), spl_pitch(block));
+    }
+    spl_plan *plan = plan_in(g, 2 * SIZE);
+    ck_assert_int_eq(spli_resident_bytes(plan), 2 * SIZE);
+    ck_assert_int_eq(owed_bytes(plan), 2 * SIZE);
+    destroy(g, plan);
+}
+END_TEST
+
+START_TEST(regions_behind_one_pointer_reside_together)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region x = kept(g, 4000);
+    spl_call(g, COSTING(1), spl_in(spl_range(x, 0, 1000)), spl_depend(spl_out(spl_range(x, 3000, 1000))));
+    spl_plan *plan = plan_in(g, 0);
+    ck_assert_uint_eq(plan->kept.count, 1);
+    ck_assert_int_eq(owed_bytes(plan), 1000);
+    destroy(g, plan);
+}
+END_TEST
+
+/* The example of resident.h. */
+START_TEST(the_state_resides_and_layers_are_spread_evenly_whatever_they_cost)
+{
+    for (int64_t cost_us = 400; cost_us <= 600; cost_us += 100) {
+        spl_graph *g = layers(9, cost_us);
+        spl_plan *plan = plan_in(g, 6 * SIZE);
+        ck_assert_uint_eq(residents_of(plan), 1 | 1 << 1 | 1 << 4 | 1 << 7);
+        ck_assert_int_le(plan->makespan_ns, 6 * SIZE + cost_us * US);
+        ck_assert_int_eq(plan->least_bytes[SPLI_UP], 4 * SIZE);
+        ck_assert_int_ge(plan->lower_bound_ns, 4 * SIZE);
+        destroy(g, plan);
+    }
+}
+END_TEST
+
+START_TEST(launches_that_overlap_share_the_resident_data)
+{
+    spl_graph *g = layers(16, 500);
+    for (size_t slots = 6; slots <= 18; slots += 4) {
+        spl_plan *plan = plan_on(g, ideal_machine(), (spl_options){.memory_bytes = slots * SIZE, .depth = 3});
+        ck_assert_int_le(3 * spli_arena_bytes(plan) + spli_resident_bytes(plan), (int64_t)slots * SIZE);
+        ck_assert(slots < 17 || !plan->moves.count);
+        spl_plan_destroy(plan);
+    }
+    destroy(g, NULL);
+}
+END_TEST
+
+START_TEST(room_for_one_task_is_still_enough)
+{
+    spl_graph *g = layers(4, 500);
+    destroy(g, plan_in(g, 2 * SIZE));
+}
+END_TEST
+
+SUITE(with_enough_memory_nothing_moves_and_just_the_written_bytes_are_owed, memory_is_not_saved_by_streaming_kept_data,
+      a_host_task_gets_resident_bytes_down_and_its_own_go_up, blocks_that_are_packed_reside_without_their_gaps,
+      regions_behind_one_pointer_reside_together, the_state_resides_and_layers_are_spread_evenly_whatever_they_cost,
+      launches_that_overlap_share_the_resident_data, room_for_one_task_is_still_enough)
