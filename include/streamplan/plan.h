@@ -101,12 +101,26 @@ double spl_plan_lower_bound_us(const spl_plan *plan);
 /** The predicted time, in microseconds, of the declared tasks, uncut and one after another. */
 double spl_plan_serial_us(const spl_plan *plan);
 
-/** The device memory that one launch needs for its planned buffers. */
+/** The device memory that one launch needs for its planned buffers, kept data included. */
 size_t spl_plan_device_bytes(const spl_plan *plan);
 
 /** Plans @p graph with the default machine and options, and prints it to @p file as ::SPL_TEXT.
  * @return As spl_plan_create() and spl_plan_print(). */
 spl_status spl_dry_run(const spl_graph *graph, FILE *file);
+
+/** Prints the predicted time of @p graph against its memory budget, from the least budget that fits to where more
+ * gains nothing. It plans the graph up to 48 times, and fewer if it is large.
+ * @param graph, machine, options, options_size  As for spl_plan_create(), except that `memory_bytes` is the largest
+ *                      budget to try. By default there is no largest, whatever the machine's memory.
+ * @param format        ::SPL_TEXT or ::SPL_SUMMARY for a table, ::SPL_JSON or ::SPL_SVG.
+ * @param file          It is flushed.
+ * @return As spl_plan_create() with the largest budget, and as spl_plan_print(). */
+spl_status spl_budgets_print(const spl_graph *graph, const spl_machine *machine, const spl_options *options,
+                             size_t options_size, spl_format format, FILE *file);
+
+/** As spl_budgets_print(), to @p path, which is replaced as by spl_graph_save_file(). */
+spl_status spl_budgets_print_file(const spl_graph *graph, const spl_machine *machine, const spl_options *options,
+                                  size_t options_size, spl_format format, const char *path);
 /** @} */
 
 SPL_END_C

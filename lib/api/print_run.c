@@ -30,15 +30,16 @@ static spl_status print_plans(const spl_run *run, spl_format format, FILE *file)
 {
     const spl_plan *now = run->executable->plan;
     const spl_plan *then = run->measured_plan ? run->measured_plan : now;
+    const uint8_t *kinds = run->memory.host_kinds;
     if (!run->measured || !file || ((format == SPL_JSON || format == SPL_DOT) && !have_equal_steps(then, now)))
-        return spl_plan_print(now, format, file);
+        return spli_report(now, kinds, NULL, format, file);
     if (format == SPL_JSON || format == SPL_DOT)
-        return spli_report(now, run->measured, format, file);
-    const spl_status status = spli_report(then, run->measured, format, file);
+        return spli_report(now, kinds, run->measured, format, file);
+    const spl_status status = spli_report(then, kinds, run->measured, format, file);
     if (status != SPL_OK || then == now || !is_for_people(format))
         return status;
     (void)fputs("\nPlanned again with the measured costs, the run now follows this plan:\n\n", file);
-    return spl_plan_print(now, format, file); /* which reports a failed write */
+    return spli_report(now, kinds, NULL, format, file); /* which reports a failed write */
 }
 
 static const char *obstacle_in_launches(const spli_history *history)

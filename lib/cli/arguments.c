@@ -7,26 +7,37 @@
 
 #include "cli/terminal.h"
 
-enum { OPERAND = 1, MACHINE = 256, FORMAT, ORDER, EFFORT, MEMORY, STREAMS, TILES, VERIFY, DEVICE, VERSION };
+enum {
+    OPERAND = 1,
+    MACHINE = 256,
+    FORMAT,
+    ORDER,
+    EFFORT,
+    MEMORY,
+    SPILL,
+    BUDGETS,
+    DEPTH,
+    STREAMS,
+    TILES,
+    VERIFY,
+    DEVICE,
+    VERSION
+};
 
 static const char *const commands[] = {"plan", "machines", "calibrate", "help", NULL};
 static const char *const formats[] = {"text", "summary", "json", "dot", "svg", "trace", NULL};
 static const char *const orders[] = {"best", "declared", "serial", NULL};
 static const char *const efforts[] = {"quick", "thorough", NULL};
 
-static const struct option options[] = {{"machine", required_argument, NULL, MACHINE},
-                                        {"format", required_argument, NULL, FORMAT},
-                                        {"order", required_argument, NULL, ORDER},
-                                        {"effort", required_argument, NULL, EFFORT},
-                                        {"memory", required_argument, NULL, MEMORY},
-                                        {"streams", required_argument, NULL, STREAMS},
-                                        {"tiles", required_argument, NULL, TILES},
-                                        {"verify", no_argument, NULL, VERIFY},
-                                        {"device", required_argument, NULL, DEVICE},
-                                        {"output", required_argument, NULL, 'o'},
-                                        {"help", no_argument, NULL, 'h'},
-                                        {"version", no_argument, NULL, VERSION},
-                                        {0}};
+static const struct option options[] = {
+    {"machine", required_argument, NULL, MACHINE}, {"format", required_argument, NULL, FORMAT},
+    {"order", required_argument, NULL, ORDER},     {"effort", required_argument, NULL, EFFORT},
+    {"memory", required_argument, NULL, MEMORY},   {"spill", required_argument, NULL, SPILL},
+    {"budgets", no_argument, NULL, BUDGETS},       {"depth", required_argument, NULL, DEPTH},
+    {"streams", required_argument, NULL, STREAMS}, {"tiles", required_argument, NULL, TILES},
+    {"verify", no_argument, NULL, VERIFY},         {"device", required_argument, NULL, DEVICE},
+    {"output", required_argument, NULL, 'o'},      {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, VERSION},       {0}};
 
 static bool read_choice(const char *what, const char *word, const char *const *words, size_t *index)
 {
@@ -64,7 +75,7 @@ static bool read_count(const char *option, const char *text, size_t least, size_
     return true;
 }
 
-static bool read_size(const char *text, size_t *bytes)
+static bool read_size(const char *option, const char *text, size_t *bytes)
 {
     static const struct {
         const char *name;
@@ -81,8 +92,8 @@ static bool read_size(const char *text, size_t *bytes)
             return true;
         }
     }
-    cli_complain("--memory must be a size above zero, such as 4096, 500MB (powers of 1000) or 8GiB (of 1024), not '%s'",
-                 text);
+    cli_complain("%s must be a size above zero, such as 4096, 500MB (powers of 1000) or 8GiB (of 1024), not '%s'",
+                 option, text);
     return false;
 }
 
@@ -103,7 +114,14 @@ static bool read_option(int code, const char *value, cli_request *request)
     case EFFORT:
         return read_choice("--effort", value, efforts, &request->options.effort);
     case MEMORY:
-        return read_size(value, &request->options.memory_bytes);
+        return read_size("--memory", value, &request->options.memory_bytes);
+    case SPILL:
+        return read_size("--spill", value, &request->options.spill_bytes);
+    case BUDGETS:
+        request->budgets = true;
+        break;
+    case DEPTH:
+        return read_count("--depth", value, 1, &request->options.depth);
     case STREAMS:
         return read_count("--streams", value, 1, &request->options.streams);
     case TILES:
@@ -160,6 +178,8 @@ static bool read_command(const call *given, cli_request *request)
         cli_complain("plan needs a graph file, or - for standard input");
     else if (action == CLI_PLAN && request->machine && !strcmp(request->machine, "-") && !strcmp(request->graph, "-"))
         cli_complain("the graph and the machine cannot both come from standard input");
+    else if (request->budgets && (request->format == SPL_DOT || request->format == SPL_TRACE))
+        cli_complain("with --budgets, --format must be text, json or svg, not '%s'", formats[request->format]);
     else if (action == CLI_MACHINES && request->output && !request->machine)
         cli_complain("machines takes -o only with the name of the machine to save");
     else

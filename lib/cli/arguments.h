@@ -15,6 +15,7 @@ typedef struct {
     const char *output;  /* NULL: standard output */
     spl_format format;
     spl_options options;
+    bool budgets; /* time against budget, in place of one plan */
     size_t device;
 } cli_request;
 

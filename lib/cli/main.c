@@ -21,6 +21,9 @@ static const char help[] = "Usage: streamplan plan GRAPH [OPTION...]   schedule 
                            "  --order ORDER        best (default), declared or serial\n"
                            "  --effort EFFORT      quick (default) or thorough\n"
                            "  --memory SIZE        the most device memory to use, such as 500MB or 8GiB\n"
+                           "  --budgets            show time against budget, up to --memory: text, json or svg\n"
+                           "  --spill SIZE         the most pinned host memory for scratch that does not fit\n"
+                           "  --depth N            how many launches may overlap; they share both of those\n"
                            "  --streams N          the most streams for kernels\n"
                            "  --tiles N            cut each loop into N tiles (default: chosen by cost)\n"
                            "  --verify             check the plan with the independent verifier\n"
@@ -34,6 +37,7 @@ static const char help[] = "Usage: streamplan plan GRAPH [OPTION...]   schedule 
                            "  streamplan plan graph.json\n"
                            "  streamplan plan graph.json --machine a100 --memory 8GiB --format summary\n"
                            "  streamplan plan graph.json --format svg -o plan.svg\n"
+                           "  streamplan plan graph.json --budgets\n"
                            "  streamplan calibrate -o server.json                  # on the GPU server\n"
                            "  streamplan plan graph.json --machine server.json     # anywhere\n"
                            "\n"
@@ -91,21 +95,39 @@ static bool save_machine(const spl_machine *machine, const char *path)
                 : succeeded_on("standard output", spl_machine_save(machine, stdout));
 }
 
-static bool plan_graph(const cli_request *request)
+static bool print_plan(const cli_request *request, const spl_graph *graph, const spl_machine *machine)
 {
-    spl_machine *machine = NULL;
-    spl_graph *graph = NULL;
     spl_plan *plan = NULL;
-    /* The graph is a file already, often in that very folder, which would grow with each look at it. */
-    (void)unsetenv("STREAMPLAN_SAVE");
-    bool ok = load_machine(request->machine, &machine) && load_graph(request->graph, &graph) &&
-              succeeded_on(input_name(request->graph),
+    bool ok = succeeded_on(input_name(request->graph),
                            spl_plan_create(graph, machine, &request->options, sizeof request->options, &plan));
     if (ok && request->output)
         ok = succeeded(spl_plan_print_file(plan, request->format, request->output));
     else if (ok)
         ok = succeeded_on("standard output", spl_plan_print(plan, request->format, stdout));
     spl_plan_destroy(plan);
+    return ok;
+}
+
+static bool print_budgets(const cli_request *request, const spl_graph *graph, const spl_machine *machine)
+{
+    const spl_options *options = &request->options;
+    const spl_status status =
+        request->output
+            ? spl_budgets_print_file(graph, machine, options, sizeof *options, request->format, request->output)
+            : spl_budgets_print(graph, machine, options, sizeof *options, request->format, stdout);
+    if (status != SPL_IO)
+        return succeeded_on(input_name(request->graph), status);
+    return request->output ? succeeded(status) : succeeded_on("standard output", status);
+}
+
+static bool plan_graph(const cli_request *request)
+{
+    spl_machine *machine = NULL;
+    spl_graph *graph = NULL;
+    /* The graph is a file already, often in that very folder, which would grow with each look at it. */
+    (void)unsetenv("STREAMPLAN_SAVE");
+    const bool ok = load_machine(request->machine, &machine) && load_graph(request->graph, &graph) &&
+                    (request->budgets ? print_budgets : print_plan)(request, graph, machine);
     spl_graph_destroy(graph);
     spl_machine_destroy(machine);
     return ok;

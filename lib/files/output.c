@@ -106,3 +106,9 @@ void spli_put_microseconds(spli_output *out, int64_t ns)
     else
         spli_put(out, "%lld", (long long)ns / 1000);
 }
+
+void spli_put_json_time(spli_output *out, const char *name, int64_t ns)
+{
+    spli_put(out, ", \"%s_us\": ", name);
+    spli_put_microseconds(out, ns);
+}

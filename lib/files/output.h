@@ -29,6 +29,8 @@ void spli_put_json_string(spli_output *out, const char *prefix, const char *text
 /* In few digits, yet so that reading it gives the same double. */
 void spli_put_real(spli_output *out, double value);
 void spli_put_microseconds(spli_output *out, int64_t ns); /* exactly; `ns` is not negative */
+/* A further member of an object, whose key is `name` and "_us". */
+void spli_put_json_time(spli_output *out, const char *name, int64_t ns);
 
 /* Overwrites with '?' the bytes that are not UTF-8. */
 void spli_mend_utf8(char *text);

@@ -1,6 +1,7 @@
 /* For Graphviz: a node for each step, a dashed edge along each stream, and a solid one for each wait. */
 #include "report/dot.h"
 
+#include "report/kept.h"
 #include "report/words.h"
 
 /* Within a label's quotes Graphviz still reads backslash escapes and HTML entities. */
@@ -44,6 +45,9 @@ spl_status spli_print_dot(spli_view *view)
     spli_output *out = &view->out;
     spli_put(out, "digraph plan {\n  label=\"");
     put_label_text(out, spli_say_plan(plan).text);
+    if (plan->kept.count)
+        spli_put(out, "\\nA launch that finds its kept data on the GPU. The first one takes %s.",
+                 spli_say_time(spli_cold_launch_ns(plan, view->host_kinds)).text);
     spli_put(out,
              "\\npredicted %s. Solid: a wait. Dashed: a stream's order. Red: the critical path.\";\n"
              "  labelloc=t;\n  fontname=\"sans-serif\";\n"

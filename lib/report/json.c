@@ -4,14 +4,9 @@
 #include <inttypes.h>
 
 #include "plan/model/problem.h"
+#include "report/kept.h"
 #include "report/recipe.h"
 #include "report/words.h"
-
-static void put_time(spli_output *out, const char *key, int64_t ns)
-{
-    spli_put(out, ", \"%s_us\": ", key);
-    spli_put_microseconds(out, ns);
-}
 
 /* The format has one arena. Resident data is shown behind the working one, where it keeps its alignment. */
 static int64_t resident_start(const spl_plan *plan)
@@ -123,11 +118,11 @@ static void put_step(spli_view *view, uint32_t index, uint32_t *listed_by)
         listed_by[task] = index + 1;
     }
     spli_put(out, "], \"stream\": \"%s\"", spli_say_stream(&plan->streams.at[step->stream]).text);
-    put_time(out, "start", step->start_ns);
-    put_time(out, "end", step->end_ns);
+    spli_put_json_time(out, "start", step->start_ns);
+    spli_put_json_time(out, "end", step->end_ns);
     if (spli_step_was_measured(view, index)) {
-        put_time(out, "measured_start", view->measured[index].start_ns);
-        put_time(out, "measured_end", view->measured[index].end_ns);
+        spli_put_json_time(out, "measured_start", view->measured[index].start_ns);
+        spli_put_json_time(out, "measured_end", view->measured[index].end_ns);
     }
     spli_put(out, "%s, \"waits\": [", view->critical[index] ? ", \"critical\": true" : "");
     for (uint32_t w = 0; w < step->wait_count; w++)
@@ -158,15 +153,19 @@ static void put_totals(spli_view *view)
     spli_output *out = &view->out;
     spli_put(out, "{\"streamplan\": %d, \"machine\": ", SPLI_FILE_VERSION);
     spli_put_json_string(out, "", plan->machine.name);
-    put_time(out, "makespan", plan->makespan_ns);
-    put_time(out, "lower_bound", plan->lower_bound_ns);
-    put_time(out, "serial", plan->serial_ns);
+    spli_put_json_time(out, "makespan", plan->makespan_ns);
+    spli_put_json_time(out, "lower_bound", plan->lower_bound_ns);
+    spli_put_json_time(out, "serial", plan->serial_ns);
     if (plan->recipe.issuing.replayed)
-        put_time(out, "first_launches", plan->first_ns);
+        spli_put_json_time(out, "first_launches", plan->first_ns);
+    if (plan->kept.count) {
+        spli_put_json_time(out, "cold_launch", spli_cold_launch_ns(plan, view->host_kinds));
+        spli_put_json_time(out, "fetch", spli_fetch_of(plan, view->host_kinds).ns);
+    }
     if (view->measured)
-        put_time(out, "measured", view->measured_ns);
+        spli_put_json_time(out, "measured", view->measured_ns);
     if (plan->unbounded_ns)
-        put_time(out, "without_budget", plan->unbounded_ns);
+        spli_put_json_time(out, "without_budget", plan->unbounded_ns);
     if (plan->program->has_automatic) {
         put_each_way(out, "moved_bytes", spli_moved_bytes(plan, SPLI_UP), spli_moved_bytes(plan, SPLI_DOWN));
         put_each_way(out, "least_bytes", plan->least_bytes[SPLI_UP], plan->least_bytes[SPLI_DOWN]);

@@ -20,7 +20,8 @@ static bool wants_colour(FILE *file)
     return isatty(fileno(file)) && !(refusal && *refusal) && terminal && strcmp(terminal, "dumb") != 0;
 }
 
-spl_status spli_report(const spl_plan *plan, const spli_span *measured, spl_format format, FILE *file)
+spl_status spli_report(const spl_plan *plan, const uint8_t *host_kinds, const spli_span *measured, spl_format format,
+                       FILE *file)
 {
     static spl_status (*const printers[])(spli_view *) = {
         [SPL_TEXT] = spli_print_text, [SPL_SUMMARY] = spli_print_summary, [SPL_JSON] = spli_print_json,
@@ -35,6 +36,7 @@ spl_status spli_report(const spl_plan *plan, const spli_span *measured, spl_form
     if (status == SPL_OK)
         status = spli_output_open(&view.out, file);
     if (status == SPL_OK) {
+        view.host_kinds = host_kinds;
         view.colour = wants_colour(file);
         const spl_status printed = printers[format](&view);
         status = spli_output_close(&view.out);
@@ -46,7 +48,7 @@ spl_status spli_report(const spl_plan *plan, const spli_span *measured, spl_form
 
 spl_status spl_plan_print(const spl_plan *plan, spl_format format, FILE *file)
 {
-    return spli_report(plan, NULL, format, file);
+    return spli_report(plan, NULL, NULL, format, file);
 }
 
 typedef struct {

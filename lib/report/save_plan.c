@@ -1,7 +1,6 @@
 #include "report/save_plan.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,6 +10,7 @@
 #include "files/graph_save.h"
 #include "files/save.h"
 #include "machine/estimate.h"
+#include "report/report.h"
 
 typedef struct {
     const spl_plan *plan;
@@ -33,19 +33,23 @@ static spl_status write_machine(const void *subject, FILE *file)
 
 static spl_status write_plan(const void *subject, FILE *file)
 {
-    return spl_plan_print(((const record *)subject)->plan, SPL_JSON, file);
+    const record *saved = subject;
+    return spli_report(saved->plan, saved->host_kinds, NULL, SPL_JSON, file);
 }
 
 static spl_status write_command(const void *subject, FILE *file)
 {
     static const char *const orders[] = {"", " --order declared", " --order serial"};
     const record *saved = subject;
-    const spl_plan *plan = saved->plan;
-    const spl_options *options = &plan->options;
+    const spl_options *options = &saved->plan->options;
     (void)fprintf(file, "streamplan plan %s.graph.json --machine %s.machine.json%s%s", saved->stem, saved->stem,
                   orders[options->order], options->effort == SPL_THOROUGH ? " --effort thorough" : "");
-    if (options->memory_bytes || options->depth > 1)
-        (void)fprintf(file, " --memory %" PRId64, spli_max(1, plan->budget_bytes));
+    if (options->memory_bytes)
+        (void)fprintf(file, " --memory %zu", options->memory_bytes);
+    if (options->spill_bytes)
+        (void)fprintf(file, " --spill %zu", options->spill_bytes);
+    if (options->depth > 1)
+        (void)fprintf(file, " --depth %zu", options->depth);
     if (options->streams)
         (void)fprintf(file, " --streams %zu", options->streams);
     if (options->tiles)

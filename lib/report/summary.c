@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "report/chart.h"
 #include "report/groups.h"
+#include "report/kept.h"
 #include "report/recipe.h"
 #include "report/style.h"
 #include "report/words.h"
@@ -74,6 +75,20 @@ static void put_measured(spli_view *view)
     put_figure(view, "measured", spli_say_time(view->measured_ns), remark);
 }
 
+/* The steps are those of a launch that finds its kept data on the GPU, and leaves it there. */
+static void put_kept_times(spli_view *view)
+{
+    const spli_traffic load = spli_load_of(view->plan, view->host_kinds);
+    const spli_traffic fetch = spli_fetch_of(view->plan, view->host_kinds);
+    if (load.bytes)
+        put_figure(view, "first launch", spli_say_time(spli_cold_launch_ns(view->plan, view->host_kinds)),
+                   spli_say("it also uploads the %s that later ones find on the GPU", spli_say_bytes(load.bytes).text));
+    if (fetch.bytes)
+        put_figure(
+            view, "a fetch", spli_say_time(fetch.ns),
+            spli_say("brings home the %s that launches write and leave there", spli_say_bytes(fetch.bytes).text));
+}
+
 static void put_times(spli_view *view)
 {
     const spl_plan *plan = view->plan;
@@ -87,6 +102,7 @@ static void put_times(spli_view *view)
                             plan->launches_to_earn == 1
                                 ? "1 launch"
                                 : spli_say("%lld launches", (long long)plan->launches_to_earn).text));
+    put_kept_times(view);
     if (view->measured)
         put_measured(view);
     put_figure(view, "serial", spli_say_time(plan->serial_ns), spli_say("the tasks one after another"));
@@ -137,9 +153,16 @@ static void put_memory(spli_view *view)
     const spl_plan *plan = view->plan;
     spli_phrase remark = spli_say("at its peak, of %s %s", plan->options.memory_bytes ? "a budget of" : "the GPU's",
                                   spli_say_bytes(plan->budget_bytes).text);
+    if (spli_resident_bytes(plan))
+        remark = spli_say("%s; %s resident", remark.text, spli_say_bytes(spli_resident_bytes(plan)).text);
     if (spli_staging_bytes(plan))
         remark = spli_say("%s; and %s pinned for staging", remark.text, spli_say_bytes(spli_staging_bytes(plan)).text);
-    put_figure(view, "memory", spli_say_bytes(spli_arena_bytes(plan)), remark);
+    put_figure(view, "memory", spli_say_bytes(spli_arena_bytes(plan) + spli_resident_bytes(plan)), remark);
+    if (spli_spill_bytes(plan))
+        put_figure(view, "spill area", spli_say_bytes(spli_spill_bytes(plan)),
+                   plan->options.spill_bytes ? spli_say("of pinned host memory, within a bound of %s",
+                                                        spli_say_bytes((int64_t)plan->options.spill_bytes).text)
+                                             : spli_say("of pinned host memory"));
     const int64_t loss = plan->unbounded_ns ? plan->makespan_ns - plan->unbounded_ns : 0;
     if (loss > 0)
         put_figure(view, "budget costs", spli_say_time(loss),
@@ -295,7 +318,9 @@ spl_status spli_print_summary(spli_view *view)
     put_engines(view);
     put_memory(view);
     put_traffic(view);
-    spl_status status = spli_print_chart(view);
+    spl_status status = spli_print_kept(view);
+    if (status == SPL_OK)
+        status = spli_print_chart(view);
     if (status == SPL_OK && view->measured)
         status = put_misses(view);
     if (plan->steps.count)

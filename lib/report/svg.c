@@ -1,14 +1,15 @@
 /* The timeline as a picture. Steps too narrow to tell apart are drawn as shades of how busy each column of pixels is,
- * so the file's size follows the picture's and not the plan's. It paints its own background, to read on any page. */
+ * so the file's size follows the picture's and not the plan's. */
 #include "report/svg.h"
 
 #include <math.h>
-#include <string.h>
 
+#include "report/canvas.h"
+#include "report/kept.h"
 #include "report/words.h"
 
 enum { LEFT = 112, COLUMNS = 820, WIDTH = LEFT + COLUMNS + 28, TOP = 96, MEMORY_HEIGHT = 56 };
-enum { NARROWEST_BAR = 3, SHADES = 8, MOST_TALL_LANES = 16, MOST_LINKS = 24, LETTER_WIDTH = 7 };
+enum { NARROWEST_BAR = 3, SHADES = 8, MOST_TALL_LANES = 16, MOST_LINKS = 24 };
 enum { MARK_HEIGHT = 3, MEASURED_HEIGHT = 7 };
 
 typedef struct {
@@ -17,32 +18,6 @@ typedef struct {
     double scale; /* pixels a nanosecond */
     int bar_height, lane_height, memory_top, bottom;
 } picture;
-
-static const char style[] =
-    "<style>\n"
-    "text{font:12px sans-serif;fill:#1f2328}.title{font-size:15px;font-weight:bold}.soft{fill:#59636e}\n"
-    ".page{fill:#fff;stroke:#d1d9e0}.lane{fill:#f3f5f7}.grid{stroke:#d1d9e0}.memory{fill:#8b9bb0}\n"
-    ".on{font-size:11px;fill:#11151a}.end{text-anchor:end}.mid{text-anchor:middle}\n"
-    "@media (prefers-color-scheme:dark){text{fill:#e6edf3}.soft{fill:#9ba4af}\n"
-    ".page{fill:#0d1117;stroke:#3d444d}.lane{fill:#1a2029}.grid{stroke:#3d444d}.memory{fill:#5d6e85}}\n"
-    "</style>\n";
-
-static void put_escaped(spli_output *out, const char *text)
-{
-    for (; *text; text++) {
-        if (strchr("<>&", *text))
-            spli_put(out, "&%s;", *text == '<' ? "lt" : *text == '>' ? "gt" : "amp");
-        else
-            spli_put(out, "%c", *text);
-    }
-}
-
-static void put_text(const picture *p, double x, int y, const char *classes, const char *text)
-{
-    spli_put(&p->view->out, "<text x=\"%.1f\" y=\"%d\" class=\"%s\">", x, y, classes);
-    put_escaped(&p->view->out, text);
-    spli_put(&p->view->out, "</text>\n");
-}
 
 static void begin_rect(const picture *p, double x, int y, double width, int height)
 {
@@ -59,46 +34,36 @@ static int lane_top(const picture *p, uint32_t stream)
     return TOP + (int)spli_min((int64_t)p->view->lane_of[stream] * p->lane_height, INT32_MAX / 2);
 }
 
-static double put_key(const picture *p, double x, const char *colour, int height, const char *name)
-{
-    begin_rect(p, x, 70 - height / 2, 14, height);
-    spli_put(&p->view->out, " fill=\"%s\"/>\n", colour);
-    put_text(p, x + 18, 74, "soft", name);
-    return x + 32 + (double)(LETTER_WIDTH * strlen(name));
-}
-
 static void put_heading(const picture *p)
 {
     static const char *const kinds[] = {"upload", "download", "copy", "fill", "kernel", "call", "host", "staging"};
     const spl_plan *plan = p->view->plan;
     spli_phrase times = spli_say("predicted %s, serial %s, lower bound %s", spli_say_time(plan->makespan_ns).text,
                                  spli_say_time(plan->serial_ns).text, spli_say_time(plan->lower_bound_ns).text);
+    if (plan->kept.count)
+        times = spli_say("%s, first launch %s", times.text,
+                         spli_say_time(spli_cold_launch_ns(plan, p->view->host_kinds)).text);
     if (p->view->measured)
         times = spli_say("measured %s (thin bars), %s", spli_say_time(p->view->measured_ns).text, times.text);
-    put_text(p, 16, 28, "title", spli_say_plan(plan).text);
-    put_text(p, 16, 49, "times", times.text);
+    spli_draw_text(&p->view->out, 16, 28, "title", spli_say_plan(plan).text);
+    spli_draw_text(&p->view->out, 16, 49, "times", times.text);
     bool present[SPLI_STEP_STAGE + 1] = {0};
     for (size_t s = 0; s < plan->steps.count; s++)
         present[plan->steps.at[s].kind] = true;
     double x = 16;
     for (int kind = 0; kind < SPLI_STEP_KINDS; kind++)
         if (present[kind])
-            x = put_key(p, x, spli_step_colour((spli_step_kind)kind), 12, kinds[kind]);
-    (void)put_key(p, x, SPLI_CRITICAL_COLOUR, MARK_HEIGHT, "critical path");
+            x = spli_draw_key(&p->view->out, x, spli_step_colour((spli_step_kind)kind), 12, kinds[kind]);
+    (void)spli_draw_key(&p->view->out, x, SPLI_CRITICAL_COLOUR, MARK_HEIGHT, "critical path");
 }
 
-/* Five to ten ticks, at a round interval. */
 static void put_axis(const picture *p)
 {
-    int64_t decade = 1;
-    while (p->span_ns / decade >= 50)
-        decade *= 10;
-    const int64_t ticks = p->span_ns / decade;
-    const int64_t interval = decade * (ticks <= 10 ? 1 : ticks <= 20 ? 2 : 5);
+    const int64_t interval = spli_tick_interval(p->span_ns);
     for (int64_t tick = 0; tick <= p->span_ns / interval; tick++) {
         const double x = x_of(p, tick * interval);
         spli_put(&p->view->out, "<path class=\"grid\" d=\"M%.1f %dV%d\"/>\n", x, TOP - 4, p->bottom + 4);
-        put_text(p, x, p->bottom + 18, "soft mid", tick ? spli_say_time(tick * interval).text : "0");
+        spli_draw_text(&p->view->out, x, p->bottom + 18, "soft mid", tick ? spli_say_time(tick * interval).text : "0");
     }
 }
 
@@ -112,13 +77,13 @@ static void put_bar(const picture *p, uint32_t index, spli_span span, int y, int
     const double width = x_of(p, span.end_ns) - x - 1;
     begin_rect(p, x + 0.5, y, width, height);
     spli_put(&view->out, " rx=\"1.5\" fill=\"%s\"><title>step %u: ", spli_step_colour(step->kind), index);
-    put_escaped(&view->out, name.text);
+    spli_put_xml_text(&view->out, name.text);
     spli_put(&view->out, "%s%s; %s %s from %s</title></rect>\n", *extent.text ? ", " : "", extent.text,
              height == MEASURED_HEIGHT ? "measured" : "predicted", spli_say_time(span.end_ns - span.start_ns).text,
              spli_say_time(span.start_ns).text);
-    const size_t room = (size_t)fmin(fmax(width - 4, 0) / (double)LETTER_WIDTH, 64);
+    const size_t room = (size_t)fmin(fmax(width - 4, 0) / (double)SPLI_LETTER_WIDTH, 64);
     if (height > MEASURED_HEIGHT && (room >= 8 || room >= spli_columns(name.text)))
-        put_text(p, x + 4, y + height / 2 + 4, "on", spli_say_name(name.text, room).text);
+        spli_draw_text(&p->view->out, x + 4, y + height / 2 + 4, "on", spli_say_name(name.text, room).text);
 }
 
 static int shade_of(double busy)
@@ -162,8 +127,9 @@ static void put_lane(const picture *p, uint32_t stream, uint32_t last)
 {
     const spli_view *view = p->view;
     const int y = lane_top(p, stream);
-    put_text(p, LEFT - 8, y + p->bar_height / 2 + 4, "end",
-             spli_say_name(spli_say_stream(&view->plan->streams.at[stream]).text, (LEFT - 6) / LETTER_WIDTH).text);
+    spli_draw_text(
+        &p->view->out, LEFT - 8, y + p->bar_height / 2 + 4, "end",
+        spli_say_name(spli_say_stream(&view->plan->streams.at[stream]).text, (LEFT - 6) / SPLI_LETTER_WIDTH).text);
     put_row(p, last, false, y, p->bar_height);
     if (view->measured)
         put_row(p, last, true, y + p->bar_height + MARK_HEIGHT + 1, MEASURED_HEIGHT);
@@ -198,6 +164,19 @@ static void put_critical_links(const picture *p)
     }
 }
 
+static void put_resident(const picture *p, int64_t peak)
+{
+    const int64_t bytes = spli_resident_bytes(p->view->plan);
+    if (!bytes || !peak)
+        return;
+    const int height = (int)fmax(1, round((double)MEMORY_HEIGHT * (double)bytes / (double)peak));
+    begin_rect(p, LEFT, p->bottom - height, COLUMNS, height);
+    spli_put(&p->view->out, " fill=\"#c3cedc\"><title>%s resident</title></rect>\n", spli_say_bytes(bytes).text);
+    if (height >= 12)
+        spli_draw_text(&p->view->out, LEFT + 4, p->bottom - height / 2 + 4, "on",
+                       spli_say("%s resident", spli_say_bytes(bytes).text).text);
+}
+
 /* Each column shows the most that is in use within it. */
 static void put_memory(const picture *p, const spli_level *levels, size_t count)
 {
@@ -215,9 +194,10 @@ static void put_memory(const picture *p, const spli_level *levels, size_t count)
         if (most[c] != (c ? most[c - 1] : 0))
             spli_put(out, "H%dV%.1f", LEFT + c, p->bottom - (double)MEMORY_HEIGHT * (double)most[c] / (double)peak);
     spli_put(out, "H%dV%dZ\"/>\n", LEFT + COLUMNS, p->bottom);
-    put_text(p, LEFT - 8, p->memory_top + 9, "soft end", spli_say_bytes(peak).text);
-    put_text(p, LEFT - 8, p->memory_top + MEMORY_HEIGHT / 2 + 4, "end", "device memory");
-    put_text(p, LEFT - 8, p->bottom, "soft end", "0");
+    put_resident(p, peak);
+    spli_draw_text(&p->view->out, LEFT - 8, p->memory_top + 9, "soft end", spli_say_bytes(peak).text);
+    spli_draw_text(&p->view->out, LEFT - 8, p->memory_top + MEMORY_HEIGHT / 2 + 4, "end", "device memory");
+    spli_draw_text(&p->view->out, LEFT - 8, p->bottom, "soft end", "0");
 }
 
 static picture lay_out(spli_view *view)
@@ -235,13 +215,7 @@ static picture lay_out(spli_view *view)
 static void put_page(const picture *p)
 {
     spli_output *out = &p->view->out;
-    const int height = p->bottom + 32;
-    spli_put(out,
-             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\">\n<title>",
-             WIDTH, height, WIDTH, height);
-    put_escaped(out, spli_say_plan(p->view->plan).text);
-    spli_put(out, "</title>\n%s<rect class=\"page\" x=\".5\" y=\".5\" width=\"%d\" height=\"%d\" rx=\"6\"/>\n", style,
-             WIDTH - 1, height - 1);
+    spli_begin_page(out, WIDTH, p->bottom + 32, spli_say_plan(p->view->plan).text);
     for (uint32_t s = 0; s < p->view->plan->streams.count; s++) {
         begin_rect(p, LEFT, lane_top(p, s), COLUMNS, p->bar_height);
         spli_put(out, " class=\"lane\"/>\n");

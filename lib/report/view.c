@@ -118,14 +118,17 @@ spli_level *spli_memory_levels(const spl_plan *plan, size_t *count)
 {
     const spli_lifetime whole = {spli_arena_bytes(plan), 0, plan->makespan_ns};
     const spli_lifetime *lifetimes = plan->lifetimes.count ? plan->lifetimes.at : &whole;
-    const size_t changes = plan->lifetimes.count ? 2 * plan->lifetimes.count : 2;
+    const spli_lifetime resident = {spli_resident_bytes(plan), 0, plan->makespan_ns};
+    const size_t in_arena = plan->lifetimes.count ? plan->lifetimes.count : 1;
+    const size_t changes = 2 * (in_arena + (resident.bytes > 0));
     spli_level *levels = spli_allocate(changes, sizeof *levels);
     *count = 0;
     if (!levels)
         return NULL;
     for (size_t i = 0; i < changes; i += 2) {
-        levels[i] = (spli_level){lifetimes[i / 2].start_ns, lifetimes[i / 2].bytes};
-        levels[i + 1] = (spli_level){lifetimes[i / 2].end_ns, -lifetimes[i / 2].bytes};
+        const spli_lifetime *life = i / 2 < in_arena ? &lifetimes[i / 2] : &resident;
+        levels[i] = (spli_level){life->start_ns, life->bytes};
+        levels[i + 1] = (spli_level){life->end_ns, -life->bytes};
     }
     qsort(levels, changes, sizeof *levels, compare_levels);
     int64_t bytes = 0;

@@ -9,6 +9,7 @@
 
 typedef struct {
     const spl_plan *plan;
+    const uint8_t *host_kinds; /* NULL: as declared */
     spli_output out;
     spli_names buffers;
     uint32_t *previous;  /* for each step, the one before it on its stream, or SPLI_NONE */
@@ -22,7 +23,7 @@ typedef struct {
     bool colour;
 } spli_view;
 
-/* Leaves `out` alone. Free the view also after a failure. */
+/* Leaves `out` and `host_kinds` to the caller. Free the view also after a failure. */
 spl_status spli_view_create(spli_view *view, const spl_plan *plan, const spli_span *measured);
 void spli_view_free(spli_view *view);
 
@@ -35,7 +36,7 @@ static inline bool spli_step_was_measured(const spli_view *view, size_t step)
  * `scale` is in cells a nanosecond. */
 void spli_shade(double *cells, size_t count, double scale, spli_span span);
 
-/* From `ns` on, so many bytes of the arena are in use. */
+/* From `ns` on, so many bytes of device memory are in use, the resident data included. */
 typedef struct {
     int64_t ns, bytes;
 } spli_level;

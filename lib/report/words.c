@@ -137,6 +137,9 @@ spli_phrase spli_say_step(const spli_view *view, const spli_step *step)
         return spli_say("%s %s%s", inwards ? "stage" : "unstage",
                         spli_say_buffer(view, inwards ? first->from.buffer : first->to.buffer).text, more.text);
     }
+    if (first->inferred && (first->from.memory == SPLI_IN_SPILL || first->to.memory == SPLI_IN_SPILL))
+        return spli_say("%s %s%s", step->kind == SPLI_STEP_D2H ? "spill" : "reload",
+                        spli_say_buffer(view, first->to.buffer).text, more.text);
     if (first->inferred && spli_crosses_link(step->kind))
         return spli_say("%s %s%s", verbs[step->kind], spli_say_buffer(view, first->to.buffer).text, more.text);
     if (step->kind == SPLI_STEP_D2D && plan->program->tasks.at[step->task].kind != SPLI_D2D)

@@ -9,7 +9,7 @@
 
 #include "support/texts.h"
 
-enum { MOST_ARGUMENTS = 16, MOST_TEXT = 3500 };
+enum { MOST_ARGUMENTS = 24, MOST_TEXT = 3500 };
 
 typedef struct {
     int status;
@@ -245,10 +245,10 @@ START_TEST(a_dry_run_saves_a_command_that_gives_the_same_plan_and_saves_nothing)
     ck_assert_int_eq(chdir(folder.text), 0);
     assert_saved_command_gives_saved_plan(".machine.json\n");
 
-    const spl_options options = {.memory_bytes = 1 << 30, .streams = 2, .tiles = 4};
+    const spl_options options = {.memory_bytes = 1 << 30, .streams = 2, .tiles = 4, .depth = 2, .spill_bytes = 4096};
     spl_plan *plan = NULL;
     assert_ok(spl_plan_create(measured_graph, measured, &options, sizeof options, &plan));
-    assert_saved_command_gives_saved_plan(" --memory 1073741824 --streams 2 --tiles 4\n");
+    assert_saved_command_gives_saved_plan(" --memory 1073741824 --spill 4096 --depth 2 --streams 2 --tiles 4\n");
     spl_plan_destroy(plan);
     ck_assert(!fchdir(start) && !close(start) && !rmdir(folder.text));
 
@@ -263,7 +263,31 @@ START_TEST(a_dry_run_saves_a_command_that_gives_the_same_plan_and_saves_nothing)
 }
 END_TEST
 
-SUITE(help_version_and_machines_need_no_input, options_reach_the_planner, sizes_take_units, a_wrong_call_exits_with_2,
+START_TEST(budgets_gives_a_table_json_or_a_picture)
+{
+    const scratch_path picture = scratch("budgets.svg");
+    assert_prints(streamplan("plan", "samples/layers.json", "--budgets"),
+                  "The least budget that fits is about 101 MB.");
+    assert_prints(streamplan("plan", "-", "--budgets", "--format", "json"), "\"memory_bytes\": 8000000,");
+    assert_prints(streamplan("plan", "-", "--budgets", "--format", "svg", "-o", picture.text), "");
+    ck_assert_int_eq(access(picture.text, R_OK), 0);
+    assert_fails(streamplan("plan", "-", "--budgets", "--format", "dot"), 2, "must be text, json or svg, not 'dot'");
+    assert_fails(streamplan("plan", "-", "--budgets", "--memory", "1kB"), 1, "standard input: task 'scale' needs");
+    assert_fails(streamplan("plan", "-", "--budgets", "-o", "/dev/null/x"), 1, "streamplan: /dev/null/x");
+    assert_fails(streamplan("machines", "--budgets"), 2, "machines does not take --budgets");
+}
+END_TEST
+
+START_TEST(overlapping_launches_share_the_budget)
+{
+    assert_prints(streamplan("plan", "-", "--depth", "2", "--memory", "16MB", "--spill", "1GB"), "a budget of 8 MB");
+    assert_fails(streamplan("plan", "-", "--depth", "3", "--memory", "16MB"), 1, "needs");
+    assert_fails(streamplan("plan", "-", "--spill", "much"), 2, "--spill must be a size above zero");
+}
+END_TEST
+
+SUITE(budgets_gives_a_table_json_or_a_picture, overlapping_launches_share_the_budget,
+      help_version_and_machines_need_no_input, options_reach_the_planner, sizes_take_units, a_wrong_call_exits_with_2,
       a_bad_file_or_an_impossible_plan_exits_with_1, output_replaces_a_file_only_on_success, a_closed_pipe_is_an_error,
       only_a_terminal_gets_colour, calibrate_writes_a_machine_that_plan_takes,
       a_dry_run_saves_a_command_that_gives_the_same_plan_and_saves_nothing)

@@ -16,7 +16,7 @@ char *printed_with_measurement(spl_format format)
     char *text;
     size_t size;
     FILE *file = open_memstream(&text, &size);
-    assert_ok(spli_report(plan, measured, format, file));
+    assert_ok(spli_report(plan, NULL, measured, format, file));
     fclose(file);
     spl_plan_destroy(plan);
     return text;

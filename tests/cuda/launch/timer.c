@@ -99,8 +99,8 @@ START_TEST(a_saved_graph_and_machine_give_the_same_plan_elsewhere)
     options.depth = 2;
     spl_run *run = rig_prepare(context, increment(data), options);
     plan_elsewhere(folder, run, options, command);
-    assert_contains(command,
-                    ".machine.json --order declared --effort thorough --memory 524288 --streams 2 --tiles 4\n");
+    assert_contains(
+        command, ".machine.json --order declared --effort thorough --memory 1048576 --depth 2 --streams 2 --tiles 4\n");
     assert_ok(spl_measure(run));
     plan_elsewhere(folder, run, options, command);
     spl_run_destroy(run);
