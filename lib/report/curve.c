@@ -153,7 +153,7 @@ static void draw_series(spli_output *out, const spli_budget_curve *curve, const 
                  spli_say_bytes(point->budget_bytes).text, line->name, line->panel->say(value_of(line, point)).text);
 }
 
-/* The first series is drawn last, on top of the others. The second is wider, to show where the two are equal. */
+/* The first series is drawn last, on top of the others. Downloads are wider, to show where they equal the uploads. */
 static void draw_panel(spli_output *out, const spli_budget_curve *curve, const series *lines, size_t count)
 {
     const panel *p = lines->panel;
@@ -170,7 +170,7 @@ static void draw_panel(spli_output *out, const spli_budget_curve *curve, const s
     }
     spli_draw_text(out, 16, p->top - 14, "name", p->name);
     for (size_t i = count; i-- > 0;)
-        draw_series(out, curve, &lines[i], most, i == 1 ? 5 : 2);
+        draw_series(out, curve, &lines[i], most, i == 1 && p == &traffic ? 5 : 2);
 }
 
 static void draw(spli_output *out, const spli_budget_curve *curve)

@@ -27,11 +27,22 @@ static spli_phrase say_eviction(spli_eviction eviction)
     return eviction.reserve_percent ? spli_say("%s, with %d%% in reserve", all.text, eviction.reserve_percent) : all;
 }
 
+static spli_phrase say_residence(uint8_t half_slots)
+{
+    if (half_slots == SPLI_NONE_RESIDENT)
+        return spli_say("nothing resident");
+    if (half_slots % 2)
+        return spli_say("resident data leaves room for %d.5 tasks", half_slots / 2);
+    return spli_say("resident data leaves room for %s", spli_say_count(half_slots / 2, "task").text);
+}
+
 spli_phrase spli_say_recipe(const spli_recipe *recipe)
 {
     const spli_tiling *tiling = &recipe->tiling;
     spli_phrase all = {""};
+    add_if(recipe->eviction.half_slots != SPLI_ALL_RESIDENT, say_residence(recipe->eviction.half_slots).text, &all);
     add_if(recipe->eviction.rule != SPLI_KEEP_ALL, say_eviction(recipe->eviction).text, &all);
+    add_if(recipe->eviction.spills, "scratch may spill", &all);
     if (recipe->one_stream)
         return spli_say("%sone stream, since overlap would gain less than it costs; issuing %s", all.text,
                         issuing_name(recipe->issuing));
@@ -65,6 +76,12 @@ void spli_put_recipe_json(spli_output *out, const spli_recipe *recipe)
         spli_put(out, ", \"evicts\": \"%s\", \"spared_tasks\": %d, \"reserve_percent\": %d, \"block_percent\": %d",
                  recipe->eviction.rule == SPLI_KEEP_NOTHING ? "all" : "farthest", recipe->eviction.spared_tasks,
                  recipe->eviction.reserve_percent, recipe->eviction.block_percent);
+    if (recipe->eviction.spills)
+        put_flag(out, "spills", true);
+    if (recipe->eviction.half_slots == SPLI_NONE_RESIDENT)
+        spli_put(out, ", \"resident\": \"none\"");
+    else if (recipe->eviction.half_slots != SPLI_ALL_RESIDENT)
+        spli_put(out, ", \"resident\": \"some\", \"half_slots\": %d", recipe->eviction.half_slots);
     put_flag(out, "one_stream", recipe->one_stream);
     put_flag(out, "every_group", tiling->every_group);
     put_flag(out, "tapered", tiling->tapered);

@@ -178,11 +178,15 @@ static void put_traffic(spli_view *view)
 {
     static const char *const names[] = {[SPLI_UP] = "uploads", [SPLI_DOWN] = "downloads"};
     const spl_plan *plan = view->plan;
+    bool keeps = false; /* then more memory keeps more, and the least depends on the budget */
+    for (size_t b = 0; b < plan->program->buffers.count; b++)
+        keeps |= plan->program->buffers.at[b].kept;
     for (spli_direction way = 0; way < SPLI_DIRECTIONS && plan->program->has_automatic; way++) {
         const int64_t bytes = spli_moved_bytes(plan, way), least = plan->least_bytes[way];
         put_figure(view, names[way], spli_say_bytes(bytes),
-                   bytes > least ? spli_say("at least %s in any budget", spli_say_bytes(least).text)
-                                 : spli_say("the least that will do"));
+                   bytes > least
+                       ? spli_say("at least %s in %s budget", spli_say_bytes(least).text, keeps ? "this" : "any")
+                       : spli_say("the least that will do"));
     }
 }
 

@@ -263,6 +263,33 @@ START_TEST(a_dry_run_saves_a_command_that_gives_the_same_plan_and_saves_nothing)
 }
 END_TEST
 
+START_TEST(a_saved_command_gives_the_same_kept_and_spilled_data)
+{
+    const char *const paths[] = {"samples/kept.json", "samples/training.json"};
+    const scratch_path folder = scratch("saved");
+    ck_assert_int_eq(setenv("STREAMPLAN_SAVE", folder.text, 1), 0);
+    const int start = open(".", O_RDONLY | O_CLOEXEC);
+    for (size_t i = 0; i < 2; i++) {
+        char *text = read_file(paths[i]);
+        spl_graph *graph = graph_from(text);
+        const spl_options options = {.memory_bytes = 810000000, .depth = 2, .spill_bytes = 500000000};
+        spl_plan *plan = NULL;
+        assert_ok(spl_plan_create(graph, NULL, &options, sizeof options, &plan));
+        char *summary = plan_text(plan, SPL_SUMMARY);
+        assert_contains(summary, i ? "\nSpilled" : " resident\n");
+        assert_contains(summary, i ? "scratch may spill" : "in this budget");
+        ck_assert_int_eq(chdir(folder.text), 0);
+        assert_saved_command_gives_saved_plan(" --memory 810000000 --spill 500000000 --depth 2\n");
+        ck_assert_int_eq(fchdir(start), 0);
+        spl_plan_destroy(plan);
+        spl_graph_destroy(graph);
+        free(summary);
+        free(text);
+    }
+    ck_assert(!unsetenv("STREAMPLAN_SAVE") && !close(start) && !rmdir(folder.text));
+}
+END_TEST
+
 START_TEST(budgets_gives_a_table_json_or_a_picture)
 {
     const scratch_path picture = scratch("budgets.svg");
@@ -286,8 +313,8 @@ START_TEST(overlapping_launches_share_the_budget)
 }
 END_TEST
 
-SUITE(budgets_gives_a_table_json_or_a_picture, overlapping_launches_share_the_budget,
-      help_version_and_machines_need_no_input, options_reach_the_planner, sizes_take_units, a_wrong_call_exits_with_2,
-      a_bad_file_or_an_impossible_plan_exits_with_1, output_replaces_a_file_only_on_success, a_closed_pipe_is_an_error,
-      only_a_terminal_gets_colour, calibrate_writes_a_machine_that_plan_takes,
-      a_dry_run_saves_a_command_that_gives_the_same_plan_and_saves_nothing)
+SUITE(a_saved_command_gives_the_same_kept_and_spilled_data, budgets_gives_a_table_json_or_a_picture,
+      overlapping_launches_share_the_budget, help_version_and_machines_need_no_input, options_reach_the_planner,
+      sizes_take_units, a_wrong_call_exits_with_2, a_bad_file_or_an_impossible_plan_exits_with_1,
+      output_replaces_a_file_only_on_success, a_closed_pipe_is_an_error, only_a_terminal_gets_colour,
+      calibrate_writes_a_machine_that_plan_takes, a_dry_run_saves_a_command_that_gives_the_same_plan_and_saves_nothing)

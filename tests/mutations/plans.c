@@ -6,6 +6,7 @@
 
 #include <streamplan/streamplan.h>
 
+#include "graph/graph.h"
 #include "support/boxes.h"
 
 enum { REJECTED = 3, MIB = 1 << 20 };
@@ -230,6 +231,48 @@ static spl_graph *automatic_product(void)
     return g;
 }
 
+/* Makes the buffers with a host side kept data, as "keep" does in a file. */
+static spl_graph *kept(spl_graph *g)
+{
+    const spli_program *program = NULL;
+    if (spli_graph_program(g, &program) != SPL_OK)
+        exit(EXIT_FAILURE);
+    for (size_t b = 0; b < program->buffers.count; b++)
+        program->buffers.at[b].kept = spli_lives_on_host(&program->buffers.at[b]);
+    spli_program_release(program);
+    return g;
+}
+
+/* Parts of a buffer, at odd offsets: one overwritten, one updated, one that the host writes, and one that it reads. */
+static spl_graph *shared_with_host(void)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region all = spl_buffer(g, .bytes = (size_t)8 * MIB, .flags = SPL_AUTO | SPL_PINNED);
+    spl_region parts[4];
+    for (int64_t p = 0; p < 4; p++)
+        parts[p] = spl_range(all, p * 2 * MIB + 8, MIB);
+    spl_host(g, CALL(.cost.us = 1), spl_in(parts[3]), spl_out(spl_range(parts[2], 0, 1000)));
+    spl_call(g, CALL(.cost.us = 50), spl_out(parts[0]), spl_inout(parts[1]), spl_in(parts[2]), spl_inout(parts[3]));
+    return g;
+}
+
+/* Results that are needed again on the way back, twice over, so that their homes in the spill area are reused. */
+static spl_graph *training(void)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region sum = spl_buffer(g, .bytes = 256, .flags = SPL_AUTO | SPL_PINNED);
+    spl_region results[6];
+    for (int r = 0; r < 6; r++)
+        results[r] = spl_buffer(g, .bytes = MIB, .flags = SPL_AUTO);
+    for (int round = 0; round < 2; round++) {
+        for (int r = 0; r < 6; r++)
+            spl_call(g, CALL(.cost.us = 50), spl_out(results[r]), spl_inout(sum));
+        for (int r = 6; r-- > 0;)
+            spl_call(g, CALL(.cost.us = 50), spl_in(results[r]), spl_inout(sum));
+    }
+    return g;
+}
+
 int main(int argc, char **argv)
 {
     mutation = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
@@ -254,5 +297,10 @@ int main(int argc, char **argv)
         plan(automatic_hazards(seed), (spl_options){0});
     plan(automatic_layers(), (spl_options){.memory_bytes = (size_t)4 * MIB});
     plan(automatic_product(), (spl_options){.memory_bytes = (size_t)16 * MIB});
+    plan(kept(automatic_layers()), (spl_options){.memory_bytes = (size_t)6 * MIB});
+    plan(kept(automatic_layers()), (spl_options){.memory_bytes = (size_t)9 * MIB, .depth = 2});
+    plan(kept(shared_with_host()), (spl_options){0});
+    plan(training(), (spl_options){.memory_bytes = (size_t)3 * MIB + 256});
+    plan(training(), (spl_options){.memory_bytes = (size_t)3 * MIB + 256, .spill_bytes = (size_t)3 * MIB});
     return refusals != 0;
 }
