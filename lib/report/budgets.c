@@ -21,7 +21,8 @@
 #include "report/words.h"
 
 enum {
-    ALL_STEPS = 1 << 21,  /* of all plans together. One that does not fit counts as the one before */
+    ALL_STEPS = 3 << 19,  /* of the plans for the least budget, and again of the others. One that does not fit counts as
+                             the one before */
     MANY_STEPS = 1 << 13, /* of one plan, ... */
     MANY_STEPS_A_TASK = 8,
     TOLERANCE = 100,     /* times and budgets that differ by less than this fraction count as equal */
@@ -177,18 +178,22 @@ static void find_least(sweep *s)
 {
     spli_budget_curve *curve = s->curve;
     const int64_t many_steps = spli_max(MANY_STEPS, MANY_STEPS_A_TASK * (int64_t)curve->tasks);
-    int64_t too_few_bytes = 0;
+    int64_t too_few_bytes = 0, divisor = 4;
     for (int round = 0; too_few_bytes<just_under(curve->at[0].used_bytes); round += too_few_bytes> 0) {
         if (!goes_on(s) || s->last_steps > many_steps)
             return;
         const spli_budget_point least = curve->at[0];
-        int64_t bytes = rounded(round ? just_under(least.used_bytes) : least.used_bytes / 4);
+        const int64_t steps_before = s->last_steps;
+        int64_t bytes = rounded(round ? just_under(least.used_bytes) : least.used_bytes / divisor);
         if (round && round % 2 == 0)
             bytes = between(too_few_bytes, just_under(least.used_bytes), true);
         if (bytes >= least.budget_bytes || !fits(s, bytes))
             too_few_bytes = bytes;
         else if (curve->count > 2 && curve->at[0].budget_bytes > curve->at[1].budget_bytes / 8 * 7)
             drop(curve, 1); /* or the points would crowd here */
+        const bool has_levelled_off =
+            s->last_steps < steps_before + steps_before / 8 && curve->at[0].makespan_ns > least.makespan_ns;
+        divisor = has_levelled_off ? 32 : 4; /* loops, whose tiles would multiply, never do */
     }
     curve->starts_at_least = true;
     tighten(s, 0);
@@ -284,6 +289,7 @@ spl_status spli_trace_budgets(const spli_request *request, spli_budget_curve *cu
     curve->is_capped = most_bytes > 0;
     find_top(&s, ample);
     find_least(&s);
+    s.all_steps = 0;
     find_knee(&s);
     fill_in(&s);
     curve->enough = trim_to_knee(curve);

@@ -22,7 +22,7 @@ static double gb_per_s(const spl_machine *machine, const spli_link *link, uint8_
 }
 
 static void add_copy(const spl_plan *plan, const uint8_t *host_kinds, const spli_link *link, const spli_move *move,
-                     spli_traffic *traffic)
+                     spli_copy_total *traffic)
 {
     const uint32_t buffer = move->from.buffer;
     const uint8_t host_kind = host_kinds ? host_kinds[buffer] : plan->program->buffers.at[buffer].host_kind;
@@ -30,25 +30,25 @@ static void add_copy(const spl_plan *plan, const uint8_t *host_kinds, const spli
     const double by_bytes_ns = (double)volume_of(move) / gb_per_s(&plan->machine, link, host_kind);
     const double by_rows_ns = rows > 1 ? (double)rows * plan->machine.overheads.row_us * 1000 : 0;
     const int64_t ns = spli_whole_ns(link->latency_us * 1000 + fmax(by_bytes_ns, by_rows_ns));
-    traffic->bytes = spli_add_saturated(traffic->bytes, volume_of(move));
-    traffic->ns = spli_min(traffic->ns + ns, SPLI_LONGEST_NS);
+    total->bytes = spli_add_saturated(total->bytes, volume_of(move));
+    total->ns = spli_min(total->ns + ns, SPLI_LONGEST_NS);
 }
 
-spli_traffic spli_load_of(const spl_plan *plan, const uint8_t *host_kinds)
+spli_copy_total spli_load_of(const spl_plan *plan, const uint8_t *host_kinds)
 {
-    spli_traffic traffic = {0};
+    spli_copy_total total = {0};
     for (size_t k = 0; k < plan->kept.count; k++)
         if (!plan->kept.at[k].is_overwritten)
-            add_copy(plan, host_kinds, &plan->machine.h2d, &plan->kept.at[k].move, &traffic);
-    return traffic;
+            add_copy(plan, host_kinds, &plan->machine.h2d, &plan->kept.at[k].move, &total);
+    return total;
 }
 
-spli_traffic spli_fetch_of(const spl_plan *plan, const uint8_t *host_kinds)
+spli_copy_total spli_fetch_of(const spl_plan *plan, const uint8_t *host_kinds)
 {
-    spli_traffic traffic = {0};
+    spli_copy_total total = {0};
     for (size_t i = 0; i < plan->owed.count; i++)
-        add_copy(plan, host_kinds, &plan->machine.d2h, &plan->owed.at[i], &traffic);
-    return traffic;
+        add_copy(plan, host_kinds, &plan->machine.d2h, &plan->owed.at[i], &total);
+    return total;
 }
 
 int64_t spli_cold_launch_ns(const spl_plan *plan, const uint8_t *host_kinds)

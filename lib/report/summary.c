@@ -78,8 +78,8 @@ static void put_measured(spli_view *view)
 /* The steps are those of a launch that finds its kept data on the GPU, and leaves it there. */
 static void put_kept_times(spli_view *view)
 {
-    const spli_traffic load = spli_load_of(view->plan, view->host_kinds);
-    const spli_traffic fetch = spli_fetch_of(view->plan, view->host_kinds);
+    const spli_copy_total load = spli_load_of(view->plan, view->host_kinds);
+    const spli_copy_total fetch = spli_fetch_of(view->plan, view->host_kinds);
     if (load.bytes)
         put_figure(view, "first launch", spli_say_time(spli_cold_launch_ns(view->plan, view->host_kinds)),
                    spli_say("it also uploads the %s that later ones find on the GPU", spli_say_bytes(load.bytes).text));
@@ -151,13 +151,18 @@ static void put_engines(spli_view *view)
 static void put_memory(spli_view *view)
 {
     const spl_plan *plan = view->plan;
-    spli_phrase remark = spli_say("at its peak, of %s %s", plan->options.memory_bytes ? "a budget of" : "the GPU's",
-                                  spli_say_bytes(plan->budget_bytes).text);
-    if (spli_resident_bytes(plan))
-        remark = spli_say("%s; %s resident", remark.text, spli_say_bytes(spli_resident_bytes(plan)).text);
+    /* Each launch has its own share of the budget, unless they share resident data. */
+    const int64_t resident_bytes = spli_resident_bytes(plan);
+    const int64_t launches = resident_bytes ? spli_max(1, (int64_t)plan->options.depth) : 1;
+    spli_phrase remark =
+        spli_say("%s, of %s %s", launches > 1 ? spli_say("for %lld launches", (long long)launches).text : "at its peak",
+                 plan->options.memory_bytes ? "a budget of" : "the GPU's",
+                 spli_say_bytes(spli_multiply_saturated(plan->budget_bytes, launches)).text);
+    if (resident_bytes)
+        remark = spli_say("%s; %s resident", remark.text, spli_say_bytes(resident_bytes).text);
     if (spli_staging_bytes(plan))
         remark = spli_say("%s; and %s pinned for staging", remark.text, spli_say_bytes(spli_staging_bytes(plan)).text);
-    put_figure(view, "memory", spli_say_bytes(spli_arena_bytes(plan) + spli_resident_bytes(plan)), remark);
+    put_figure(view, "memory", spli_say_bytes(spli_arena_bytes(plan) * launches + resident_bytes), remark);
     if (spli_spill_bytes(plan))
         put_figure(view, "spill area", spli_say_bytes(spli_spill_bytes(plan)),
                    plan->options.spill_bytes ? spli_say("of pinned host memory, within a bound of %s",
