@@ -22,7 +22,7 @@ static double gb_per_s(const spl_machine *machine, const spli_link *link, uint8_
 }
 
 static void add_copy(const spl_plan *plan, const uint8_t *host_kinds, const spli_link *link, const spli_move *move,
-                     spli_copy_total *traffic)
+                     spli_copy_total *total)
 {
     const uint32_t buffer = move->from.buffer;
     const uint8_t host_kind = host_kinds ? host_kinds[buffer] : plan->program->buffers.at[buffer].host_kind;
