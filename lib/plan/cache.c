@@ -22,7 +22,7 @@ typedef struct spli_cached_plan {
     spli_cost *costs;
     uint8_t *host_kinds;
     uint8_t replay_wish;
-    bool searched;
+    bool searched, is_one_off;
     int64_t bytes;
 } entry;
 
@@ -57,6 +57,14 @@ static bool suits_budget(const spl_plan *plan, const spli_request *request)
     return plan->budget_bytes == budget_bytes || (!plan->unbounded_ns && arena_bytes + resident_share <= budget_bytes);
 }
 
+/* Only a plan that streams kept data depends on whether another launch will follow. */
+static bool suits_launches(const entry *cached, const spli_request *request)
+{
+    const spli_recipe *recipe = &cached->plan->recipe;
+    return cached->is_one_off == request->is_one_off ||
+           (!recipe->prefetches && (request->is_one_off || recipe->eviction.half_slots == SPLI_ALL_RESIDENT));
+}
+
 static bool is_near(int64_t a, int64_t b, double ratio)
 {
     return a == b || ((double)spli_max(a, b) < ratio * (double)spli_min(a, b));
@@ -82,7 +90,7 @@ static bool is_alike(const entry *cached, const key *wanted, double ratio)
             cached->costs[w].source != request->costs[w].source)
             return false;
     return same_options(&cached->plan->options, &request->options) && suits_budget(cached->plan, request) &&
-           spli_same_structure(old, program);
+           suits_launches(cached, request) && spli_same_structure(old, program);
 }
 
 /* A buffer of the same size may be used in quite other parts. */
@@ -174,6 +182,7 @@ static entry *make_entry(const key *made_for, const spl_plan *plan, bool searche
                     .host_kinds = (uint8_t *)(made + 1) + cost_bytes,
                     .replay_wish = (uint8_t)request->replay_wish,
                     .searched = searched,
+                    .is_one_off = request->is_one_off,
                     .bytes = bytes};
     memcpy(made->costs, request->costs, cost_bytes);
     memcpy(made->host_kinds, request->host_kinds, request->program->buffers.count);

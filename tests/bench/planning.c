@@ -173,6 +173,76 @@ static void pageable(spl_graph *g, int64_t chunks)
     (void)spl_d2h(g, x);
 }
 
+/* ---- Shapes of automatic buffers, one for every ten tasks. The budget holds a quarter of them. */
+
+enum { TASKS_A_BUFFER = 10, A_QUARTER = -1 };
+typedef enum { ON_HOST, KEPT, SCRATCH } home;
+
+/* Planning touches no host byte, so the addresses need only be apart. The process ends before a handle would. */
+static spl_region *automatic_buffers(spl_graph *g, int64_t count, home where)
+{
+    spl_region *all = calloc((size_t)count, sizeof *all);
+    if (!all)
+        _exit(EXIT_FAILURE);
+    for (int64_t b = 0; b < count; b++) {
+        spl_data *data = where == KEPT ? spl_data_create((const void *)(uintptr_t)((b + 1) * MB), MB) : NULL;
+        all[b] = spl_buffer(g, .bytes = MB, .data = data, .flags = SPL_AUTO | (where == SCRATCH ? 0 : SPL_PINNED));
+        if (where == SCRATCH)
+            (void)spl_fill(g, all[b], 0);
+    }
+    return all;
+}
+
+static void cycle(spl_graph *g, int64_t tasks, home where)
+{
+    const int64_t count = tasks / TASKS_A_BUFFER;
+    spl_region *all = automatic_buffers(g, count, where);
+    for (int64_t t = 0; t < tasks; t++)
+        (void)spl_call(g, WORK(10 + t % 7), spl_in(all[1 + t % (count - 1)]), spl_inout(all[0]));
+    free(all);
+}
+
+static void three_at_random(spl_graph *g, int64_t tasks, home where)
+{
+    const int64_t count = tasks / TASKS_A_BUFFER;
+    spl_region *all = automatic_buffers(g, count, where);
+    uint64_t state = 1;
+    for (int64_t t = 0; t < tasks; t++) {
+        spl_region picks[3];
+        for (int p = 0; p < 3; p++) {
+            state = state * 6364136223846793005U + 1442695040888963407U;
+            picks[p] = all[(state >> 33) % (uint64_t)count];
+        }
+        (void)spl_call(g, WORK(10 + t % 7), spl_in(picks[0]), spl_in(picks[1]), spl_inout(picks[2]));
+    }
+    free(all);
+}
+
+static void automatic_cycle(spl_graph *g, int64_t tasks)
+{
+    cycle(g, tasks, ON_HOST);
+}
+
+static void kept_cycle(spl_graph *g, int64_t tasks)
+{
+    cycle(g, tasks, KEPT);
+}
+
+static void automatic_random(spl_graph *g, int64_t tasks)
+{
+    three_at_random(g, tasks, ON_HOST);
+}
+
+static void kept_random(spl_graph *g, int64_t tasks)
+{
+    three_at_random(g, tasks, KEPT);
+}
+
+static void scratch_random(spl_graph *g, int64_t tasks)
+{
+    three_at_random(g, tasks, SCRATCH);
+}
+
 /* The jobs hold over a terabyte in all. */
 #define AMPLE ((int64_t)1 << 44)
 
@@ -196,7 +266,12 @@ static const struct {
               {"loop-jobs-in-32MB", loop_jobs, 1000, 10000, 32 * MB},
               {"time-loop-in-2GB", time_loop, 100, 1000, 2000 * MB},
               {"halo-tiles-in-1MB", halo_tiles, 8192, 81920, MB},
-              {"pageable-in-1GB", pageable, 10000, 100000, 1000 * MB}};
+              {"pageable-in-1GB", pageable, 10000, 100000, 1000 * MB},
+              {"automatic-cycle", automatic_cycle, 10000, 100000, A_QUARTER},
+              {"kept-cycle", kept_cycle, 10000, 100000, A_QUARTER},
+              {"automatic-random", automatic_random, 10000, 100000, A_QUARTER},
+              {"kept-random", kept_random, 10000, 100000, A_QUARTER},
+              {"scratch-random", scratch_random, 10000, 100000, A_QUARTER}};
 
 /* Processor time, which other programs on the machine disturb less than wall time. */
 static double now_us(void)
@@ -215,7 +290,9 @@ static double peak_bytes(void)
 
 static bool plan_once(size_t shape, int64_t tasks, sample *result)
 {
-    const spl_options options = {.memory_bytes = (size_t)shapes[shape].budget_bytes};
+    const int64_t given = shapes[shape].budget_bytes;
+    const spl_options options = {.memory_bytes =
+                                     (size_t)(given == A_QUARTER ? tasks / TASKS_A_BUFFER * MB / 4 : given)};
     const double start_us = now_us();
     spl_graph *g = spl_graph_create();
     shapes[shape].declare(g, tasks);

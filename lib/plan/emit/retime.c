@@ -136,6 +136,26 @@ static int64_t direct_ns(const spli_step *step)
     return step->end_ns - step->start_ns;
 }
 
+bool spli_time_directly(const spli_problem *problem, spl_plan *plan)
+{
+    stream_state streams[SPLI_MAX_GPU_STREAMS];
+    spli_retimed retimed;
+    retimer r;
+    if (!start(problem, plan, streams, &retimed, &r))
+        return false;
+    for (uint32_t s = 0; s < plan->steps.count; s++) {
+        spli_step *step = &plan->steps.at[s];
+        place(&r, s, problem->issue_ns[step->kind] + step->wait_count * problem->event_ns, direct_ns(step));
+        step->start_ns = retimed.times[s].start_ns;
+        step->end_ns = retimed.times[s].end_ns;
+    }
+    plan->makespan_ns = retimed.makespan_ns;
+    plan->lower_bound_ns = spli_min(plan->lower_bound_ns, plan->makespan_ns);
+    plan->busy_ns[problem->hardware.issuer] = r.issued_ns;
+    free(retimed.times);
+    return true;
+}
+
 static bool waits_for_the_link(const spl_plan *plan, const spli_step *step)
 {
     for (uint32_t w = step->first_wait; w < step->first_wait + step->wait_count; w++)

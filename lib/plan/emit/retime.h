@@ -27,6 +27,9 @@ typedef struct {
 bool spli_time_bundled(const spli_problem *problem, const spl_plan *plan, spli_retimed *retimed);
 bool spli_time_replayed(const spli_problem *problem, const spl_plan *plan, spli_retimed *retimed);
 
+/* For a plan whose steps have been moved, and which has no threads. Each keeps its duration, and gets new times. */
+bool spli_time_directly(const spli_problem *problem, spl_plan *plan);
+
 /* About how many nodes its CUDA Graph has. */
 int64_t spli_graph_nodes(const spl_plan *plan);
 /* To build, instantiate and upload a graph of so many. */

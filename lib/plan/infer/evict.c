@@ -7,18 +7,24 @@
 #include "plan/infer/spill.h"
 
 typedef struct {
+    int64_t room_bytes;
+    uint32_t last_use; /* SPLI_NONE while it takes no room */
+    bool may_evict, lives_on_host;
+    bool is_needed, is_written; /* a later task needs what it holds; that has changed since it came */
+} unit_state;
+
+typedef struct {
     const spli_program *program;
     const spli_units *units;
     const uint32_t *order;
     spli_eviction eviction;
     int64_t budget_bytes, room_bytes, held_bytes;
     uint8_t *fates;
-    bool *is_needed; /* for each unit: a later task needs what it holds */
-    bool overflows;
-    SPLI_ARRAY(spli_keyed) evictions; /* units, each with the position of the first task that misses it */
+    unit_state *states;
+    spli_tally *tally;
+    spli_evictions *evictions;
     uint32_t position;
     uint32_t *next_need; /* for each use of a unit: when what that holds is next needed, in `order`; or SPLI_NONE */
-    uint32_t *last_use;  /* for each unit; SPLI_NONE while it takes no room */
     spli_keyed *victims; /* a heap of uses, by next need. One counts only while it is its unit's last */
     uint32_t victim_count;
     uint32_t offered_tasks; /* so many have their uses in the heap */
@@ -27,8 +33,10 @@ typedef struct {
 static bool overwrites(const walk *w, uint32_t task, uint32_t index)
 {
     const spli_use *use = &w->program->uses.at[index];
+    if (use->mode != SPLI_OUT)
+        return false;
     const spli_box box = spli_touched_box(w->program, task, use);
-    return use->mode == SPLI_OUT && spli_box_volume(&box) == w->units->at[w->units->unit_of[index]].bytes &&
+    return spli_box_volume(&box) == w->units->at[w->units->unit_of[index]].bytes &&
            !w->program->buffers.at[use->buffer].fixed;
 }
 
@@ -49,23 +57,21 @@ static bool find_next_needs(walk *w)
             if (unit_of[u] != SPLI_NONE && needs[unit_of[u]] != position)
                 needs[unit_of[u]] = overwrites(w, w->order[position], u) ? SPLI_NONE : position;
     }
+    for (size_t unit = 0; unit < w->units->count; unit++)
+        w->states[unit].is_needed = w->states[unit].lives_on_host && needs[unit] != SPLI_NONE;
     free(needs);
     return true;
 }
 
 /* Explicit and fixed buffers stay as long as they are needed. */
-static bool may_evict(const walk *w, uint32_t unit)
+static unit_state first_state(const walk *w, const spli_unit *unit)
 {
-    const spli_buffer *buffer = &w->program->buffers.at[w->units->at[unit].buffer];
-    const bool has_home = spli_lives_on_host(buffer) || (buffer->automatic && w->eviction.spills);
-    return has_home && !buffer->fixed;
-}
-
-static int64_t room_of(const walk *w, uint32_t index)
-{
-    const spli_unit *unit = &w->units->at[index];
-    const bool must_be_tiled = unit->low % SPLI_ALIGNMENT + unit->bytes > w->budget_bytes && !may_evict(w, index);
-    return must_be_tiled ? w->budget_bytes / SPLI_TILED_SHARE : spli_unit_room(unit);
+    const spli_buffer *buffer = &w->program->buffers.at[unit->buffer];
+    unit_state state = {.last_use = SPLI_NONE, .lives_on_host = spli_lives_on_host(buffer)};
+    state.may_evict = !buffer->fixed && (state.lives_on_host || (buffer->automatic && w->eviction.spills));
+    const bool must_be_tiled = unit->low % SPLI_ALIGNMENT + unit->bytes > w->budget_bytes && !state.may_evict;
+    state.room_bytes = must_be_tiled ? w->budget_bytes / SPLI_TILED_SHARE : spli_unit_room(unit);
+    return state;
 }
 
 static int64_t room_if_streamed(const walk *w, uint32_t index)
@@ -83,14 +89,28 @@ static uint32_t counted_unit(const walk *w, uint32_t use)
     return unit == SPLI_NONE || w->fates[unit] == SPLI_RESIDES ? SPLI_NONE : unit;
 }
 
+static void count_copy(const walk *w, const unit_state *state)
+{
+    w->tally->moved_bytes = spli_add_saturated(w->tally->moved_bytes, state->room_bytes);
+}
+
+static void write_back(const walk *w, unit_state *state)
+{
+    if (state->is_written && (state->lives_on_host || state->is_needed))
+        count_copy(w, state);
+    state->is_written = false;
+}
+
 /* A use leads to at most two evictions, and `evictions` has room for them. */
 static void evict(walk *w, uint32_t unit)
 {
-    w->held_bytes -= w->last_use[unit] == SPLI_NONE ? 0 : room_of(w, unit);
-    w->last_use[unit] = SPLI_NONE;
-    if (w->is_needed[unit] && !spli_lives_on_host(&w->program->buffers.at[w->units->at[unit].buffer]))
+    unit_state *state = &w->states[unit];
+    w->held_bytes -= state->last_use == SPLI_NONE ? 0 : state->room_bytes;
+    state->last_use = SPLI_NONE;
+    write_back(w, state);
+    if (state->is_needed && !state->lives_on_host)
         w->fates[unit] = SPLI_SPILLS;
-    w->evictions.at[w->evictions.count++] = (spli_keyed){w->position, unit};
+    w->evictions->at[w->evictions->count++] = (spli_keyed){w->position, unit};
 }
 
 static void offer_next_task(walk *w)
@@ -98,7 +118,7 @@ static void offer_next_task(walk *w)
     const spli_task *task = &w->program->tasks.at[w->order[w->offered_tasks++]];
     for (uint32_t u = task->first_use; u < task->first_use + task->use_count; u++) {
         const uint32_t unit = counted_unit(w, u), need = w->next_need[u];
-        if (unit != SPLI_NONE && w->last_use[unit] == u && (need == SPLI_NONE || may_evict(w, unit)))
+        if (unit != SPLI_NONE && w->states[unit].last_use == u && (need == SPLI_NONE || w->states[unit].may_evict))
             spli_heap_push(w->victims, &w->victim_count, (spli_keyed){-(int64_t)need, u});
     }
 }
@@ -115,7 +135,7 @@ static void make_room(walk *w, uint32_t position, int64_t streamed_bytes)
         if (!w->victim_count)
             return;
         const uint32_t use = spli_heap_pop(w->victims, &w->victim_count).index;
-        if (w->last_use[w->units->unit_of[use]] == use)
+        if (w->states[w->units->unit_of[use]].last_use == use)
             evict(w, w->units->unit_of[use]);
     }
 }
@@ -128,12 +148,14 @@ static int64_t hold_units(walk *w, const spli_task *task)
         const uint32_t unit = counted_unit(w, u);
         if (unit == SPLI_NONE)
             continue;
-        const uint32_t last = w->last_use[unit];
+        const uint32_t last = w->states[unit].last_use;
+        if (last == SPLI_NONE && w->states[unit].is_needed && w->states[unit].may_evict)
+            count_copy(w, &w->states[unit]);
         if (last == SPLI_NONE)
-            w->held_bytes = spli_add_saturated(w->held_bytes, room_of(w, unit));
+            w->held_bytes = spli_add_saturated(w->held_bytes, w->states[unit].room_bytes);
         if (last < task->first_use || last > u)
-            own_bytes = spli_add_saturated(own_bytes, room_of(w, unit));
-        w->last_use[unit] = u;
+            own_bytes = spli_add_saturated(own_bytes, w->states[unit].room_bytes);
+        w->states[unit].last_use = u;
     }
     return own_bytes;
 }
@@ -144,9 +166,9 @@ static int64_t evict_streamed(walk *w, const spli_task *task)
     int64_t bytes = 0;
     for (uint32_t u = task->first_use; u < task->first_use + task->use_count; u++) {
         const uint32_t unit = counted_unit(w, u);
-        if (unit == SPLI_NONE || !may_evict(w, unit))
+        if (unit == SPLI_NONE || !w->states[unit].may_evict)
             continue;
-        if (w->eviction.rule == SPLI_KEEP_NOTHING || room_if_streamed(w, u) < room_of(w, unit)) {
+        if (w->eviction.rule == SPLI_KEEP_NOTHING || room_if_streamed(w, u) < w->states[unit].room_bytes) {
             evict(w, unit);
             bytes = spli_min(bytes + room_if_streamed(w, u), w->budget_bytes);
         }
@@ -159,45 +181,49 @@ static void count_task(walk *w)
     const spli_task *task = &w->program->tasks.at[w->order[w->position]];
     const bool streams = hold_units(w, task) > w->room_bytes || w->eviction.rule == SPLI_KEEP_NOTHING;
     make_room(w, w->position, streams ? evict_streamed(w, task) : 0);
-    w->overflows |= w->held_bytes > w->budget_bytes;
-    for (uint32_t u = task->first_use; u < task->first_use + task->use_count; u++)
-        if (w->units->unit_of[u] != SPLI_NONE)
-            w->is_needed[w->units->unit_of[u]] = w->next_need[u] != SPLI_NONE;
+    w->tally->overflows |= w->held_bytes > w->budget_bytes;
+    for (uint32_t u = task->first_use; u < task->first_use + task->use_count; u++) {
+        const uint32_t unit = counted_unit(w, u);
+        if (unit == SPLI_NONE)
+            continue;
+        w->states[unit].is_needed = w->next_need[u] != SPLI_NONE;
+        w->states[unit].is_written |= w->program->uses.at[u].mode != SPLI_IN;
+    }
     w->position++;
     if (streams)
         (void)evict_streamed(w, task);
 }
 
-static bool choose_evictions(walk *w)
+static bool count_tasks(walk *w)
 {
     const size_t uses = w->program->uses.count;
     w->next_need = spli_allocate(uses, sizeof *w->next_need);
-    w->last_use = spli_allocate(w->units->count, sizeof *w->last_use);
-    w->is_needed = spli_allocate_zeroed(w->units->count, sizeof *w->is_needed);
+    w->states = spli_allocate(w->units->count, sizeof *w->states);
     w->victims = spli_allocate(uses, sizeof *w->victims);
-    const bool ok = w->next_need && w->last_use && w->is_needed && w->victims &&
-                    spli_reserve(&w->evictions, 2 * uses) && find_next_needs(w);
-    if (ok)
-        memset(w->last_use, 0xff, w->units->count * sizeof *w->last_use);
+    bool ok = w->next_need && w->states && w->victims && spli_reserve(w->evictions, 2 * uses);
+    for (size_t unit = 0; ok && unit < w->units->count; unit++)
+        w->states[unit] = first_state(w, &w->units->at[unit]);
+    ok = ok && find_next_needs(w);
     while (ok && w->position < w->program->tasks.count)
         count_task(w);
+    for (size_t unit = 0; ok && unit < w->units->count; unit++)
+        write_back(w, &w->states[unit]);
     free(w->next_need);
-    free(w->last_use);
-    free(w->is_needed);
+    free(w->states);
     free(w->victims);
     return ok;
 }
 
-/* Only now is it known which scratch must be followed. */
-static bool find_copies(const walk *w, spli_traffic *traffic)
+static bool follow_contents(const spli_program *program, const spli_units *units, spli_inference *inference)
 {
+    const spli_evictions *evictions = &inference->evictions;
     spli_contents contents;
-    bool ok = spli_contents_start(w->program, w->units, w->fates, traffic, &contents);
+    bool ok = spli_contents_start(program, units, inference->fates.at, &inference->traffic, &contents);
     size_t next = 0;
-    for (uint32_t position = 0; ok && position < w->program->tasks.count; position++) {
-        for (; next < w->evictions.count && w->evictions.at[next].key == position; next++)
-            spli_contents_evict(&contents, w->evictions.at[next].index);
-        ok = spli_contents_follow(&contents, w->order[position]);
+    for (uint32_t position = 0; ok && position < program->tasks.count; position++) {
+        for (; next < evictions->count && evictions->at[next].key == position; next++)
+            spli_contents_evict(&contents, evictions->at[next].index);
+        ok = spli_contents_follow(&contents, inference->order.at[position]);
     }
     ok = ok && spli_contents_finish(&contents);
     spli_contents_free(&contents);
@@ -225,21 +251,31 @@ static bool sort_copies(const spli_indices *order, spli_inferred_copies *copies)
     return ok;
 }
 
-static bool choose_order(const walk *w, spli_indices *order)
+/* Blocks are slow to find, so an order is kept while their room stays the same. */
+static bool choose_order(const walk *w, spli_inference *inference)
 {
+    spli_indices *order = &inference->order;
+    const int64_t block_bytes = w->eviction.block_percent ? w->room_bytes / 100 * w->eviction.block_percent : -1;
+    if (order->count && inference->block_bytes == block_bytes)
+        return true;
+    inference->block_bytes = block_bytes;
     if (!spli_resize(order, w->program->tasks.count))
         return false;
-    if (w->eviction.block_percent)
-        return spli_order_in_blocks(w->program, w->units, w->room_bytes / 100 * w->eviction.block_percent, order->at);
     for (uint32_t t = 0; t < order->count; t++)
         order->at[t] = t;
-    return true;
+    if (block_bytes < 0 || spli_order_in_blocks(w->program, w->units, block_bytes, order->at))
+        return true;
+    order->count = 0;
+    return false;
 }
 
-bool spli_infer_copies(const spli_problem *problem, const spli_units *units, spli_eviction eviction,
-                       spli_inference *inference)
+bool spli_choose_evictions(const spli_problem *problem, const spli_units *units, spli_eviction eviction,
+                           spli_inference *inference)
 {
     inference->eviction = eviction;
+    inference->has_copies = false;
+    inference->tally = (spli_tally){0};
+    inference->evictions.count = 0;
     if (!spli_resize(&inference->fates, units->count + 1) ||
         !spli_choose_residents(problem, units, eviction.half_slots, inference->fates.at, &inference->residence))
         return false;
@@ -249,20 +285,29 @@ bool spli_infer_copies(const spli_problem *problem, const spli_units *units, spl
               .eviction = eviction,
               .budget_bytes = budget_bytes,
               .room_bytes = budget_bytes - budget_bytes / 100 * eviction.reserve_percent,
-              .fates = inference->fates.at};
-    bool ok = choose_order(&w, &inference->order);
+              .fates = inference->fates.at,
+              .tally = &inference->tally,
+              .evictions = &inference->evictions};
+    if (!choose_order(&w, inference))
+        return false;
     w.order = inference->order.at;
-    ok = ok && (eviction.rule == SPLI_KEEP_ALL || choose_evictions(&w)) && find_copies(&w, &inference->traffic);
-    inference->overflows = w.overflows;
-    spli_clear(&w.evictions);
-    return ok && sort_copies(&inference->order, &inference->traffic.copies) &&
-           spli_find_homes(units, w.fates, &inference->traffic.copies, &inference->spill_bytes);
+    return eviction.rule == SPLI_KEEP_ALL || count_tasks(&w);
+}
+
+bool spli_infer_copies(const spli_program *program, const spli_units *units, spli_inference *inference)
+{
+    spli_inferred_copies *copies = &inference->traffic.copies;
+    if (!inference->has_copies)
+        inference->has_copies = follow_contents(program, units, inference) && sort_copies(&inference->order, copies) &&
+                                spli_find_homes(units, inference->fates.at, copies, &inference->spill_bytes);
+    return inference->has_copies;
 }
 
 void spli_inference_free(spli_inference *inference)
 {
     spli_clear(&inference->order);
     spli_clear(&inference->fates);
+    spli_clear(&inference->evictions);
     spli_clear(&inference->traffic.copies);
     spli_clear(&inference->traffic.owed);
     spli_clear(&inference->traffic.overwritten);

@@ -21,21 +21,37 @@
 #ifndef SPLI_PLAN_INFER_EVICT_H
 #define SPLI_PLAN_INFER_EVICT_H
 
+#include "base/sort.h"
 #include "plan/infer/resident.h"
 
+/* What the count says, which takes whole units to move. */
 typedef struct {
+    int64_t moved_bytes;
+    bool overflows; /* what may not be evicted is over the budget at some task */
+} spli_tally;
+
+/* Units, each with the place in the order of the first task that misses it. */
+typedef SPLI_ARRAY(spli_keyed) spli_evictions;
+
+typedef struct {
+    spli_eviction eviction;
     spli_indices order;        /* of the tasks: as declared, or in blocks (blocks.h) */
+    int64_t block_bytes;       /* the room of those; or -1 */
     SPLI_ARRAY(uint8_t) fates; /* of the units */
     spli_residence residence;
+    spli_evictions evictions;
+    spli_tally tally;
+
+    bool has_copies;      /* and so the rest */
     spli_traffic traffic; /* its copies stand in the order of their tasks */
     int64_t spill_bytes;
-    bool overflows; /* by the count, what may not be evicted is over the budget at some task */
-    spli_eviction eviction;
 } spli_inference;
 
-/* Replaces what `inference` held, which may be all zero. False if memory runs out. */
-bool spli_infer_copies(const spli_problem *problem, const spli_units *units, spli_eviction eviction,
-                       spli_inference *inference);
+/* These give false if memory runs out. The first replaces what `inference` held for the same program, or all zero. The
+ * second costs several times as much, so candidates are compared by their tallies before it. */
+bool spli_choose_evictions(const spli_problem *problem, const spli_units *units, spli_eviction eviction,
+                           spli_inference *inference);
+bool spli_infer_copies(const spli_program *program, const spli_units *units, spli_inference *inference);
 void spli_inference_free(spli_inference *inference);
 
 #endif

@@ -7,6 +7,8 @@
 #include "graph/hash.h"
 #include "plan/choose/evaluate.h"
 #include "plan/choose/search.h"
+#include "plan/emit/issuing.h"
+#include "plan/emit/prefetch.h"
 #include "plan/emit/serial.h"
 #include "plan/infer/expand.h"
 #include "plan/infer/spill.h"
@@ -24,6 +26,7 @@ enum {
     RESIDENTS_GAIN = 500, /* other residents must gain this fraction of the time, so that the choice is steady */
     SPILL_GAIN = 50,      /* spilling must gain this fraction, since its memory is slow to pin */
     MOST_CANDIDATES = 64,
+    MANY_TASKS = 1 << 17, /* with their copies: too many to search for an order and a placer */
 };
 
 static const uint8_t reserves_percent[] = {0, 6, 12, 25, 50, 100};
@@ -43,6 +46,8 @@ typedef struct {
     size_t tried_count;
     int64_t planned_tasks;
     bool has_scratch, reads_are_checked;
+    bool streams_kept_data;     /* whatever the budget */
+    int64_t unbounded_ns;       /* 0 until it is known */
     int64_t wanted_spill_bytes; /* the least with which a candidate fitted, if that is over the bound; else 0 */
     spl_status status;          /* of the latest candidate */
     spl_plan *best;
@@ -113,21 +118,37 @@ static spl_status plan_with_copies(const spli_problem *problem, const spli_units
     return status;
 }
 
-/* A reload would hide that a task reads scratch which nothing wrote. So the first pass sees the program without any. */
+/* The way of issuing is chosen after the rotation. */
+static spl_status plan_and_prefetch(const search *s, const spli_inference *inference, spli_recipe recipe,
+                                    spl_plan **plan)
+{
+    const spli_issuing allowed = recipe.issuing;
+    recipe.issuing = (spli_issuing){0};
+    const spl_status status = plan_with_copies(s->problem, &s->units, inference, &recipe, plan);
+    if (status != SPL_OK)
+        return status;
+    return spli_prefetch(s->problem, plan) && spli_choose_issuing(s->problem, allowed, *plan) ? SPL_OK : SPL_NO_MEMORY;
+}
+
+/* By one plain recipe. */
+static spl_status predict_without_budget(const search *s, bool is_cut, int64_t *ns)
+{
+    spli_inference unbounded = s->all_kept;
+    unbounded.residence.arena_bytes = INT64_MAX / 4;
+    const spli_recipe recipe = {.tiling.scale = is_cut, .merged = true};
+    spl_plan *plan;
+    const spl_status status = plan_with_copies(s->problem, &s->units, &unbounded, &recipe, &plan);
+    *ns = plan ? plan->makespan_ns : INT64_MAX;
+    spl_plan_destroy(plan);
+    return status;
+}
+
+/* A reload would hide that a task reads scratch which nothing wrote. So the passes first see the program with none. */
 static spl_status check_reads(search *s)
 {
-    spli_expansion expansion;
-    spli_loops loops;
-    spli_outcome outcome;
-    spl_status status = spli_expand(s->problem, &s->units, &s->all_kept, &expansion);
-    if (status == SPL_OK) {
-        const spli_problem *expanded = &expansion.problem;
-        spli_evaluator *evaluator = spli_find_loops(expanded, &loops) ? spli_evaluator_create(expanded, &loops) : NULL;
-        status = evaluator ? spli_evaluate(evaluator, &(spli_recipe){0}, SPLI_TILE, &outcome) : SPL_NO_MEMORY;
-        spli_evaluator_destroy(evaluator);
-        spli_loops_free(&loops);
-    }
-    spli_expansion_free(&expansion);
+    int64_t ns;
+    const spl_status status = predict_without_budget(s, false, &ns);
+    s->unbounded_ns = s->problem->has_loops ? 0 : ns;
     s->reads_are_checked = status == SPL_OK;
     return status;
 }
@@ -147,13 +168,13 @@ static bool is_same_eviction(spli_eviction a, spli_eviction b)
     return !memcmp(&a, &b, sizeof a);
 }
 
-/* NULL if memory runs out. It lasts until the next. */
-static const spli_inference *infer(search *s, spli_eviction eviction)
+/* NULL if memory runs out. It lasts until the next, and may have no copies yet. */
+static spli_inference *infer(search *s, spli_eviction eviction)
 {
     if (is_same_eviction(eviction, s->all_kept.eviction))
         return &s->all_kept;
     if (is_same_eviction(eviction, s->latest.eviction) ||
-        spli_infer_copies(s->problem, &s->units, eviction, &s->latest))
+        spli_choose_evictions(s->problem, &s->units, eviction, &s->latest))
         return &s->latest;
     s->latest.eviction = s->all_kept.eviction;
     s->status = SPL_NO_MEMORY;
@@ -164,6 +185,22 @@ static spl_status fail_residents(const search *s, const spli_inference *inferenc
 {
     return spli_fail(SPL_NO_MEMORY, "the recipe keeps %lld bytes on the GPU, too many for the budget of %lld bytes",
                      (long long)inference->residence.resident_bytes, (long long)spli_shared_budget(s->problem));
+}
+
+/* Evictions are made for the order in which the tasks stand, and a search seldom finds a better one. So a very large
+ * candidate is placed in that order, if it fits. */
+static bool plan_plainly(const search *s, const spli_inference *inference, spl_plan **plan)
+{
+    const spli_problem *problem = s->problem;
+    const bool is_very_large = problem->program->tasks.count + inference->traffic.copies.count > MANY_TASKS;
+    if (!is_very_large || problem->options.effort != SPL_QUICK || problem->has_loops || !inference->evictions.count)
+        return false;
+    const bool may_pass = problem->options.order == SPL_ORDER_BEST;
+    spli_recipe recipe = {
+        .greedy_in_budget = may_pass, .merged = true, .greedy_staging = may_pass, .issuing = SPLI_ANY_ISSUING};
+    while (spli_placer_at(recipe.placer) != &spli_budget_declared)
+        recipe.placer++;
+    return plan_with_copies(problem, &s->units, inference, &recipe, plan) == SPL_OK;
 }
 
 /* One that spills too much is planned only to learn what a refusal should ask for. */
@@ -178,7 +215,9 @@ static spl_status plan_candidate(search *s, const spli_inference *inference, con
         return spli_fail_spill(s->problem, spill_bytes);
     spl_status status = spill_bytes && !s->reads_are_checked ? check_reads(s) : SPL_OK;
     s->planned_tasks += (int64_t)(s->problem->program->tasks.count + inference->traffic.copies.count);
-    if (status == SPL_OK)
+    if (status == SPL_OK && recipe && recipe->prefetches)
+        status = plan_and_prefetch(s, inference, *recipe, plan);
+    else if (status == SPL_OK && (recipe || !plan_plainly(s, inference, plan)))
         status = plan_with_copies(s->problem, &s->units, inference, recipe, plan);
     if (status != SPL_OK)
         return status;
@@ -207,15 +246,17 @@ typedef enum { REPEATS, FAILS, LOSES, WINS } verdict; /* a later one says more o
  * One that repeats another is left out, unless it is to give the refusal. */
 static verdict try_candidate(search *s, spli_eviction eviction, const spli_recipe *recipe)
 {
-    const spli_inference *inference = infer(s, eviction);
-    if (!inference)
+    spli_inference *inference = infer(s, eviction);
+    if (!inference || !spli_infer_copies(s->problem->program, &s->units, inference)) {
+        s->status = SPL_NO_MEMORY;
         return FAILS;
+    }
     const uint64_t hash = hash_of(s, inference);
     if (was_tried(s, hash) && eviction.rule != SPLI_KEEP_NOTHING)
         return REPEATS;
     spl_plan *plan;
     s->status = plan_candidate(s, inference, recipe, &plan);
-    if (s->status != SPL_OK || (s->best && !beats(plan, s->best))) {
+    if (!plan || s->status != SPL_OK || (s->best && !beats(plan, s->best))) {
         spl_plan_destroy(plan);
         return s->status == SPL_OK ? LOSES : FAILS;
     }
@@ -224,10 +265,10 @@ static verdict try_candidate(search *s, spli_eviction eviction, const spli_recip
     s->best_eviction = eviction;
     plan->least_bytes[SPLI_UP] = s->least_bytes[SPLI_UP];
     plan->least_bytes[SPLI_DOWN] = s->least_bytes[SPLI_DOWN];
-    if (hash != s->all_kept_hash || eviction.rule == SPLI_KEEP_NOTHING) {
+    if (hash != s->all_kept_hash || eviction.rule == SPLI_KEEP_NOTHING)
         plan->recipe.eviction = eviction;
+    if (hash != s->all_kept_hash || eviction.rule == SPLI_KEEP_NOTHING || s->streams_kept_data)
         plan->lower_bound_ns = bound_without_reloads(s, plan);
-    }
     return WINS;
 }
 
@@ -274,7 +315,7 @@ static int64_t copied_bytes(const spli_inference *inference)
 static int64_t bytes_with(search *s, spli_eviction eviction)
 {
     const spli_inference *inference = infer(s, eviction);
-    return inference ? copied_bytes(inference) : INT64_MAX;
+    return inference ? inference->tally.moved_bytes : INT64_MAX;
 }
 
 /* Each `index` is a block_percent, and each `key` the bytes that it moves. */
@@ -314,7 +355,7 @@ static spli_eviction usual_eviction(const search *s, uint8_t half_slots)
 static bool overflows(search *s, spli_eviction eviction)
 {
     const spli_inference *inference = infer(s, eviction);
-    return !inference || inference->overflows;
+    return !inference || inference->tally.overflows;
 }
 
 /* Larger and larger reserves, until one loses. */
@@ -361,6 +402,11 @@ static verdict try_some_residents(search *s, uint8_t half_slots)
     return s->latest.residence.resident_bytes ? try_residents(s, half_slots) : LOSES;
 }
 
+static int64_t fewest_bytes(search *s, spli_eviction eviction)
+{
+    return is_large(s->problem) ? bytes_with(s, eviction) : choose_blockings(s, eviction).at[0].key;
+}
+
 static bool has_guesses(const spli_problem *problem)
 {
     for (size_t w = 0; w < problem->program->works.count; w++)
@@ -375,8 +421,7 @@ static void try_shares_of_residents(search *s)
 {
     spli_eviction some = usual_eviction(s, USUAL_HALF_SLOTS), none = usual_eviction(s, SPLI_NONE_RESIDENT);
     some.spills = none.spills = s->has_scratch;
-    const int64_t none_bytes = choose_blockings(s, none).at[0].key;
-    if (none_bytes < choose_blockings(s, some).at[0].key)
+    if (fewest_bytes(s, none) < fewest_bytes(s, some))
         (void)try_residents(s, SPLI_NONE_RESIDENT);
     verdict latest = goes_on(s) ? try_some_residents(s, USUAL_HALF_SLOTS) : LOSES;
     for (size_t i = 0; i < sizeof more_half_slots && latest != LOSES && goes_on(s); i++)
@@ -451,6 +496,19 @@ static bool is_hopeless(const search *s)
     return false;
 }
 
+static void try_prefetching(search *s)
+{
+    spli_recipe recipe = s->best->recipe;
+    recipe.prefetches = true;
+    recipe.issuing = SPLI_ANY_ISSUING;
+    const int64_t uncut_ns = s->best->uncut_ns, unbounded_ns = s->best->unbounded_ns;
+    s->tried_count = 0;
+    if (try_candidate(s, s->best_eviction, &recipe) == WINS) {
+        s->best->uncut_ns = uncut_ns;
+        s->best->unbounded_ns = spli_min(unbounded_ns, s->best->makespan_ns);
+    }
+}
+
 static void try_candidates(search *s)
 {
     const spli_residence *all = &s->all_kept.residence;
@@ -470,20 +528,19 @@ static void try_candidates(search *s)
         refine(s);
     if (!s->best && goes_on(s))
         try_to_fit(s, none_resident);
+    if (s->best && !is_large(s->problem) && spli_may_prefetch(s->problem, s->best))
+        try_prefetching(s);
     if (!s->best && goes_on(s) && s->wanted_spill_bytes)
         s->status = spli_fail_spill(s->problem, s->wanted_spill_bytes);
 }
 
-/* What the budget costs, by one plain recipe. For a report, spli_plan_complete() searches instead. */
+/* For a report, spli_plan_complete() searches instead. */
 static void note_time_without_budget(search *s)
 {
-    const spli_recipe recipe = {.tiling.scale = s->problem->has_loops, .merged = true};
-    spl_plan *plan = NULL;
-    s->all_kept.residence.arena_bytes = INT64_MAX / 4;
-    if (!s->problem->explain)
-        (void)plan_with_copies(s->problem, &s->units, &s->all_kept, &recipe, &plan);
-    s->best->unbounded_ns = spli_max(1, spli_min(plan ? plan->makespan_ns : INT64_MAX, s->best->makespan_ns));
-    spl_plan_destroy(plan);
+    int64_t ns = s->unbounded_ns ? s->unbounded_ns : INT64_MAX;
+    if (!s->unbounded_ns && !s->problem->explain)
+        (void)predict_without_budget(s, s->problem->has_loops, &ns);
+    s->best->unbounded_ns = spli_max(1, spli_min(ns, s->best->makespan_ns));
 }
 
 static bool has_scratch(const spli_program *program)
@@ -494,14 +551,24 @@ static bool has_scratch(const spli_program *program)
     return false;
 }
 
+static bool streams_kept_data(const search *s)
+{
+    for (size_t u = 0; u < s->units.count; u++)
+        if (s->problem->program->buffers.at[s->units.at[u].buffer].kept && !s->units.at[u].may_reside)
+            return true;
+    return false;
+}
+
 spl_status spli_infer_and_plan(const spli_problem *problem, const spli_recipe *recipe, spl_plan **plan)
 {
     if (!problem->program->has_automatic)
         return plan_as_it_is(problem, recipe, plan);
     search s = {.problem = problem, .has_scratch = has_scratch(problem->program), .status = SPL_NO_MEMORY};
     if (spli_find_units(problem->program, &s.units) &&
-        spli_infer_copies(problem, &s.units, (spli_eviction){0}, &s.all_kept)) {
+        spli_choose_evictions(problem, &s.units, (spli_eviction){0}, &s.all_kept) &&
+        spli_infer_copies(problem->program, &s.units, &s.all_kept)) {
         s.all_kept_hash = hash_of(&s, &s.all_kept);
+        s.streams_kept_data = streams_kept_data(&s);
         count_least_bytes(&s);
         if (recipe)
             (void)try_candidate(&s, recipe->eviction, recipe);
