@@ -250,12 +250,12 @@ Context create_context()
     return {open_context(), spl_context_destroy};
 }
 
-Run prepare(spl_context *context, const Declare &declare)
+Run prepare(spl_context *context, const Declare &declare, spl_options options)
 {
     spl_graph *graph = spl_graph_create();
     spl_run *run;
     declare(graph);
-    REQUIRE(spl_prepare(context, graph, nullptr, 0, &run));
+    REQUIRE(spl_prepare(context, graph, &options, sizeof options, &run));
     spl_graph_destroy(graph);
     return {run, spl_run_destroy};
 }

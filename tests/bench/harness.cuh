@@ -105,7 +105,7 @@ void dry_run(const std::string &name, const Declare &declare, spl_options option
 using Context = std::shared_ptr<spl_context>;
 Context create_context();
 using Run = std::shared_ptr<spl_run>;
-Run prepare(spl_context *context, const Declare &declare);
+Run prepare(spl_context *context, const Declare &declare, spl_options options = {});
 void launch_and_wait(spl_run *run);
 
 struct Case {

@@ -1,5 +1,5 @@
 # Each .c file here is a benchmark for the CPU. Those in GPU_BENCHMARKS share the harness.
-GPU_BENCHMARKS := order overhead copies tiles submit iterate
+GPU_BENCHMARKS := order overhead copies tiles submit iterate resident
 CPU_BENCHMARKS := $(patsubst tests/bench/%.c,%,$(wildcard tests/bench/*.c))
 
 .PHONY: bench
@@ -30,6 +30,7 @@ $(BUILD)/bench/%: $(BENCH_OBJ)/%.o $(BENCH_OBJ)/harness.o $(BUILD)/libstreamplan
 
 $(BUILD)/bench/order $(BUILD)/bench/submit: $(BENCH_OBJ)/jobs.o
 $(BUILD)/bench/submit: $(BENCH_OBJ)/request.o $(BENCH_OBJ)/fresh.o
+$(BUILD)/bench/resident: CUDA_LIBS += -lcublas $(FIND_VENDOR)
 
 ifdef CCCL
 $(addprefix $(BUILD)/bench/,order overhead submit): $(BUILD)/bench/%: $(BENCH_OBJ)/%-cudastf.o $(BENCH_OBJ)/cudastf.o \
