@@ -18,7 +18,7 @@ static spl_status create_and_plan(spl_context *context, const spl_graph *graph, 
     if (status == SPL_OK && options.depth > MOST_DEPTH)
         return spli_fail(SPL_LIMIT, "at most %d launches can overlap; lower .depth", MOST_DEPTH);
     if (status == SPL_OK)
-        status = spli_run_create(context, graph, &options, run);
+        status = spli_run_create(context, graph, &options, is_submit ? SPLI_SUBMITTED : SPLI_PREPARED, run);
     if (status == SPL_OK && is_submit)
         spli_issuer_expect(&context->launcher.issuer, spli_pageable_bytes(&(*run)->memory, (*run)->program));
     if (status == SPL_OK && (status = spli_run_replan(*run, false)) != SPL_OK) {
@@ -53,7 +53,12 @@ void spl_run_destroy(spl_run *run)
 {
     if (!run || spli_driver_forked())
         return;
-    if (spli_in_callback(run->history.queue) && spli_history_has_unissued(&run->history))
+    const bool in_callback = spli_in_callback(run->history.queue);
+    if (in_callback && run->tenant.is_tenant)
+        spli_error_set(
+            SPL_INVALID, 0,
+            "a callback cannot destroy a run of its own context that has kept data, or shares the context's budget");
+    else if (in_callback && spli_history_has_unissued(&run->history))
         spli_error_set(SPL_INVALID, 0, "a callback cannot destroy a run of its own context that is under way");
     else
         spli_run_destroy(run);

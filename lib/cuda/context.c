@@ -11,16 +11,20 @@ spl_status spli_context_open(const spl_context_desc *desc, spl_context **context
     spl_context *made = spli_allocate_zeroed(1, sizeof *made);
     if (!made)
         return SPL_NO_MEMORY;
-    spl_status status = spli_gpu_open(&made->gpus[0], desc->device, desc->kept_device_bytes);
+    const int64_t budget_bytes = desc->memory_bytes > SPLI_MAX_BYTES ? SPLI_MAX_BYTES : (int64_t)desc->memory_bytes;
+    const size_t pooled_bytes = desc->kept_device_bytes ? desc->kept_device_bytes : (size_t)budget_bytes;
+    spl_status status = spli_gpu_open(&made->gpus[0], desc->device, pooled_bytes);
     if (status != SPL_OK)
         goto free_context;
     made->gpu_count = 1;
+    made->gpus[0].pools.budget_bytes = budget_bytes;
     status = spli_shared_machine_init(&made->machine, desc, &made->gpus[0].device);
     if (status != SPL_OK)
         goto free_machine;
     spli_launcher_init(&made->launcher, made->machine.machine->staging_bytes);
     spli_timing_events_init(&made->timing_events);
     spli_plan_cache_init(&made->plans);
+    spli_keeper_init(&made->keeper, budget_bytes);
     made->references = 1;
     *context = made;
     return SPL_OK;
@@ -33,11 +37,20 @@ free_context:
     return status;
 }
 
+bool spli_context_try_retain(spl_context *context)
+{
+    unsigned references = context->references;
+    while (references && !atomic_compare_exchange_weak(&context->references, &references, references + 1)) {
+    }
+    return references > 0;
+}
+
 void spli_context_release(spl_context *context)
 {
     if (--context->references)
         return;
     const spli_scope scope = spli_scope_enter(context->gpus[0].cuda);
+    spli_keeper_close(context);
     spli_launcher_free(&context->launcher);
     spli_timing_events_free(&context->timing_events);
     spli_scope_leave(scope);
@@ -47,15 +60,24 @@ void spli_context_release(spl_context *context)
     free(context);
 }
 
+/* A callback cannot take the keeper's lock, whose holder may be waiting for it. */
 void spli_context_trim(spl_context *context)
 {
-    spli_plan_cache_clear(&context->plans);
+    const bool has_keeper = !spli_in_callback(&context->launcher.queue);
+    if (has_keeper)
+        spli_keeper_lock(context);
     for (spli_gpu *gpu = context->gpus; gpu < context->gpus + context->gpu_count; gpu++) {
         const spli_scope scope = spli_scope_enter(gpu->cuda);
-        spli_pools_trim(&gpu->pools);
+        if (has_keeper)
+            spli_keeper_trim(context);
+        if (has_keeper || !context->keeper.budget_bytes)
+            spli_pools_trim(&gpu->pools);
         spli_staging_trim(&context->launcher.staging);
         spli_scope_leave(scope);
     }
+    if (has_keeper)
+        spli_keeper_unlock(context);
+    spli_plan_cache_clear(&context->plans);
 }
 
 spl_status spli_context_check(const spl_context *context)

@@ -2,6 +2,7 @@
 #ifndef SPLI_CUDA_CONTEXT_H
 #define SPLI_CUDA_CONTEXT_H
 
+#include "cuda/kept/keeper.h"
 #include "cuda/launch/launcher.h"
 #include "learn/shared_machine.h"
 #include "plan/cache.h"
@@ -9,18 +10,21 @@
 enum { SPLI_CONTEXT_GPUS = 1 };
 
 struct spl_context {
-    atomic_uint references; /* the application's, and one for each run */
+    atomic_uint references; /* the application's, and one for each run but the errands */
     spli_gpu gpus[SPLI_CONTEXT_GPUS];
     size_t gpu_count;
     spli_shared_machine machine;
     spli_timing_events timing_events;
     spli_plan_cache plans;
     spli_launcher launcher;
+    spli_keeper keeper;
 };
 
 spl_status spli_context_open(const spl_context_desc *desc, spl_context **context);
+/* False if it is being closed. */
+bool spli_context_try_retain(spl_context *context);
 void spli_context_release(spl_context *context);
-/* Frees the memory that is kept for later runs. */
+/* Frees the memory that is kept for later runs, and that of kept data, which goes home first. */
 void spli_context_trim(spl_context *context);
 
 /* Refuses NULL, a forked child and a callback of this context. */

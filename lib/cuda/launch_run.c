@@ -1,5 +1,7 @@
 #include "cuda/launch_run.h"
 
+#include "cuda/kept/admit.h"
+#include "cuda/kept/room.h"
 #include "cuda/launch/executable.h"
 #include "cuda/launch/wait.h"
 #include "cuda/replan.h"
@@ -14,8 +16,9 @@ static void collect(spl_run *run)
 /* A thread that holds the lock is about to collect anyway, and a wait with a time-out must not block. */
 void spli_run_learn_after_wait(spl_run *run)
 {
-    if (!run->sampler.sample || pthread_mutex_trylock(&run->call_lock))
+    if ((!run->sampler.sample && !run->tenant.errands) || pthread_mutex_trylock(&run->call_lock))
         return;
+    spli_tenant_end_errands(run);
     collect(run);
     pthread_mutex_unlock(&run->call_lock);
 }
@@ -46,8 +49,8 @@ static spl_status bind(spl_run *run)
     }
     if (status == SPL_OK && memory->needs_new_plan && (status = settle(run)) == SPL_OK)
         status = replan_as_asked(run);
-    if (status == SPL_OK)
-        status = spli_executable_take_arenas(run->executable);
+    if (status == SPL_OK && !run->tenant.is_tenant)
+        status = spli_take_arenas(run, run->executable);
     return status == SPL_OK && !memory->bindings ? spli_run_memory_bind(memory, &run->executable->memory) : status;
 }
 
@@ -63,10 +66,12 @@ static spl_status make_ready(spl_run *run)
 
 static spl_status start(spl_run *run, const spli_launch_request *request, int64_t *ticket)
 {
+    if (run->tenant.is_tenant)
+        return spli_tenant_launch(run, request, ticket);
     return spli_start_launch(&run->history, run->executable, run->memory.bindings, request, ticket);
 }
 
-spl_status spli_run_launch(spl_run *run, const spli_launch_request *request, int64_t *ticket)
+static spl_status launch(spl_run *run, const spli_launch_request *request, int64_t *ticket)
 {
     /* A submit has only just inspected its memory. */
     spl_status status = request->is_submit ? bind(run) : make_ready(run);
@@ -84,6 +89,27 @@ spl_status spli_run_launch(spl_run *run, const spli_launch_request *request, int
     status = start(run, &timed, ticket);
     if (status != SPL_OK && timed.timer)
         spli_sampler_cancel(&run->sampler);
+    return status;
+}
+
+/* A tenant holds no memory for certain. If others have taken some of the GPU's since it was planned, it makes do. */
+static spl_status replan_if_room_lacked(spl_run *run, spl_status status)
+{
+    if (status != SPL_NO_MEMORY || !run->tenant.is_tenant || !run->tenant.lacked_room)
+        return status;
+    run->tenant.lacked_room = false;
+    run->context->keeper.usable_bytes = 0;
+    if (!spli_reserve(&run->shown_plans, 1))
+        return SPL_NO_MEMORY;
+    status = settle(run);
+    return status == SPL_OK ? spli_run_replan(run, false) : status;
+}
+
+spl_status spli_run_launch(spl_run *run, const spli_launch_request *request, int64_t *ticket)
+{
+    spl_status status = launch(run, request, ticket);
+    if (status != SPL_OK && (status = replan_if_room_lacked(run, status)) == SPL_OK)
+        status = launch(run, request, ticket);
     return status;
 }
 
@@ -120,7 +146,7 @@ static spl_status learn(spl_run *run, spli_timer *timer, bool first_launch)
     return status == SPL_NO_MEMORY ? SPL_OK : status; /* a better plan that does not fit leaves the one that did */
 }
 
-spl_status spli_run_measure(spl_run *run)
+static spl_status measure(spl_run *run)
 {
     spli_timer timer = {0};
     int64_t ticket = 0;
@@ -136,5 +162,13 @@ spl_status spli_run_measure(spl_run *run)
     if (status == SPL_OK) /* the new plan's */
         status = spli_executable_warm_up(&run->context->launcher, run->executable);
     spli_timer_free(&timer);
+    return status;
+}
+
+spl_status spli_run_measure(spl_run *run)
+{
+    spl_status status = measure(run);
+    if (status != SPL_OK && (status = replan_if_room_lacked(run, status)) == SPL_OK)
+        status = measure(run);
     return status;
 }

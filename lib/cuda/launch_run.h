@@ -11,7 +11,8 @@ spl_status spli_run_launch(spl_run *run, const spli_launch_request *request, int
 /* One timed launch, from which the run and its context learn. The run is then planned again. */
 spl_status spli_run_measure(spl_run *run);
 
-/* Reads the run's sample, if its launch has ended. This one is called without entering, but with the GPU current. */
+/* Reads the run's sample, and frees its errands, if their launches have ended. This one is called without entering, but
+ * with the GPU current. */
 void spli_run_learn_after_wait(spl_run *run);
 
 #endif

@@ -4,33 +4,44 @@
 #include "cuda/replan.h"
 
 #include "cuda/graphs/replay.h"
+#include "cuda/kept/room.h"
 #include "cuda/launch/executable.h"
 #include "plan/create.h"
 #include "report/save_plan.h"
 
-enum { LARGEST_MARGIN_BYTES = 1 << 29, DEFAULT_HEAP_BYTES = 8 << 20, MOST_TASKS_UNASKED = 1024 };
+enum { DEFAULT_HEAP_BYTES = 8 << 20, MOST_TASKS_UNASKED = 1024 };
 static const double prohibitive_us = 1e6;
 
 typedef struct {
     int64_t free_bytes; /* as CUDA says, with the run's own arenas unless it holds on to them */
     int64_t held_bytes; /* what a plan may have in the arenas that the run holds on to */
-    int64_t kept_bytes; /* the context's other arenas, which can be freed */
+    int64_t kept_bytes; /* the context's other arenas and its kept data, which can be freed */
     int64_t margin_bytes;
-    int64_t heap_bytes; /* for malloc in kernels, where the application has enlarged it. It may be taken already */
+    int64_t heap_bytes;    /* for malloc in kernels, where the application has enlarged it. It may be taken already */
+    int64_t settled_bytes; /* 0, or what a tenant takes to be usable */
 } device_room;
 
 static int64_t usable_bytes(const device_room *room)
 {
+    if (room->settled_bytes)
+        return room->settled_bytes;
     return spli_max(spli_max(1, room->held_bytes), room->free_bytes + room->kept_bytes - room->margin_bytes);
 }
 
 static spl_status find_room(const spl_run *run, bool holds_arenas, device_room *room)
 {
     size_t heap_bytes = 0;
+    const bool has_keeper = run->context->keeper.users > 0;
+    if (has_keeper)
+        spli_keeper_lock(run->context);
     spl_status status = spli_free_memory(&run->gpu->pools, &room->free_bytes, &room->kept_bytes);
+    if (has_keeper) {
+        room->kept_bytes += spli_reclaimable_bytes(run->context);
+        spli_keeper_unlock(run->context);
+    }
     if (status == SPL_OK && run->program->works.count)
         status = SPLI_CU(CtxGetLimit, &heap_bytes, CU_LIMIT_MALLOC_HEAP_SIZE);
-    const size_t depth = run->executable ? run->executable->depth : 0;
+    const size_t depth = run->executable && !run->tenant.is_tenant ? run->executable->depth : 0;
     for (size_t d = 0; d < depth; d++) {
         const int64_t bytes = run->executable->slots[d].arena.bytes;
         if (!holds_arenas)
@@ -38,19 +49,24 @@ static spl_status find_room(const spl_run *run, bool holds_arenas, device_room *
         else if (!d || bytes * (int64_t)depth < room->held_bytes)
             room->held_bytes = bytes * (int64_t)depth;
     }
-    room->margin_bytes = spli_min((room->free_bytes + room->kept_bytes) / 16, LARGEST_MARGIN_BYTES);
+    room->margin_bytes = spli_margin_of(room->free_bytes + room->kept_bytes);
     room->heap_bytes = heap_bytes > DEFAULT_HEAP_BYTES ? (int64_t)heap_bytes : 0;
     return status;
 }
 
 static int64_t arenas_bytes(const spl_plan *plan)
 {
-    return spli_arena_bytes(plan) * spli_max(1, (int64_t)plan->options.depth);
+    return spli_arena_bytes(plan) * spli_max(1, (int64_t)plan->options.depth) + spli_resident_bytes(plan);
 }
 
 /* `budget_note` explains a refusal, if `most_bytes` is what set the budget. */
 static spl_status plan_within(const spl_run *run, int64_t most_bytes, const char *budget_note, spl_plan **plan)
 {
+    const int64_t shared_bytes = run->context->keeper.budget_bytes;
+    if (shared_bytes && shared_bytes <= most_bytes) {
+        most_bytes = shared_bytes;
+        budget_note = "The budget is the context's .memory_bytes";
+    }
     const uint64_t machine_version = 2 * run->context->machine.figures_version + run->gpu->lacks_gather;
     spl_machine machine = spli_shared_machine_figures(&run->context->machine);
     if (run->gpu->lacks_gather)
@@ -62,6 +78,7 @@ static spl_status plan_within(const spl_run *run, int64_t most_bytes, const char
                             .host_kinds = run->memory.host_kinds,
                             .costs = run->costs,
                             .replay_wish = spli_read_replay_wish(),
+                            .is_one_off = run->role != SPLI_PREPARED && !run->history.last_ticket,
                             .budget_note = asked > (uint64_t)most_bytes ? budget_note : NULL};
     machine.memory_bytes = spli_min(machine.memory_bytes, most_bytes);
     if (request.options.memory_bytes > (size_t)most_bytes)
@@ -106,15 +123,25 @@ static spl_status adopt(spl_run *run, spl_plan *plan, const device_room *room)
     spl_status status = spli_executable_create(launcher, run->gpu, plan, &run->kernels, &run->layout, &executable);
     if (status != SPL_OK)
         return status;
+    spli_needs needs = {0};
+    if (run->tenant.buffers.count)
+        status = spli_needs_find(plan, &needs);
+    executable->memory.resident = needs.addresses;
+    executable->memory.resident_count = needs.resident_count;
+    spli_tenant_lock(run);
     if (fits_held)
         spli_executable_pass_arenas(run->executable, executable);
     else if (run->executable && !room->held_bytes)
         spli_executable_give_arenas(run->executable);
-    status = spli_executable_take_arenas(executable);
+    if (status == SPL_OK)
+        status = spli_take_arenas(run, executable);
     if (status == SPL_OK) {
         spli_executable *old = run->executable;
         run->executable = executable;
         executable = old;
+        const spli_needs old_needs = run->tenant.needs;
+        run->tenant.needs = needs;
+        needs = old_needs;
         if (old)
             spli_run_inherit_plan(run, old);
         spli_bindings_release(&run->memory.bindings);
@@ -123,6 +150,8 @@ static spl_status adopt(spl_run *run, spl_plan *plan, const device_room *room)
     spli_executable_destroy(launcher, executable);
     if (status == SPL_OK && is_tight) /* the margin must be free, not kept */
         spli_arenas_trim(&run->gpu->pools);
+    spli_tenant_unlock(run);
+    spli_needs_free(&needs);
     return status;
 }
 
@@ -191,10 +220,63 @@ static spl_status ask_and_plan(spl_run *run, bool holds_arenas)
     return status;
 }
 
+/* Likewise for a tenant, if the last answer allowed the whole of its budget, or held no plan back. */
+static bool plan_tenant_without_asking(spl_run *run)
+{
+    const spli_keeper *keeper = &run->context->keeper;
+    const int64_t known_bytes = keeper->usable_bytes;
+    const bool is_bounded = (keeper->budget_bytes && keeper->budget_bytes <= known_bytes) ||
+                            (run->options.memory_bytes && run->options.memory_bytes <= (size_t)known_bytes);
+    spl_plan *plan = NULL;
+    if (!known_bytes || (!is_bounded && !keeper->is_ample) || plan_within(run, known_bytes, NULL, &plan) != SPL_OK)
+        return false;
+    if ((is_bounded || !plan->unbounded_ns) && spli_plan_footprint(plan) <= known_bytes)
+        return adopt(run, plan, &(device_room){.free_bytes = INT64_MAX}) == SPL_OK;
+    spl_plan_destroy(plan);
+    return false;
+}
+
+/* All that the tenants hold counts as free, so the answer is the same whatever is resident, but for what CUDA takes now
+ * and then. That is ignored within half the margin: another budget would mean another plan, with other pieces. */
+static spl_status ask_and_plan_tenant(spl_run *run)
+{
+    spli_keeper *keeper = &run->context->keeper;
+    device_room room = {0};
+    spl_plan *plan = NULL;
+    spl_status status = find_room(run, false, &room);
+    if (status != SPL_OK)
+        return status;
+    const int64_t known_bytes = keeper->usable_bytes;
+    const bool is_near = known_bytes && llabs(known_bytes - usable_bytes(&room)) <= room.margin_bytes / 2;
+    keeper->usable_bytes = room.settled_bytes = is_near ? known_bytes : usable_bytes(&room);
+    if ((status = plan_in_free_memory(run, &room, &plan)) != SPL_OK)
+        return status;
+    const int64_t footprint = spli_plan_footprint(plan);
+    if (footprint > room.settled_bytes + spli_margin_of(room.settled_bytes) / 2) { /* many pieces, each rounded up */
+        room.settled_bytes = spli_max(1, room.settled_bytes - (footprint - arenas_bytes(plan)));
+        spl_plan_destroy(plan);
+        if ((status = plan_in_free_memory(run, &room, &plan)) != SPL_OK)
+            return status;
+    }
+    keeper->is_ample = !plan->unbounded_ns;
+    return adopt(run, plan, &(device_room){.free_bytes = INT64_MAX});
+}
+
+static spl_status plan_by_role(spl_run *run, bool holds_arenas)
+{
+    if (run->tenant.is_tenant)
+        return plan_tenant_without_asking(run) ? SPL_OK : ask_and_plan_tenant(run);
+    if (run->role != SPLI_ERRAND)
+        return plan_without_asking(run) ? SPL_OK : ask_and_plan(run, holds_arenas);
+    spl_plan *plan = NULL; /* it has no arena */
+    const spl_status status = plan_within(run, run->gpu->device.memory_bytes, NULL, &plan);
+    return status == SPL_OK ? adopt(run, plan, &(device_room){.free_bytes = INT64_MAX}) : status;
+}
+
 spl_status spli_run_replan(spl_run *run, bool holds_arenas)
 {
-    spl_status status = plan_without_asking(run) ? SPL_OK : ask_and_plan(run, holds_arenas);
+    spl_status status = plan_by_role(run, holds_arenas);
     if (status == SPL_OK && spli_run_memory_is_complete(&run->memory, &run->executable->memory))
         status = spli_run_memory_bind(&run->memory, &run->executable->memory);
-    return status == SPL_OK && spli_saves_plans() ? save(run) : status;
+    return status == SPL_OK && run->role != SPLI_ERRAND && spli_saves_plans() ? save(run) : status;
 }

@@ -9,6 +9,8 @@ static spl_status fill_run(spl_run *run, const spl_graph *graph)
     spl_status status = spli_graph_program(graph, &run->program);
     if (status == SPL_OK && !run->program->runnable)
         return spli_fail(SPL_INVALID, "a graph from a file has no memory or code, so it can be planned but not run");
+    if (status == SPL_OK) /* first, since a destroyed handle's memory may be gone */
+        status = spli_tenant_enter(run);
     if (status == SPL_OK)
         status = spli_run_memory_init(&run->memory, run->gpu, run->program);
     if (status == SPL_OK)
@@ -27,12 +29,15 @@ static spl_status fill_run(spl_run *run, const spl_graph *graph)
     return SPL_OK;
 }
 
-spl_status spli_run_create(spl_context *context, const spl_graph *graph, const spl_options *options, spl_run **run)
+spl_status spli_run_create(spl_context *context, const spl_graph *graph, const spl_options *options, spli_run_role role,
+                           spl_run **run)
 {
     spl_run *made = spli_allocate_zeroed(1, sizeof *made);
     if (!made)
         return SPL_NO_MEMORY;
-    context->references++;
+    if (role != SPLI_ERRAND)
+        context->references++;
+    made->role = role;
     made->context = context;
     made->gpu = &context->gpus[0];
     made->options = *options;
@@ -52,11 +57,13 @@ spl_status spli_run_create(spl_context *context, const spl_graph *graph, const s
 void spli_run_destroy(spl_run *run)
 {
     spl_context *context = run->context;
+    const bool holds_context = run->role != SPLI_ERRAND;
     spli_error before; /* an application may well destroy the run first and print the error second */
     spli_error_keep(&before);
     const spli_scope scope = spli_scope_enter(run->gpu->cuda);
     (void)spli_wait(&run->history, 0, SPLI_NONE, SPLI_NO_DEADLINE);
     spli_sampler_collect(&run->sampler, run->costs, run->memory.host_kinds);
+    spli_tenant_leave(run);
     spli_history_free(&run->history);
     spli_executable_destroy(&context->launcher, run->executable);
     spli_run_memory_free(&run->memory);
@@ -71,7 +78,8 @@ void spli_run_destroy(spl_run *run)
     free(run->measured);
     free(run->costs);
     free(run);
-    spli_context_release(context);
+    if (holds_context)
+        spli_context_release(context);
     (void)spli_error_raise(&before);
 }
 

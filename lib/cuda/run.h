@@ -3,6 +3,7 @@
 #define SPLI_CUDA_RUN_H
 
 #include "cuda/context.h"
+#include "cuda/kept/tenant.h"
 #include "cuda/launch/sampler.h"
 #include "cuda/memory/run_memory.h"
 
@@ -14,14 +15,18 @@ typedef struct {
     spli_cost *estimates;            /* the context's, for the run's costs where spl_measure() set those; else NULL */
 } spli_revision;
 
+typedef enum { SPLI_PREPARED, SPLI_SUBMITTED, SPLI_ERRAND /* see kept/errand.h */ } spli_run_role;
+
 struct spl_run {
     spl_context *context;
     spli_gpu *gpu;
     const spli_program *program;
     spl_options options;
+    spli_run_role role;
     spli_kernels kernels;
     spli_layout layout;
     spli_history history;
+    spli_tenant tenant;
 
     pthread_mutex_t call_lock; /* held by the calls that launch or change the run, for all that follows */
     spli_scope scope;          /* of the call that holds it */
@@ -35,9 +40,10 @@ struct spl_run {
     SPLI_ARRAY(spl_plan *) shown_plans; /* that spl_run_plan() gave, and learning has replaced since */
 };
 
-/* Inspects the graph's memory, loads its kernels and estimates their costs. The run has no plan yet, and holds a
- * reference to the context, which must be current. */
-spl_status spli_run_create(spl_context *context, const spl_graph *graph, const spl_options *options, spl_run **run);
+/* Inspects the graph's memory, loads its kernels and estimates their costs. The run has no plan yet, and unless it is
+ * an errand holds a reference to the context, which must be current. */
+spl_status spli_run_create(spl_context *context, const spl_graph *graph, const spl_options *options, spli_run_role role,
+                           spl_run **run);
 /* Waits for its launches, and frees it. It keeps the thread's error. */
 void spli_run_destroy(spl_run *run);
 

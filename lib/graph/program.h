@@ -155,6 +155,11 @@ static inline bool spli_reads_and_writes(spli_mode mode)
     return mode == SPLI_INOUT || mode == SPLI_ACCUM;
 }
 
+static inline bool spli_use_writes(const spli_task *task, const spli_use *use)
+{
+    return !task->empty && use->mode != SPLI_IN && spli_box_volume(&use->box);
+}
+
 /* While a graph is declared, this is the task in hand. */
 static inline spli_task *spli_newest_task(const spli_program *program)
 {

@@ -7,9 +7,9 @@
 #include "cuda/run.h"
 #include "faults/wrap.h"
 #include "support/random/scheduler.h"
-#include "support/random/world.h"
+#include "support/random/sequence.h"
 
-enum { GRAPHS = 6, FIRST_SEED = 7000000, MOST_TASKS = 24, MOST_BYTES = 1 << 14 };
+enum { GRAPHS = 6, FIRST_SEED = 7000000, MOST_TASKS = 24, MOST_BYTES = 1 << 14, SEQUENCES = 2, SEQUENCE_STEPS = 8 };
 
 typedef struct {
     world *world;
@@ -213,6 +213,65 @@ START_TEST(any_allocation_may_fail_while_copies_are_inferred)
 }
 END_TEST
 
+/* False once the sequence has fewer than n uses of the resource. */
+static bool fail_nth_in_sequence(world *w, uint64_t seed, resource failing, int64_t n, sequence_settings *settings)
+{
+    CUcontext callers;
+    assert_cuda(CtxGetCurrent(&callers));
+    attributes_reset();
+    world_start(w, seed, false);
+    sim_seed(seed);
+    const sim_objects before = sim_count().live;
+    suite_note_seed(seed % 1000 * 100000 + (uint64_t)n);
+    watch_begin(failing, n);
+    scheduler_begin(seed);
+    const char *complaint = sequence_run(w, seed, settings);
+    scheduler_end();
+    const char *leak = watch_end();
+    const char *failed = watch_failed();
+    complaint = complaint ? complaint : leak ? leak : check_afterwards(&before, callers);
+    if (complaint)
+        ck_abort_msg("seed %" PRIu64 ", failure %" PRId64 " (%s): %s", seed, n, failed ? failed : "none", complaint);
+    sim_reset();
+    return failed != NULL;
+}
+
+/* Planning makes most of the allocations, and has its own tests, so this strides through them. */
+static void sweep_sequences(resource failing, int64_t stride)
+{
+    if (needs_simulator())
+        return;
+    const char *asked = getenv("STREAMPLAN_TEST_SEQUENCES");
+    sequence_settings settings = {.steps = SEQUENCE_STEPS, .outside_failure = watch_failed};
+    world *w = world_create();
+    w->has_automatic = true;
+    uint64_t seed = FIRST_SEED;
+    for (long left = asked ? strtol(asked, NULL, 10) : SEQUENCES; left > 0;) {
+        script_make(&w->script, ++seed);
+        const int owed_before = settings.reached.with_owed;
+        if (!is_small(&w->script) || fail_nth_in_sequence(w, seed, failing, INT32_MAX, &settings) ||
+            settings.reached.with_owed == owed_before)
+            continue;
+        for (int64_t n = 1 + left % stride; fail_nth_in_sequence(w, seed, failing, n, &settings); n += stride) {
+        }
+        left--;
+    }
+    world_destroy(w);
+    ck_assert(failing != DRIVER_CALL || settings.reached.losses > 0);
+}
+
+START_TEST(allocations_may_fail_around_kept_data)
+{
+    sweep_sequences(ALLOCATION, 37);
+}
+END_TEST
+
+START_TEST(driver_calls_may_fail_around_kept_data)
+{
+    sweep_sequences(DRIVER_CALL, 7);
+}
+END_TEST
+
 START_TEST(any_thread_creation_may_fail)
 {
     sweep(THREAD_CREATION);
@@ -226,4 +285,4 @@ START_TEST(any_driver_call_may_fail)
 END_TEST
 
 SUITE(any_allocation_may_fail, any_allocation_may_fail_while_copies_are_inferred, any_thread_creation_may_fail,
-      any_driver_call_may_fail)
+      any_driver_call_may_fail, allocations_may_fail_around_kept_data, driver_calls_may_fail_around_kept_data)

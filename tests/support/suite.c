@@ -89,7 +89,8 @@ void suite_register(const char *file, const TTest *const *tests, size_t count)
     Suite *suite = suite_create(file);
     for (size_t i = 0; i < count; i++) {
         TCase *group = tcase_create(tests[i]->name);
-        tcase_set_timeout(group, getenv("STREAMPLAN_TEST_GRAPHS") ? 0 : TIMEOUT_S);
+        tcase_set_timeout(group,
+                          getenv("STREAMPLAN_TEST_GRAPHS") || getenv("STREAMPLAN_TEST_SEQUENCES") ? 0 : TIMEOUT_S);
         tcase_add_checked_fixture(group, before_test, after_test);
         tcase_add_test(group, tests[i]);
         suite_add_tcase(suite, group);

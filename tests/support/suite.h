@@ -3,6 +3,7 @@
 #define TESTS_SUPPORT_SUITE_H
 
 #include <check.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -10,7 +11,7 @@ void suite_register(const char *file, const TTest *const *tests, size_t count);
 const char *suite_test_name(void); /* of the test that is running */
 bool gpu_is_real(void);
 /* If the test crashes or times out from here on, libcheck gives this seed as its last line number. */
-#define suite_note_seed(seed) _mark_point("seed", (int)(seed))
+#define suite_note_seed(seed) _mark_point("seed", (int)((seed) % INT_MAX))
 
 /* For a test that cannot run everywhere: `if (skips_without(found, "ptxas")) return;`. Unless `available`, it gives
  * true, and the test is named and counted as skipped. `needed` must outlive the test. */

@@ -112,9 +112,10 @@ static position find_oldest(spli_blocks *blocks)
     return (position){oldest, 0};
 }
 
-static position find_arena(spli_pools *pools, int64_t bytes)
+static position find_roomy_fit(spli_blocks *blocks, int64_t bytes, int64_t most_bytes)
 {
-    return find_fit(&pools->arenas, bytes, spli_add_saturated(spli_multiply_saturated(2, bytes), ARENA_SLACK_BYTES));
+    const int64_t roomy_bytes = spli_add_saturated(spli_multiply_saturated(2, bytes), ARENA_SLACK_BYTES);
+    return find_fit(blocks, bytes, spli_min(roomy_bytes, most_bytes));
 }
 
 /* Gives one that is all zero for no position. */
@@ -156,7 +157,7 @@ static void free_block(spli_pools *pools, spli_blocks *blocks, spli_block block)
     class_of(blocks, block.bytes)->existing--;
     pthread_mutex_unlock(&pools->lock);
     if (blocks == &pools->arenas)
-        (void)spli_cu.MemFree((CUdeviceptr)block.at);
+        spli_device_block_free(pools, block);
     else
         (void)spli_cu.MemFreeHost(block.at);
 }
@@ -177,7 +178,7 @@ static void keep_within(spli_pools *pools, spli_blocks *blocks, int64_t bytes)
 bool spli_arena_is_kept(spli_pools *pools, int64_t bytes)
 {
     pthread_mutex_lock(&pools->lock);
-    const bool is_kept = find_arena(pools, bytes).in != NULL;
+    const bool is_kept = find_roomy_fit(&pools->arenas, bytes, INT64_MAX).in != NULL;
     pthread_mutex_unlock(&pools->lock);
     return is_kept;
 }
@@ -193,20 +194,32 @@ static int64_t with_room_to_grow(spli_pools *pools, int64_t bytes, int64_t budge
     return spli_max(bytes, spli_min(rounded, spli_min(budget_bytes, pools->most_kept_bytes)));
 }
 
-spl_status spli_arena_take(spli_pools *pools, int64_t bytes, int64_t budget_bytes, spli_block *arena)
+static void count_device_bytes(spli_pools *pools, int64_t bytes)
 {
     pthread_mutex_lock(&pools->lock);
-    *arena = remove_block(&pools->arenas, find_arena(pools, bytes));
-    int64_t new_bytes = arena->at ? 0 : with_room_to_grow(pools, bytes, budget_bytes);
+    pools->device_bytes += bytes;
     pthread_mutex_unlock(&pools->lock);
-    if (arena->at)
-        return SPL_OK;
+}
+
+int64_t spli_device_bytes_in_use(spli_pools *pools)
+{
+    pthread_mutex_lock(&pools->lock);
+    const int64_t bytes = pools->device_bytes - pools->arenas.kept_bytes;
+    pthread_mutex_unlock(&pools->lock);
+    return bytes;
+}
+
+/* It settles for `bytes` if the GPU has no room for `wished_bytes`. */
+static spl_status allocate(spli_pools *pools, int64_t bytes, int64_t wished_bytes, spli_block *block)
+{
+    if (pools->budget_bytes)
+        keep_within(pools, &pools->arenas, pools->budget_bytes - spli_device_bytes_in_use(pools) - wished_bytes);
     CUdeviceptr address = 0;
-    CUresult result = spli_cu.MemAlloc(&address, (size_t)new_bytes);
+    CUresult result = spli_cu.MemAlloc(&address, (size_t)wished_bytes);
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
         spli_arenas_trim(pools);
-        new_bytes = bytes;
-        result = spli_cu.MemAlloc(&address, (size_t)new_bytes);
+        wished_bytes = bytes;
+        result = spli_cu.MemAlloc(&address, (size_t)bytes);
     }
     const spl_status status = spli_cuda_check(result, "cuMemAlloc");
     if (status == SPL_NO_MEMORY)
@@ -215,12 +228,38 @@ spl_status spli_arena_take(spli_pools *pools, int64_t bytes, int64_t budget_byte
                        bytes);
     if (status != SPL_OK)
         return status;
-    if (!admit(pools, &pools->arenas, new_bytes)) {
-        (void)spli_cu.MemFree(address);
-        return SPL_NO_MEMORY;
-    }
-    *arena = (spli_block){spli_pointer(address), new_bytes};
+    count_device_bytes(pools, wished_bytes);
+    *block = (spli_block){spli_pointer(address), wished_bytes};
     return SPL_OK;
+}
+
+spl_status spli_device_block_create(spli_pools *pools, int64_t bytes, spli_block *block)
+{
+    return allocate(pools, bytes, bytes, block);
+}
+
+void spli_device_block_free(spli_pools *pools, spli_block block)
+{
+    (void)spli_cu.MemFree((CUdeviceptr)block.at);
+    count_device_bytes(pools, -block.bytes);
+}
+
+spl_status spli_arena_take(spli_pools *pools, int64_t bytes, int64_t slack_bytes, int64_t budget_bytes,
+                           spli_block *arena)
+{
+    pthread_mutex_lock(&pools->lock);
+    const int64_t most_bytes = spli_add_saturated(bytes, slack_bytes);
+    *arena = remove_block(&pools->arenas, find_roomy_fit(&pools->arenas, bytes, most_bytes));
+    const int64_t wished_bytes = arena->at ? 0 : with_room_to_grow(pools, bytes, spli_min(budget_bytes, most_bytes));
+    pthread_mutex_unlock(&pools->lock);
+    if (arena->at)
+        return SPL_OK;
+    const spl_status status = allocate(pools, bytes, wished_bytes, arena);
+    if (status != SPL_OK || admit(pools, &pools->arenas, arena->bytes))
+        return status;
+    spli_device_block_free(pools, *arena);
+    *arena = (spli_block){0};
+    return SPL_NO_MEMORY;
 }
 
 void spli_arena_give(spli_pools *pools, spli_block *arena)
@@ -234,6 +273,20 @@ void spli_arena_give(spli_pools *pools, spli_block *arena)
     *arena = (spli_block){0};
 }
 
+static spl_status pin(spli_pools *pools, spli_blocks *blocks, int64_t bytes, spli_block *block)
+{
+    void *memory = NULL;
+    const spl_status status = SPLI_CU(MemHostAlloc, &memory, (size_t)bytes, CU_MEMHOSTALLOC_DEVICEMAP);
+    if (status != SPL_OK)
+        return status;
+    if (!admit(pools, blocks, bytes)) {
+        (void)spli_cu.MemFreeHost(memory);
+        return SPL_NO_MEMORY;
+    }
+    *block = (spli_block){memory, bytes};
+    return SPL_OK;
+}
+
 spl_status spli_table_take(spli_pools *pools, int64_t bytes, spli_block *table)
 {
     int64_t rounded = SMALLEST_TABLE_BYTES;
@@ -242,18 +295,31 @@ spl_status spli_table_take(spli_pools *pools, int64_t bytes, spli_block *table)
     pthread_mutex_lock(&pools->lock);
     *table = remove_block(&pools->tables, find_fit(&pools->tables, rounded, INT64_MAX));
     pthread_mutex_unlock(&pools->lock);
-    if (table->at)
+    return table->at ? SPL_OK : pin(pools, &pools->tables, rounded, table);
+}
+
+/* Any that is large enough serves, since pinning is so slow. If none is, the free ones go, and so no more is ever
+ * pinned than runs have held at once. */
+spl_status spli_spill_area_take(spli_pools *pools, int64_t bytes, spli_block *area)
+{
+    pthread_mutex_lock(&pools->lock);
+    *area = remove_block(&pools->spill_areas, find_fit(&pools->spill_areas, bytes, INT64_MAX));
+    pthread_mutex_unlock(&pools->lock);
+    if (area->at)
         return SPL_OK;
-    void *memory = NULL;
-    const spl_status status = SPLI_CU(MemHostAlloc, &memory, (size_t)rounded, CU_MEMHOSTALLOC_DEVICEMAP);
-    if (status != SPL_OK)
-        return status;
-    if (!admit(pools, &pools->tables, rounded)) {
-        (void)spli_cu.MemFreeHost(memory);
-        return SPL_NO_MEMORY;
-    }
-    *table = (spli_block){memory, rounded};
-    return SPL_OK;
+    keep_within(pools, &pools->spill_areas, 0);
+    const spl_status status = pin(pools, &pools->spill_areas, bytes, area);
+    if (status == SPL_NO_MEMORY)
+        spli_error_set(status, spl_cuda_error(),
+                       "the host cannot pin the %" PRId64 " bytes that the plan spills; raise .memory_bytes", bytes);
+    return status;
+}
+
+void spli_spill_area_give(spli_pools *pools, spli_block *area)
+{
+    if (area->at)
+        keep_block(pools, &pools->spill_areas, *area);
+    *area = (spli_block){0};
 }
 
 void spli_table_give(spli_pools *pools, spli_block *table)
@@ -284,6 +350,7 @@ void spli_pools_trim(spli_pools *pools)
 {
     keep_within(pools, &pools->arenas, 0);
     keep_within(pools, &pools->tables, 0);
+    keep_within(pools, &pools->spill_areas, 0);
 }
 
 void spli_pools_free(spli_pools *pools)
@@ -295,6 +362,7 @@ void spli_pools_free(spli_pools *pools)
     for (size_t c = 0; c < SPLI_SIZE_CLASSES; c++) {
         spli_clear(&pools->arenas.classes[c].kept);
         spli_clear(&pools->tables.classes[c].kept);
+        spli_clear(&pools->spill_areas.classes[c].kept);
     }
     pthread_mutex_destroy(&pools->lock);
 }

@@ -1,7 +1,7 @@
-/* Events, arenas and gather tables, which a context keeps because making them is slow and freeing may synchronise.
- * All need the context current. Giving back cannot fail, and takes what is all zero.
- * One of them can serve another run because it is the context's own, was given back only once the GPU had finished with
- * it, and is at least as large as asked. Nothing counts on what it held: a plan reads no byte that it has not written.
+/* Events, arenas, spill areas and gather tables, which a context keeps because making them is slow and freeing may
+ * synchronise. All need the context current. Giving back cannot fail, and takes what is all zero. One of them can serve
+ * another run because it is the context's own, was given back only once the GPU had finished with it, and is at least
+ * as large as asked. Nothing counts on what it held: a plan reads no byte that it has not written.
  */
 #ifndef SPLI_CUDA_DEVICE_POOLS_H
 #define SPLI_CUDA_DEVICE_POOLS_H
@@ -39,9 +39,11 @@ typedef struct {
 typedef struct {
     pthread_mutex_t lock;
     int64_t most_kept_bytes;    /* in free arenas */
+    int64_t budget_bytes;       /* 0, or what all device blocks are to stay within: free arenas make way for new ones */
+    int64_t device_bytes;       /* of all device blocks, free or not */
     SPLI_ARRAY(CUevent) events; /* the free ones, with room for all that exist */
     size_t event_count;
-    spli_blocks arenas, tables;
+    spli_blocks arenas, tables, spill_areas;
 } spli_pools;
 
 void spli_pools_init(spli_pools *pools, int64_t most_kept_bytes);
@@ -55,11 +57,22 @@ spl_status spli_chain_streams(spli_pools *pools, CUstream earlier, CUstream late
 
 /* Whether spli_arena_take() would now be served without allocating. It does not call CUDA. */
 bool spli_arena_is_kept(spli_pools *pools, int64_t bytes);
-/* Give these back only when the GPU has finished with them. A new arena may get room to grow, within `budget_bytes`. */
-spl_status spli_arena_take(spli_pools *pools, int64_t bytes, int64_t budget_bytes, spli_block *arena);
+/* Give these back only when the GPU has finished with them. An arena has at most `slack_bytes` more than was
+ * asked for. A new one may get room to grow, within `budget_bytes` too. */
+spl_status spli_arena_take(spli_pools *pools, int64_t bytes, int64_t slack_bytes, int64_t budget_bytes,
+                           spli_block *arena);
 void spli_arena_give(spli_pools *pools, spli_block *arena);
 spl_status spli_table_take(spli_pools *pools, int64_t bytes, spli_block *table);
 void spli_table_give(spli_pools *pools, spli_block *table);
+
+spl_status spli_spill_area_take(spli_pools *pools, int64_t bytes, spli_block *area);
+void spli_spill_area_give(spli_pools *pools, spli_block *area);
+
+/* Device memory of just this size, which is counted but never kept. */
+spl_status spli_device_block_create(spli_pools *pools, int64_t bytes, spli_block *block);
+void spli_device_block_free(spli_pools *pools, spli_block block);
+/* Of all device blocks but the free arenas. */
+int64_t spli_device_bytes_in_use(spli_pools *pools);
 
 /* What CUDA calls free, and what the arenas that are kept hold. */
 spl_status spli_free_memory(spli_pools *pools, int64_t *free_bytes, int64_t *kept_bytes);

@@ -206,7 +206,8 @@ static spl_status bind_stand_ins(const spli_inputs *inputs, spli_plan_graph *gra
     for (uint32_t side = 0; side < sides; side++)
         graph->has_stand_ins |= uses[side].ties_node;
     graph->bindings = graph->has_stand_ins
-                          ? spli_bindings_create(real->pools, sides, real->addresses, real->allocations)
+                          ? spli_bindings_create(real->pools, sides, real->addresses, real->allocations, real->resident,
+                                                 real->resident_count)
                           : spli_bindings_retain(real);
     if (!graph->bindings)
         return SPL_NO_MEMORY;

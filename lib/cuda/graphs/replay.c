@@ -308,7 +308,8 @@ spl_status spli_replay_prepare(const spli_inputs *inputs, const spli_plan_graph 
     const spli_inputs replayed = {.executable = executable,
                                   .bases = {.bindings = inputs->bases.bindings,
                                             .memories = inputs->bases.memories,
-                                            .starts[SPLI_IN_ARENA] = executable->slots[0].arena.at},
+                                            .starts[SPLI_IN_ARENA] = executable->slots[0].arena.at,
+                                            .starts[SPLI_IN_SPILL] = executable->slots[0].spill_area.at},
                                   .live = inputs->live,
                                   .ticket = inputs->ticket};
     spl_status status = replay->builder ? take_built_graph(replay) : SPL_OK;

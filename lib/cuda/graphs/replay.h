@@ -3,7 +3,7 @@
  * earned (plan/emit/issuing.h); a large one in the background, while they go on.
  *
  * A graph serves a later launch only if all of this is as it was, which each launch checks:
- * - The plan and its arena. An executable forgets its graph when it gives the arena back.
+ * - The plan, its arena and its pieces of kept data. An executable forgets its graph when one of those goes.
  * - The launch attributes of its kernels. Else it is built again.
  * - Each spl_value_at value. Else its kernel's node is set anew; a call's cannot be, so the graph is built again.
  * - The address of each side, and the allocation behind it, since a node that copies or fills is tied to that and not

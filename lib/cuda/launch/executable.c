@@ -9,6 +9,15 @@
 
 enum { MOST_EVENTS_MADE_EARLY = 1024, MOST_LIGHT_STEPS = 16 };
 
+/* A gathering kernel's table serves every slot, and so cannot point into the spill area of one. */
+static bool can_gather(const spl_plan *plan, const spli_step *step)
+{
+    for (uint32_t m = step->first; spli_spill_bytes(plan) && m < step->first + step->count; m++)
+        if (plan->moves.at[m].from.memory == SPLI_IN_SPILL || plan->moves.at[m].to.memory == SPLI_IN_SPILL)
+            return false;
+    return true;
+}
+
 static spl_status link_steps(spli_executable *executable)
 {
     const spl_plan *plan = executable->plan;
@@ -29,6 +38,8 @@ static spl_status link_steps(spli_executable *executable)
         executable->has_kernels |= step->kind == SPLI_STEP_KERNEL || step->kind == SPLI_STEP_CALL;
         for (uint32_t w = 0; w < step->wait_count; w++)
             executable->steps[plan->waits.at[step->first_wait + w]].waiters++;
+        if (step->method == SPLI_BY_GATHER && !can_gather(plan, step))
+            plan->steps.at[s].method = SPLI_BY_BATCH;
         if (step->method == SPLI_BY_GATHER) {
             executable->memory.piece_count += spli_cut_pieces(plan, step, NULL, NULL);
             state->piece_count = (uint32_t)(executable->memory.piece_count - state->first_piece);
@@ -114,10 +125,25 @@ static size_t count_events(const spli_executable *executable)
     return (size_t)spli_min((int64_t)(most + executable->marks.few + for_fork_join_and_end), MOST_EVENTS_MADE_EARLY);
 }
 
+/* Launches that write kept data run in order, so one slot serves them. So it must for replays of a plan that
+ * prefetches, since they all run in the first slot's arena. */
+static size_t depth_of(const spl_plan *plan)
+{
+    const spli_program *program = plan->program;
+    const bool prefetches = plan->kept.count && plan->kept.at[plan->kept.count - 1].move.to.memory != SPLI_IN_RESIDENT;
+    if (plan->options.depth <= 1 || (prefetches && plan->recipe.issuing.replayed))
+        return 1;
+    for (const spli_task *task = program->tasks.at; task < program->tasks.at + program->tasks.count; task++)
+        for (uint32_t u = task->first_use; u < task->first_use + task->use_count; u++)
+            if (program->buffers.at[program->uses.at[u].buffer].kept && spli_use_writes(task, &program->uses.at[u]))
+                return 1;
+    return plan->options.depth;
+}
+
 static spl_status allocate(spli_executable *executable)
 {
     const spl_plan *plan = executable->plan;
-    const size_t depth = plan->options.depth ? plan->options.depth : 1;
+    const size_t depth = depth_of(plan);
     executable->streams = spli_allocate_zeroed(plan->streams.count, sizeof *executable->streams);
     executable->steps = spli_allocate(plan->steps.count, sizeof *executable->steps);
     executable->memory.sides = spli_find_side_uses(plan);
@@ -193,13 +219,18 @@ spl_status spli_executable_create(spli_launcher *launcher, spli_gpu *gpu, spl_pl
     return status;
 }
 
-spl_status spli_executable_take_arenas(spli_executable *executable)
+spl_status spli_executable_take_arenas(spli_executable *executable, int64_t slack_bytes)
 {
+    const int64_t share = spli_max(0, slack_bytes) / (int64_t)executable->depth;
     const spl_plan *plan = executable->plan;
     spl_status status = SPL_OK;
     for (spli_slot *slot = executable->slots; slot < executable->slots + executable->depth; slot++)
         if (status == SPL_OK && spli_arena_bytes(plan) && !slot->arena.at)
-            status = spli_arena_take(&executable->gpu->pools, spli_arena_bytes(plan), plan->budget_bytes, &slot->arena);
+            status = spli_arena_take(&executable->gpu->pools, spli_arena_bytes(plan), share, plan->budget_bytes,
+                                     &slot->arena);
+    for (spli_slot *slot = executable->slots; slot < executable->slots + executable->depth; slot++)
+        if (status == SPL_OK && spli_spill_bytes(plan) && !slot->spill_area.at)
+            status = spli_spill_area_take(&executable->gpu->pools, spli_spill_bytes(plan), &slot->spill_area);
     return status;
 }
 
@@ -214,18 +245,21 @@ spl_status spli_executable_warm_up(spli_launcher *launcher, spli_executable *exe
 
 void spli_executable_pass_arenas(spli_executable *from, spli_executable *to)
 {
-    spli_replay_forget(from->replay);
-    for (size_t d = 0; d < from->depth; d++) {
+    for (size_t d = 0; d < from->depth && d < to->depth; d++) {
         to->slots[d].arena = from->slots[d].arena;
         from->slots[d].arena = (spli_block){0};
     }
+    spli_executable_give_arenas(from);
 }
 
 void spli_executable_give_arenas(spli_executable *executable)
 {
     spli_replay_forget(executable->replay);
-    for (size_t d = 0; d < executable->depth; d++)
+    for (size_t d = 0; d < executable->depth; d++) {
         spli_arena_give(&executable->gpu->pools, &executable->slots[d].arena);
+        spli_spill_area_give(&executable->gpu->pools, &executable->slots[d].spill_area);
+        executable->slots[d].prefetched_at = 0;
+    }
 }
 
 void spli_executable_destroy(spli_launcher *launcher, spli_executable *executable)

@@ -7,9 +7,10 @@
 /* Takes the plan over, also on failure, and borrows the kernels and the layout. It has no arenas yet. */
 spl_status spli_executable_create(spli_launcher *launcher, spli_gpu *gpu, spl_plan *plan, spli_kernels *kernels,
                                   const spli_layout *layout, spli_executable **executable);
-/* Does nothing if it has them. */
-spl_status spli_executable_take_arenas(spli_executable *executable);
-/* These three need every launch to have ended. Passing is between two executables of one depth. */
+/* Takes the arenas and spill areas that it lacks. Together the arenas have at most `slack_bytes` more than they need.
+ */
+spl_status spli_executable_take_arenas(spli_executable *executable, int64_t slack_bytes);
+/* These three need every launch to have ended. The spill areas go back to the pool with each. */
 void spli_executable_pass_arenas(spli_executable *from, spli_executable *to);
 void spli_executable_give_arenas(spli_executable *executable);
 void spli_executable_destroy(spli_launcher *launcher, spli_executable *executable);

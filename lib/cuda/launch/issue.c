@@ -13,9 +13,8 @@
 spl_status spli_check_predecessors(const spli_launch *launch)
 {
     for (size_t b = 0; b < launch->before.count; b++)
-        if (launch->before.at[b].must_succeed && launch->before.at[b].launch->stopped)
-            return spli_fail(SPL_TASK_FAILED, "the launch did not start, because a run that it follows failed; "
-                                              "spl_wait() on that run gives the cause");
+        if (launch->before.at[b].cause && launch->before.at[b].launch->stopped)
+            return spli_error_raise(launch->before.at[b].cause);
     return SPL_OK;
 }
 

@@ -1,6 +1,6 @@
 /* What all launches of a context share: the locks, and the list of those that wait for the issuer.
- * Locks are taken in this order: a run's `call_lock`, the staging pool's, `issue_lock`, `lock`. Those of the lanes, the
- * GPU, its pools, a worker and the machine come last, and never two at once. */
+ * Locks are taken in this order: a run's `call_lock`, the keeper's, the staging pool's, `issue_lock`, `lock`. Those of
+ * the lanes, the GPU, its pools, a worker and the machine come last, and never two at once. */
 #ifndef SPLI_CUDA_LAUNCH_QUEUE_H
 #define SPLI_CUDA_LAUNCH_QUEUE_H
 

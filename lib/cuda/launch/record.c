@@ -1,5 +1,7 @@
 #include "cuda/launch/record.h"
 
+#include "cuda/device/drain.h"
+
 spli_launch *spli_launch_retain(spli_launch *launch)
 {
     if (launch)
@@ -75,6 +77,20 @@ bool spli_launch_may_begin(const spli_launch *launch)
         if (!launch->before.at[b].launch->issued)
             return false;
     return true;
+}
+
+void spli_launch_await(spli_queue *queue, const spli_launch *launch)
+{
+    if (!launch)
+        return;
+    pthread_mutex_lock(&queue->lock);
+    if (!launch->issued) /* a light one may have been left to its wait */
+        spli_bell_ring(&queue->bell);
+    while (!launch->issued)
+        pthread_cond_wait(&queue->changed, &queue->lock);
+    pthread_mutex_unlock(&queue->lock);
+    if (!launch->complete)
+        spli_drain(launch->gpu, launch->end, launch->end_stream);
 }
 
 /* A run's newest launch stands for all of its launches. */

@@ -22,7 +22,7 @@ typedef struct {
 /* A launch that must be complete before another starts. */
 typedef struct {
     spli_launch *launch;
-    bool must_succeed;
+    const spli_error *cause; /* NULL, or what the other fails with if this one does */
 } spli_predecessor;
 
 /* Guarded by the queue's `lock`, but for what only the run's own calls touch. */
@@ -78,6 +78,9 @@ static inline const spl_plan *spli_launch_plan(const spli_launch *launch)
 void spli_launch_fail(spli_history *history, spli_launch *launch, spl_status status);
 /* Whether all that it follows has been issued. */
 bool spli_launch_may_begin(const spli_launch *launch);
+
+/* Blocks until a launch of any run has ended, and leaves the rest to that run's own waits. It takes NULL. */
+void spli_launch_await(spli_queue *queue, const spli_launch *launch);
 
 /* Makes the next launch of `later` follow the launches that `earlier` has had. */
 spl_status spli_history_follow(spli_history *later, const spli_history *earlier);

@@ -7,6 +7,11 @@
 
 enum { MOST_UNISSUED = 256 };
 
+static const spli_error followed_failed = {
+    .status = SPL_TASK_FAILED,
+    .message =
+        "the launch did not start, because a run that it follows failed; spl_wait() on that run gives the cause"};
+
 /* Forgets the launches that have ended, so that launching without waiting needs no more and more memory. */
 static void make_room(spli_history *history)
 {
@@ -29,14 +34,15 @@ static spli_launch *take_record(spli_history *history, spli_executable *executab
     pthread_mutex_unlock(&queue->lock);
     if (!launch && !(launch = spli_allocate_zeroed(1, sizeof *launch)))
         return NULL;
-    spli_slot *slot = &executable->slots[(size_t)ticket % executable->depth];
+    spli_slot *slot = spli_next_slot(history, executable);
     const spli_launch kept = *launch; /* for its arrays */
     *launch = (spli_launch){.references = 1,
                             .gpu = executable->gpu,
                             .inputs = {.executable = executable,
                                        .bases = {.bindings = spli_bindings_retain(bindings),
                                                  .memories = &executable->plan->memories,
-                                                 .starts[SPLI_IN_ARENA] = slot->arena.at},
+                                                 .starts[SPLI_IN_ARENA] = slot->arena.at,
+                                                 .starts[SPLI_IN_SPILL] = slot->spill_area.at},
                                        .ticket = ticket},
                             .only_stages = executable->only_stages,
                             .is_light = executable->is_light,
@@ -59,7 +65,7 @@ static spl_status fill_record(spli_launch *launch, const spli_launch_request *re
     const size_t marks = history->marks_tasks ? executable->marks.all : executable->marks.few;
     const size_t own_and_submitted = 3;
     if (!spli_reserve(&launch->marks, marks) || !spli_reserve(&launch->cursors, streams) ||
-        !spli_reserve(&launch->before, history->follows.count + own_and_submitted) ||
+        !spli_reserve(&launch->before, history->follows.count + request->before_count + own_and_submitted) ||
         !spli_reserve(&launch->live, executable->layout->live_bytes))
         return SPL_NO_MEMORY;
     while (launch->marks.count < marks)
@@ -76,44 +82,55 @@ static spl_status fill_record(spli_launch *launch, const spli_launch_request *re
     return spli_event_after(launch->gpu, request->after, &launch->start);
 }
 
-static void add_predecessor(spli_launch *launch, spli_launch *earlier, bool must_succeed)
+static void add_predecessor(spli_launch *launch, spli_predecessor added)
 {
-    if (earlier && (!earlier->issued || !earlier->complete || (must_succeed && earlier->stopped)))
-        launch->before.at[launch->before.count++] = (spli_predecessor){spli_launch_retain(earlier), must_succeed};
+    const spli_launch *earlier = added.launch;
+    if (!earlier || (earlier->issued && earlier->complete && !(added.cause && earlier->stopped)))
+        return;
+    for (size_t b = 0; !added.cause && b < launch->before.count; b++)
+        if (launch->before.at[b].launch == earlier)
+            return;
+    (void)spli_launch_retain(added.launch);
+    launch->before.at[launch->before.count++] = added;
 }
 
-static bool needs_issuer(const spli_launch *launch, bool is_submit)
+static bool needs_issuer(const spli_launch *launch, const spli_launch_request *request)
 {
     const spli_history *history = launch->history;
     const spli_queue *queue = history->queue;
     for (size_t f = 0; f < history->follows.count; f++)
         if (!history->follows.at[f]->issued)
             return true;
+    for (size_t b = 0; b < request->before_count; b++)
+        if (!request->before[b].launch->issued)
+            return true;
     return launch->inputs.executable->has_threads || history->unissued ||
            (launch->inputs.executable->has_queues && queue->first_deferred) ||
-           (is_submit && queue->last_submit && !queue->last_submit->issued);
+           (request->is_submit && queue->last_submit && !queue->last_submit->issued);
 }
 
 /* With the queue's `lock`. From here on others can see the launch. */
-static void publish(spli_launch *launch, bool is_submit)
+static void publish(spli_launch *launch, const spli_launch_request *request)
 {
     spli_history *history = launch->history;
     spli_queue *queue = history->queue;
-    add_predecessor(launch, launch->slot->last, false);
+    for (size_t b = 0; b < request->before_count; b++)
+        add_predecessor(launch, request->before[b]);
+    add_predecessor(launch, (spli_predecessor){.launch = launch->slot->last});
     for (size_t f = 0; f < history->follows.count; f++) {
-        add_predecessor(launch, history->follows.at[f], true);
+        add_predecessor(launch, (spli_predecessor){.launch = history->follows.at[f], .cause = &followed_failed});
         spli_launch_release(queue, &history->follows.at[f]);
     }
     history->follows.count = 0;
-    if (is_submit) {
-        add_predecessor(launch, queue->last_submit, false);
+    if (request->is_submit) {
+        add_predecessor(launch, (spli_predecessor){.launch = queue->last_submit});
         spli_launch_release(queue, &queue->last_submit);
         queue->last_submit = spli_launch_retain(launch);
     }
     if (history->newest != launch->slot->last)
         launch->previous = spli_launch_retain(history->newest);
     if (launch->previous && launch->previous->replayed) /* it is on none of the streams that order overlapping ones */
-        add_predecessor(launch, launch->previous, false);
+        add_predecessor(launch, (spli_predecessor){.launch = launch->previous});
     const spl_plan *plan = spli_launch_plan(launch);
     launch->is_brief = plan->makespan_ns < SPLI_SHORT_SPIN_NS && !plan->tasks_by_cost_source[SPLI_COST_ASSUMED] &&
                        !launch->start && !launch->before.count && !launch->previous;
@@ -128,8 +145,8 @@ static void publish(spli_launch *launch, bool is_submit)
     history->unissued++;
 }
 
-spl_status spli_start_launch(spli_history *history, spli_executable *executable, spli_bindings *bindings,
-                             const spli_launch_request *request, int64_t *ticket)
+spl_status spli_publish_launch(spli_history *history, spli_executable *executable, spli_bindings *bindings,
+                               const spli_launch_request *request, spli_launch **published)
 {
     spli_queue *queue = history->queue;
     spli_launch *launch = take_record(history, executable, bindings);
@@ -137,14 +154,13 @@ spl_status spli_start_launch(spli_history *history, spli_executable *executable,
         return SPL_NO_MEMORY;
     spl_status status = fill_record(launch, request);
     pthread_mutex_lock(&queue->lock);
-    const bool deferred = needs_issuer(launch, request->is_submit);
+    const bool deferred = needs_issuer(launch, request);
     if (status == SPL_OK && deferred)
         status = spli_issuer_start(history->issuer);
     if (status == SPL_OK) {
-        publish(launch, request->is_submit);
+        publish(launch, request);
         history->was_deferred = deferred;
         history->flushes_prints = executable->idle_stream;
-        *ticket = launch->inputs.ticket;
         if (deferred) {
             if (!launch->only_stages)
                 spli_note_caller(&launch->inputs.caller);
@@ -154,12 +170,30 @@ spl_status spli_start_launch(spli_history *history, spli_executable *executable,
         spli_launch_release(queue, &launch);
     }
     pthread_mutex_unlock(&queue->lock);
-    if (status == SPL_OK && !deferred) {
-        spli_issue_lock(queue, executable->urgent);
-        spli_issue_all(launch);
-        spli_issue_unlock(queue);
-    }
-    if (status == SPL_OK && deferred)
-        spli_issuer_hand_over(history->issuer, launch);
+    *published = launch;
     return status;
+}
+
+void spli_issue_published(spli_launch *launch)
+{
+    spli_history *history = launch->history;
+    if (history->was_deferred) {
+        spli_issuer_hand_over(history->issuer, launch);
+        return;
+    }
+    spli_issue_lock(history->queue, launch->inputs.executable->urgent);
+    spli_issue_all(launch);
+    spli_issue_unlock(history->queue);
+}
+
+spl_status spli_start_launch(spli_history *history, spli_executable *executable, spli_bindings *bindings,
+                             const spli_launch_request *request, int64_t *ticket)
+{
+    spli_launch *launch = NULL;
+    const spl_status status = spli_publish_launch(history, executable, bindings, request, &launch);
+    if (status != SPL_OK)
+        return status;
+    *ticket = launch->inputs.ticket;
+    spli_issue_published(launch);
+    return SPL_OK;
 }

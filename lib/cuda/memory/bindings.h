@@ -5,18 +5,39 @@
 #include "cuda/memory/allocations.h"
 #include "plan/plan.h"
 
-/* The application's memory at one moment. It never changes, so launches under way do not see spl_rebind(). */
+/* Where one of a plan's resident entries lies. */
+typedef struct {
+    int64_t label; /* its `to.at` */
+    CUdeviceptr address;
+} spli_resident;
+
+/* The one that a place at `label` lies in. */
+static inline const spli_resident *spli_resident_at(const spli_resident *resident, uint32_t count, int64_t label)
+{
+    while (count > 1) {
+        const uint32_t half = count / 2;
+        resident += resident[half].label <= label ? half : 0;
+        count -= half;
+    }
+    return resident;
+}
+
+/* The application's memory and kept data at one moment. It never changes, so launches under way do not see
+ * spl_rebind(). */
 typedef struct {
     atomic_uint references;
     void **addresses;             /* of each side */
     spli_allocation *allocations; /* likewise */
-    spli_block table;             /* the pieces of the plan's gathering kernels */
-    spli_pools *pools;            /* where that goes back */
+    spli_resident *resident;
+    uint32_t resident_count;
+    spli_block table;  /* the pieces of the plan's gathering kernels */
+    spli_pools *pools; /* where that goes back */
 } spli_bindings;
 
-/* Copies the two arrays, and has no table yet. NULL if memory runs out. */
+/* Copies the three arrays, and has no table yet. NULL if memory runs out. */
 spli_bindings *spli_bindings_create(spli_pools *pools, uint32_t sides, void *const *addresses,
-                                    const spli_allocation *allocations);
+                                    const spli_allocation *allocations, const spli_resident *resident,
+                                    uint32_t resident_count);
 spli_bindings *spli_bindings_retain(spli_bindings *bindings);
 /* Takes a pointer to NULL, and leaves one. */
 void spli_bindings_release(spli_bindings **bindings);
@@ -48,6 +69,11 @@ static inline uint32_t spli_place_side(const spli_memories *memories, const spli
 
 static inline char *spli_address(const spli_bases *bases, const spli_place *place)
 {
+    if (place->memory == SPLI_IN_RESIDENT) {
+        const spli_resident *in =
+            spli_resident_at(bases->bindings->resident, bases->bindings->resident_count, place->at);
+        return spli_pointer(in->address + (CUdeviceptr)(place->at - in->label));
+    }
     if (spli_is_owned(&bases->memories->at[place->memory]))
         return (char *)bases->starts[place->memory] + place->at;
     return (char *)bases->bindings->addresses[spli_place_side(bases->memories, place)] + place->at;

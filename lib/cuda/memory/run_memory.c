@@ -191,7 +191,7 @@ spl_status spli_run_memory_bind(spli_run_memory *memory, const spli_memory_use *
     if (status != SPL_OK)
         return status;
     memory->bindings = spli_bindings_create(&memory->gpu->pools, spli_side_count(use->plan->program), memory->addresses,
-                                            memory->allocations);
+                                            memory->allocations, use->resident, use->resident_count);
     status = memory->bindings && choose_watched(memory, use) ? SPL_OK : SPL_NO_MEMORY;
     if (status == SPL_OK && use->piece_count)
         status = write_table(memory->bindings, use);

@@ -21,6 +21,10 @@ spli_side_use *spli_find_side_uses(const spl_plan *plan)
                 note_touch(plan, step, touch.writes, &sides[touch.side]);
         }
     }
+    for (size_t k = 0; sides && k < plan->kept.count; k++)
+        sides[spli_host_side(plan->kept.at[k].move.from.buffer)].used = true;
+    for (size_t o = 0; sides && o < plan->owed.count; o++)
+        sides[spli_host_side(plan->owed.at[o].to.buffer)].gpu_writes = true;
     return sides;
 }
 

@@ -14,6 +14,8 @@ typedef struct {
 typedef struct {
     const spl_plan *plan;
     spli_side_use *sides;
+    const spli_resident *resident; /* where its resident entries now lie */
+    uint32_t resident_count;
     size_t piece_count; /* of all its gathering kernels */
     bool replays;       /* it may become a CUDA Graph */
 } spli_memory_use;

@@ -55,9 +55,10 @@ typedef struct {
 
 /* What one of the `depth` overlapping launches has to itself. */
 typedef struct {
-    spli_block arena;
-    CUevent *events;   /* for each step, while others have yet to wait for it */
-    uint32_t *waiting; /* how many those are */
+    spli_block arena, spill_area;
+    uint64_t prefetched_at; /* when `last` left the prefetched entries in the arena, by the keeper's clock; or 0 */
+    CUevent *events;        /* for each step, while others have yet to wait for it */
+    uint32_t *waiting;      /* how many those are */
     struct spli_launch *last;
 } spli_slot;
 

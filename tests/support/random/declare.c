@@ -189,11 +189,14 @@ spl_graph *world_declare(world *w)
     for (int i = 0; i < w->script.buffer_count; i++)
         w->regions[i] =
             spl_buffer(graph, .bytes = (size_t)w->script.buffers[i].bytes, .host = world_side(w, i, HOST_SIDE, false),
-                       .device = world_side(w, i, DEVICE_SIDE, false), .flags = flags_of(&w->script.buffers[i]));
+                       .device = world_side(w, i, DEVICE_SIDE, false), .flags = flags_of(&w->script.buffers[i]),
+                       .data = w->data[i]);
     spl_task handles[SCRIPT_TASKS];
     for (int i = 0; i < w->script.task_count; i++) {
+        if (w->skips && w->skips[i])
+            continue;
         handles[i] = declare_task(w, graph, i);
-        if (w->script.tasks[i].after >= 0)
+        if (w->script.tasks[i].after >= 0 && !(w->skips && w->skips[w->script.tasks[i].after]))
             spl_after(graph, handles[i], handles[w->script.tasks[i].after]);
     }
     return graph;

@@ -162,6 +162,8 @@ void world_interpret(world *w)
 {
     for (int index = 0; index < w->script.task_count; index++) {
         const script_task *task = &w->script.tasks[index];
+        if (w->skips && w->skips[index])
+            continue;
         if (task->kind < DO_KERNEL) {
             interpret_transfer(w, task);
             continue;

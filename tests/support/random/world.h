@@ -30,8 +30,10 @@ typedef struct {
     bool has_marks;
     mix values[SCRIPT_TASKS]; /* what the library was given, or reads at each launch */
     spl_region regions[SCRIPT_BUFFERS];
-    bool has_automatic; /* its scripts have automatic buffers */
-    bool keeps_memory;  /* trials free none of it: for a test that may leave work in flight */
+    spl_data *data[SCRIPT_BUFFERS]; /* of those that are kept */
+    const bool *skips;              /* NULL, or for each task whether it is left out */
+    bool has_automatic;             /* its scripts have automatic buffers */
+    bool keeps_memory;              /* trials free none of it: for a test that may leave work in flight */
     reached_counts reached;
     char complaint[1200];
 } world;

@@ -1,0 +1,332 @@
+#include "cuda/kept/admit.h"
+
+#include <stdio.h>
+
+#include "cuda/graphs/replay.h"
+#include "cuda/kept/adopt.h"
+#include "cuda/kept/errand.h"
+#include "cuda/kept/room.h"
+#include "cuda/launch/executable.h"
+
+static const spli_error writer_failed = {
+    .status = SPL_TASK_FAILED,
+    .message = "the launch did not start, because an earlier one that writes its kept data failed"};
+static const spli_error filler_failed = {
+    .status = SPL_TASK_FAILED,
+    .message = "the launch did not start, because the upload of its kept data for an earlier one failed"};
+
+static spl_status check_data(const spl_run *run)
+{
+    for (size_t b = 0; b < run->tenant.buffers.count; b++) {
+        const spli_kept_buffer *kept = &run->tenant.buffers.at[b];
+        if (kept->datum->name && !kept->datum->is_lost)
+            continue;
+        char subject[sizeof(spli_label) + sizeof "the data of "];
+        (void)snprintf(subject, sizeof subject, "the data of %s", spli_buffer_label(run->program, kept->buffer).text);
+        if (kept->datum->name)
+            return spli_refuse_lost(subject);
+        return spli_fail(SPL_INVALID, "%s has been destroyed; prepare a graph with a new handle", subject);
+    }
+    return SPL_OK;
+}
+
+static spl_status create_piece(spl_run *run, spli_datum *datum, spli_entry *entry, uint64_t now)
+{
+    spl_status status = SPL_OK;
+    while ((status = spli_piece_create(datum, &entry->part, &entry->piece)) == SPL_NO_MEMORY)
+        if ((status = spli_reclaim_more(run, spli_box_end(&entry->part.device), now)) != SPL_OK)
+            return status;
+    if (status == SPL_OK)
+        entry->piece->used_at = now;
+    return status;
+}
+
+/* The run may hold more than its plan counts: pieces that are larger than its entries, or arenas with room to grow. If
+ * that leaves too little, a second try is `exact`. */
+static spl_status take_memory(spl_run *run, bool exact, bool *is_short)
+{
+    spli_tenant *tenant = &run->tenant;
+    spli_needs *needs = &tenant->needs;
+    const uint64_t now = tenant->used_at = ++run->context->keeper.clock;
+    spl_status status = spli_adopt_pieces(run, now, exact);
+    int64_t piece_bytes = 0;
+    for (uint32_t e = 0; status == SPL_OK && e < needs->resident_count; e++)
+        piece_bytes += needs->entries[e].piece ? 0 : spli_box_end(&needs->entries[e].part.device);
+    if (status == SPL_OK)
+        status = spli_make_room(run, run->executable, piece_bytes, now, exact, is_short);
+    for (size_t b = 0; piece_bytes && (exact || !*is_short) && b < tenant->buffers.count; b++)
+        for (uint32_t e = needs->first_entries[tenant->buffers.at[b].buffer]; status == SPL_OK && e != SPLI_NONE;
+             e = needs->entries[e].next)
+            if (!needs->entries[e].piece)
+                status = create_piece(run, tenant->buffers.at[b].datum, &needs->entries[e], now);
+    return status;
+}
+
+static void give_up_large_arenas(const spl_run *run)
+{
+    spli_executable *executable = run->executable;
+    bool has_slack = false;
+    for (size_t d = 0; d < executable->depth; d++)
+        has_slack |= executable->slots[d].arena.bytes > spli_arena_bytes(executable->plan);
+    for (size_t d = 0; has_slack && d < executable->depth; d++)
+        spli_launch_await(run->history.queue, executable->slots[d].last);
+    if (has_slack)
+        spli_executable_give_arenas(executable);
+}
+
+/* A replay is tied to the allocations behind its addresses, so it goes whenever a piece is another. */
+static spl_status bind_pieces(spl_run *run)
+{
+    const spli_needs *needs = &run->tenant.needs;
+    bool has_changed = false;
+    for (uint32_t e = 0; e < needs->resident_count; e++) {
+        spli_entry *entry = &needs->entries[e];
+        has_changed |= entry->serial != entry->piece->serial;
+        entry->serial = entry->piece->serial;
+        needs->addresses[e].address =
+            (uintptr_t)entry->piece->block.at + (uintptr_t)(entry->part.device.offset + entry->shift);
+    }
+    if (has_changed) {
+        spli_replay_forget(run->executable->replay);
+        spli_bindings_release(&run->memory.bindings);
+    }
+    return run->memory.bindings ? SPL_OK : spli_run_memory_bind(&run->memory, &run->executable->memory);
+}
+
+static bool follow(spli_predecessors *before, spli_launch *earlier, const spli_error *cause)
+{
+    if (!earlier || (earlier->issued && earlier->complete && !(cause && earlier->stopped)))
+        return true;
+    for (size_t b = before->count; b-- > 0;)
+        if (before->at[b].launch == earlier && (before->at[b].cause || !cause))
+            return true;
+    return spli_push(before, (spli_predecessor){earlier, cause});
+}
+
+static bool follow_readers(spli_predecessors *before, const spli_datum *datum)
+{
+    bool has_room = true;
+    for (size_t r = 0; has_room && r < datum->readers.count; r++)
+        has_room = follow(before, datum->readers.at[r], NULL);
+    return has_room;
+}
+
+/* It also makes room for the launch and its errand among the readers. */
+static bool list_predecessors(spli_tenant *tenant)
+{
+    bool has_room = true;
+    tenant->before.count = 0;
+    for (size_t b = 0; has_room && b < tenant->buffers.count; b++) {
+        spli_datum *datum = tenant->buffers.at[b].datum;
+        has_room = spli_reserve(&datum->readers, 2) && follow(&tenant->before, datum->writer, &writer_failed) &&
+                   (!tenant->buffers.at[b].writes || follow_readers(&tenant->before, datum));
+    }
+    for (uint32_t e = 0; has_room && e < tenant->needs.resident_count; e++) {
+        const spli_piece *piece = tenant->needs.entries[e].piece;
+        has_room = piece->is_stale || follow(&tenant->before, piece->filler, &filler_failed);
+    }
+    return has_room && spli_reserve(&tenant->before, 1);
+}
+
+/* With the queue's `lock`. A run's newest launch stands for its earlier ones. */
+static void add_reader(spli_queue *queue, spli_datum *datum, spli_launch *launch)
+{
+    size_t count = 0;
+    for (size_t r = 0; r < datum->readers.count; r++) {
+        spli_launch *reader = datum->readers.at[r];
+        if (reader->history == launch->history || (reader->issued && reader->complete))
+            spli_launch_release(queue, &reader);
+        else
+            datum->readers.at[count++] = reader;
+    }
+    datum->readers.at[count] = spli_launch_retain(launch);
+    datum->readers.count = count + 1;
+}
+
+/* Likewise. */
+static void set_writer(spli_queue *queue, spli_datum *datum, spli_launch *launch)
+{
+    while (datum->readers.count)
+        spli_launch_release(queue, &datum->readers.at[--datum->readers.count]);
+    spli_launch_release(queue, &datum->writer);
+    datum->writer = spli_launch_retain(launch);
+}
+
+static spli_datum *datum_of(const spli_tenant *tenant, uint32_t buffer)
+{
+    size_t low = 0;
+    for (size_t high = tenant->buffers.count - 1; low < high;) {
+        const size_t middle = (low + high) / 2;
+        if (tenant->buffers.at[middle].buffer < buffer)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return tenant->buffers.at[low].datum;
+}
+
+static void list_uploads(const spl_run *run, const spli_slot *slot, spli_errand *errand)
+{
+    const spli_needs *needs = &run->tenant.needs;
+    const spl_plan *plan = run->executable->plan;
+    for (uint32_t e = 0; e < needs->resident_count; e++) {
+        spli_piece *piece = needs->entries[e].piece;
+        const bool is_overwritten = plan->kept.at[e].is_overwritten &&
+                                    spli_box_volume(&piece->part.host) == spli_box_volume(&needs->entries[e].part.host);
+        if (!piece->is_stale || piece->is_filling || is_overwritten)
+            continue;
+        piece->is_filling = true;
+        spli_errand_add(errand, SPLI_UP, piece->datum, piece->block, &piece->part);
+    }
+    const bool is_intact = slot->prefetched_at && !slot->last->stopped;
+    for (size_t e = needs->resident_count; e < plan->kept.count; e++) {
+        spli_datum *datum = datum_of(&run->tenant, plan->kept.at[e].move.from.buffer);
+        if (!plan->kept.at[e].is_overwritten && (!is_intact || datum->changed_at > slot->prefetched_at))
+            spli_errand_add(errand, SPLI_UP, datum, slot->arena, &needs->entries[e].part);
+    }
+}
+
+/* Beyond what the launch follows for its data: those that may still read a stale piece, the last in the arena, and
+ * those that may write the host's copy as a plain buffer. */
+static bool list_errands_predecessors(spl_run *run, const spli_slot *slot)
+{
+    spli_tenant *tenant = &run->tenant;
+    bool has_room = follow(&tenant->before, slot->last, NULL);
+    for (size_t f = 0; has_room && f < run->history.follows.count; f++)
+        has_room = follow(&tenant->before, run->history.follows.at[f], NULL);
+    for (uint32_t e = 0; has_room && e < tenant->needs.resident_count; e++)
+        if (tenant->needs.entries[e].piece->is_filling)
+            has_room = follow_readers(&tenant->before, tenant->needs.entries[e].piece->datum);
+    return has_room;
+}
+
+/* `filler` is NULL if the errand did not start. */
+static void note_filling(const spl_run *run, spli_launch *filler)
+{
+    spli_queue *queue = run->history.queue;
+    pthread_mutex_lock(&queue->lock);
+    for (uint32_t e = 0; e < run->tenant.needs.resident_count; e++) {
+        spli_piece *piece = run->tenant.needs.entries[e].piece;
+        if (piece->is_filling && filler) {
+            spli_launch_release(queue, &piece->filler);
+            piece->filler = spli_launch_retain(filler);
+            piece->is_stale = false;
+        }
+        piece->is_filling = false;
+    }
+    for (size_t b = 0; filler && b < run->tenant.buffers.count; b++)
+        add_reader(queue, run->tenant.buffers.at[b].datum, filler);
+    pthread_mutex_unlock(&queue->lock);
+}
+
+/* Gives NULL if there is nothing to upload. Else the launch need follow only that, which follows all the rest. */
+static spl_status upload(spl_run *run, const spli_slot *slot, spli_launch_request request, spl_run **started)
+{
+    spli_tenant *tenant = &run->tenant;
+    spli_errand errand = {0};
+    list_uploads(run, slot, &errand);
+    if (!errand.has_copies)
+        return SPL_OK;
+    spl_status status = SPL_NO_MEMORY;
+    if (list_errands_predecessors(run, slot)) {
+        request.timer = NULL;
+        request.before = tenant->before.at;
+        request.before_count = tenant->before.count;
+        status = spli_errand_start(run->context, &errand, &request, run->executable->urgent, started);
+    }
+    spl_graph_destroy(errand.graph);
+    spli_launch *filler = status == SPL_OK ? (*started)->history.newest : NULL;
+    note_filling(run, filler);
+    if (filler) {
+        tenant->before.at[0] = (spli_predecessor){filler, &(*started)->history.failure};
+        tenant->before.count = 1;
+    }
+    return status;
+}
+
+static void note_launch(spl_run *run, spli_slot *slot, spli_launch *launch)
+{
+    spli_tenant *tenant = &run->tenant;
+    spli_queue *queue = run->history.queue;
+    slot->prefetched_at = ++run->context->keeper.clock;
+    pthread_mutex_lock(&queue->lock);
+    for (const spli_kept_buffer *kept = tenant->buffers.at; kept < tenant->buffers.at + tenant->buffers.count; kept++) {
+        if (kept->writes) {
+            set_writer(queue, kept->datum, launch);
+            kept->datum->changed_at = slot->prefetched_at;
+            kept->datum->is_unfetched = true;
+        } else {
+            add_reader(queue, kept->datum, launch);
+        }
+    }
+    for (uint32_t e = 0; e < tenant->needs.resident_count; e++) {
+        spli_piece *piece = tenant->needs.entries[e].piece;
+        if (piece->is_stale) /* the launch overwrites it */
+            spli_launch_release(queue, &piece->filler);
+        piece->is_stale = false;
+    }
+    pthread_mutex_unlock(&queue->lock);
+    spli_add_dirty_boxes(&tenant->needs);
+}
+
+static spl_status make_ready(spl_run *run)
+{
+    bool is_short = false;
+    for (size_t b = 0; b < run->tenant.buffers.count; b++)
+        spli_datum_review(run->tenant.buffers.at[b].datum);
+    spl_status status = check_data(run);
+    if (status == SPL_OK)
+        status = take_memory(run, false, &is_short);
+    if (status == SPL_OK ? is_short : run->tenant.lacked_room) {
+        run->tenant.lacked_room = false;
+        give_up_large_arenas(run);
+        status = take_memory(run, true, &is_short);
+    }
+    if (status == SPL_OK) /* a wait for room may have shown a failure */
+        status = check_data(run);
+    if (status == SPL_OK)
+        status = bind_pieces(run);
+    if (status == SPL_OK)
+        status = spli_reserve_dirty_boxes(&run->tenant.needs);
+    return status == SPL_OK && !list_predecessors(&run->tenant) ? SPL_NO_MEMORY : status;
+}
+
+static spl_status publish(spl_run *run, spli_launch_request request, spli_launch **launch)
+{
+    spli_tenant *tenant = &run->tenant;
+    spli_slot *slot = spli_next_slot(&run->history, run->executable);
+    spl_run *errand = NULL;
+    spl_status status = make_ready(run);
+    if (status == SPL_OK)
+        status = upload(run, slot, request, &errand);
+    request.before = tenant->before.at;
+    request.before_count = tenant->before.count;
+    if (status == SPL_OK)
+        status = spli_publish_launch(&run->history, run->executable, run->memory.bindings, &request, launch);
+    if (status == SPL_OK && tenant->buffers.count)
+        note_launch(run, slot, *launch);
+    if (errand && status == SPL_OK) {
+        errand->tenant.served_ticket = (*launch)->inputs.ticket;
+        errand->tenant.older_errand = tenant->errands;
+        tenant->errands = errand;
+    } else if (errand) { /* nothing else would keep the arena for it */
+        slot->prefetched_at = 0;
+        spli_run_destroy(errand);
+    }
+    return status;
+}
+
+spl_status spli_tenant_launch(spl_run *run, const spli_launch_request *request, int64_t *ticket)
+{
+    spli_launch *launch = NULL;
+    spli_tenant_end_errands(run);
+    run->tenant.lacked_room = false;
+    spli_keeper_lock(run->context);
+    const spl_status status = publish(run, *request, &launch);
+    spli_keeper_unlock(run->context);
+    if (status != SPL_OK)
+        return status;
+    *ticket = launch->inputs.ticket;
+    spli_issue_published(launch);
+    return SPL_OK;
+}

@@ -1,0 +1,71 @@
+#include "cuda/kept/errand.h"
+
+#include "cuda/launch/wait.h"
+#include "cuda/replan.h"
+#include "graph/graph.h"
+
+static spl_region region_of(spl_region buffer, const spli_box *box)
+{
+    if (box->rows == 1 && box->planes == 1)
+        return spl_range(buffer, box->offset, box->bytes);
+    const spl_region rect =
+        spl_rect(buffer, box->offset, box->bytes, box->rows, box->rows > 1 ? box->pitch : box->bytes);
+    return box->planes > 1 ? spl_box(rect, box->planes, box->plane_pitch) : rect;
+}
+
+void spli_errand_add(spli_errand *errand, spli_direction direction, spli_datum *datum, spli_block block,
+                     const spli_part *part)
+{
+    if (!errand->has_copies)
+        errand->graph = spl_graph_create();
+    errand->has_copies = true;
+    spl_graph *graph = errand->graph;
+    if (!graph || graph->error.status != SPL_OK)
+        return;
+    if (datum->in_errand.graph != graph->program->id)
+        datum->in_errand = spl_buffer(graph, .name = "kept data", .bytes = (size_t)datum->bytes, .host = datum->host);
+    if (errand->block != block.at)
+        errand->of_block = spl_buffer(graph, .name = "its copy", .bytes = (size_t)block.bytes, .device = block.at);
+    errand->block = block.at;
+    const spl_region host = region_of(datum->in_errand, &part->host);
+    const spl_region device = region_of(errand->of_block, &part->device);
+    if (direction == SPLI_UP)
+        spl_name(graph, spl_upload(graph, device, host), "upload kept data");
+    else
+        spl_name(graph, spl_download(graph, host, device), "fetch kept data");
+}
+
+spl_status spli_errand_start(spl_context *context, spli_errand *errand, const spli_launch_request *request, bool urgent,
+                             spl_run **run)
+{
+    const spl_options options = {.flags = SPL_NO_REPLAY, .priority = urgent};
+    spli_gpu *gpu = &context->gpus[0];
+    int64_t ticket = 0;
+    *run = NULL;
+    spl_status status = gpu->is_lost ? spli_error_raise(&gpu->lost)
+                                     : spli_run_create(context, errand->graph, &options, SPLI_ERRAND, run);
+    spl_graph_destroy(errand->graph);
+    *errand = (spli_errand){0};
+    if (status == SPL_OK)
+        status = spli_run_replan(*run, false);
+    if (status == SPL_OK)
+        status = spli_start_launch(&(*run)->history, (*run)->executable, (*run)->memory.bindings, request, &ticket);
+    if (spli_gpu_note(gpu, status) != SPL_OK && *run) {
+        spli_run_destroy(*run);
+        *run = NULL;
+    }
+    return status;
+}
+
+spl_status spli_errand_do(spl_context *context, spli_errand *errand)
+{
+    if (!errand->has_copies)
+        return SPL_OK;
+    spl_run *run = NULL;
+    spl_status status = spli_errand_start(context, errand, &(spli_launch_request){.after = SPL_NO_STREAM}, false, &run);
+    if (status != SPL_OK)
+        return status;
+    status = spli_wait(&run->history, 0, SPLI_NONE, SPLI_NO_DEADLINE);
+    spli_run_destroy(run);
+    return status;
+}

@@ -1,0 +1,27 @@
+/* An errand moves kept data between launches. It is a graph of plain copies, which the library plans and launches as a
+ * run of its own, so that staging, small copies, streams and failures work for it as for any other. */
+#ifndef SPLI_CUDA_KEPT_ERRAND_H
+#define SPLI_CUDA_KEPT_ERRAND_H
+
+#include "cuda/kept/keeper.h"
+#include "cuda/launch/start.h"
+
+/* All zero is one with nothing to do. */
+typedef struct {
+    bool has_copies;
+    spl_graph *graph;
+    void *block; /* of the last copy */
+    spl_region of_block;
+} spli_errand;
+
+/* The copies of one block must follow each other. A failure shows when the errand starts. */
+void spli_errand_add(spli_errand *errand, spli_direction direction, spli_datum *datum, spli_block block,
+                     const spli_part *part);
+
+/* These two free the graph. The first needs an errand that has copies, and gives a run to destroy. */
+spl_status spli_errand_start(spl_context *context, spli_errand *errand, const spli_launch_request *request, bool urgent,
+                             spl_run **run);
+/* Starts it at once, and waits for it. */
+spl_status spli_errand_do(spl_context *context, spli_errand *errand);
+
+#endif

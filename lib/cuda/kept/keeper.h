@@ -1,0 +1,110 @@
+/* What a context knows of its kept data, and of the runs that share its device memory.
+ *
+ * A *datum* is a handle that has joined the context. A *piece* is a box of its bytes in a device block of its own,
+ * which any run may adopt. These hold between launches, counting each launch as done once it is published:
+ *
+ * - A piece that is not stale has the newest value of all its bytes.
+ * - So has the host, but for the *dirty* boxes of the pieces. No other piece that is not stale has any of those bytes.
+ *
+ * Everything here needs the keeper's lock and the GPU current, unless it says otherwise. */
+#ifndef SPLI_CUDA_KEPT_KEEPER_H
+#define SPLI_CUDA_KEPT_KEEPER_H
+
+#include "cuda/launch/record.h"
+
+/* Some bytes of a datum, and where they lie in a device block. The two boxes have one shape. */
+typedef struct {
+    spli_box host, device;
+} spli_part;
+
+typedef struct spli_piece {
+    struct spli_datum *datum;
+    spli_part part;
+    spli_block block;
+    uint64_t serial; /* tells it from one that had its address before */
+    uint64_t used_at;
+    SPLI_ARRAY(spli_part) dirty;
+    spli_launch *filler; /* the errand that uploads it, until that is known to have ended */
+    bool is_stale;
+    bool is_filling;      /* these two only while a launch is admitted */
+    size_t boxes_to_come; /* that it will make dirty */
+} spli_piece;
+
+typedef SPLI_ARRAY(spli_piece *) spli_pieces;
+
+typedef struct spli_datum {
+    spl_context *context;
+    const spl_data *name; /* NULL once the handle is destroyed */
+    char *host;
+    int64_t bytes;
+    unsigned references; /* the keeper's, and those of runs and of threads that wait */
+    spli_pieces pieces;  /* by their first byte */
+
+    spli_launch *writer;               /* the newest; it follows all launches before it */
+    SPLI_ARRAY(spli_launch *) readers; /* since then: the newest of each run */
+    uint64_t changed_at;
+    bool is_written;   /* by some graph that has been prepared */
+    bool is_unfetched; /* a launch has written it since the application last had it */
+    bool is_lost;
+    spl_region in_errand; /* its host memory in the last errand's graph */
+} spli_datum;
+
+typedef struct {
+    int64_t budget_bytes; /* 0 for none. It never changes, and needs no lock */
+    atomic_size_t users;  /* data and tenants. With none, other runs need no lock either */
+
+    pthread_mutex_t lock;
+    uint64_t clock;                /* counts what happens, for the fields that end in `_at` */
+    SPLI_ARRAY(spli_datum *) data; /* by host address */
+    int64_t longest_bytes;         /* that any of those has had */
+    spl_run *tenants;              /* see tenant.h */
+    int64_t piece_footprint;       /* of all pieces: see spli_footprint() */
+
+    /* What the tenants could have of the GPU when CUDA was last asked, or 0; and whether that held no plan back. These
+     * need no lock. */
+    _Atomic int64_t usable_bytes;
+    atomic_bool is_ample;
+} spli_keeper;
+
+/* These four need no lock. Closing brings all data home and sets the handles free; every run must be gone. */
+void spli_keeper_init(spli_keeper *keeper, int64_t budget_bytes);
+void spli_keeper_close(spl_context *context);
+void spli_keeper_lock(spl_context *context);
+void spli_keeper_unlock(spl_context *context);
+
+/* Gives a new reference to the datum of a kept buffer, which joins the context if it has not yet. */
+spl_status spli_datum_join(spl_context *context, const spli_program *program, uint32_t buffer, bool writes,
+                           spli_datum **datum);
+void spli_datum_release(spli_datum *datum);
+/* Takes in the failures that are known by now, without waiting. */
+void spli_datum_review(spli_datum *datum);
+/* Waits for all its launches, and then reviews it. */
+void spli_datum_await(spli_datum *datum);
+
+/* The public calls, for data that has joined. They let the lock go while they wait. */
+spl_status spli_datum_fetch(spli_datum *datum);
+spl_status spli_datum_change(spli_datum *datum);
+spl_status spli_datum_destroy(spli_datum *datum);
+/* These two need no lock. */
+spl_status spli_refuse_lost(const char *subject);
+spl_status spli_refuse_unknown_handle(void);
+
+/* Where the pieces of a datum that start at `offset` or later begin. */
+size_t spli_first_piece_from(const spli_datum *datum, int64_t offset);
+/* A new one, which is stale. */
+spl_status spli_piece_create(spli_datum *datum, const spli_part *part, spli_piece **piece);
+/* Downloads what is dirty in these, and waits for that. After a failure it is still dirty, or lost. */
+spl_status spli_bring_home(spl_context *context, spli_piece *const *pieces, size_t count);
+/* Brings them home and frees them. A failure frees none. */
+spl_status spli_evict(spl_context *context, spli_piece *const *pieces, size_t count);
+/* Evicts every piece that it can. */
+void spli_keeper_trim(spl_context *context);
+
+/* What a block takes of the GPU: CUDA rounds one of over 1 MiB up to whole pages of 2 MiB. */
+static inline int64_t spli_footprint(int64_t bytes)
+{
+    const int64_t page_bytes = 2 << 20;
+    return bytes > page_bytes / 2 ? spli_round_up(bytes, page_bytes) : bytes;
+}
+
+#endif

@@ -1,0 +1,202 @@
+#include "cuda/kept/room.h"
+
+#include "cuda/launch/executable.h"
+
+enum { LARGEST_MARGIN_BYTES = 1 << 29 };
+
+/* A piece, or else the arenas of a tenant. */
+typedef struct {
+    uint64_t used_at, serial;
+    int64_t bytes;
+    spli_piece *piece;
+    spli_executable *executable;
+} victim;
+
+typedef SPLI_ARRAY(victim) victims;
+
+int64_t spli_margin_of(int64_t bytes)
+{
+    return spli_min(bytes / 16, LARGEST_MARGIN_BYTES);
+}
+
+static int64_t held_bytes(const spli_executable *executable)
+{
+    int64_t bytes = 0;
+    for (size_t d = 0; executable && d < executable->depth; d++)
+        bytes += executable->slots[d].arena.bytes;
+    return bytes;
+}
+
+static int64_t lacking_bytes(const spli_executable *executable)
+{
+    int64_t bytes = 0;
+    for (size_t d = 0; d < executable->depth; d++)
+        bytes += executable->slots[d].arena.at ? 0 : spli_arena_bytes(executable->plan);
+    return bytes;
+}
+
+int64_t spli_reclaimable_bytes(const spl_context *context)
+{
+    int64_t bytes = context->keeper.piece_footprint;
+    for (const spl_run *tenant = context->keeper.tenants; tenant; tenant = tenant->tenant.next)
+        bytes += held_bytes(tenant->executable);
+    return bytes;
+}
+
+static bool list_victims(const spl_run *run, uint64_t now, victims *list)
+{
+    const spli_keeper *keeper = &run->context->keeper;
+    for (const spl_run *other = keeper->tenants; other; other = other->tenant.next) {
+        const int64_t bytes = other == run ? 0 : held_bytes(other->executable);
+        if (bytes && !spli_push(list, (victim){other->tenant.used_at, 0, bytes, NULL, other->executable}))
+            return false;
+    }
+    for (size_t d = 0; d < keeper->data.count; d++) {
+        for (size_t p = 0; p < keeper->data.at[d]->pieces.count; p++) {
+            spli_piece *piece = keeper->data.at[d]->pieces.at[p];
+            const victim found = {piece->is_stale ? 0 : piece->used_at, piece->serial, piece->block.bytes, piece, NULL};
+            if (piece->used_at != now && !spli_push(list, found))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Of one launch, the arenas go before the pieces, since they cost no upload. */
+static int by_age(const void *left, const void *right)
+{
+    const victim *a = left;
+    const victim *b = right;
+    if (a->used_at != b->used_at)
+        return a->used_at < b->used_at ? -1 : 1;
+    return (a->serial > b->serial) - (a->serial < b->serial);
+}
+
+static void take_arenas_from(spli_queue *queue, spli_executable *executable)
+{
+    for (size_t d = 0; d < executable->depth; d++)
+        spli_launch_await(queue, executable->slots[d].last);
+    spli_executable_give_arenas(executable);
+}
+
+/* Reclaims at least so many bytes, or all that there are. */
+static spl_status reclaim(spl_run *run, int64_t bytes, uint64_t now, int64_t *reclaimed)
+{
+    victims list = {0};
+    spli_pieces pieces = {0};
+    spl_status status = list_victims(run, now, &list) && spli_reserve(&pieces, list.count) ? SPL_OK : SPL_NO_MEMORY;
+    if (list.count)
+        qsort(list.at, list.count, sizeof *list.at, by_age);
+    *reclaimed = 0;
+    for (size_t v = 0; status == SPL_OK && v < list.count && *reclaimed < bytes; v++) {
+        *reclaimed += list.at[v].bytes;
+        if (list.at[v].piece)
+            pieces.at[pieces.count++] = list.at[v].piece;
+        else
+            take_arenas_from(run->history.queue, list.at[v].executable);
+    }
+    if (status == SPL_OK)
+        status = spli_evict(run->context, pieces.at, pieces.count);
+    spli_clear(&pieces);
+    spli_clear(&list);
+    return status;
+}
+
+spl_status spli_reclaim_more(spl_run *run, int64_t bytes, uint64_t now)
+{
+    int64_t reclaimed = 0;
+    if (spl_cuda_error() != CUDA_ERROR_OUT_OF_MEMORY)
+        return SPL_NO_MEMORY;
+    const spl_status status = reclaim(run, bytes, now, &reclaimed);
+    run->tenant.lacked_room = status == SPL_OK && !reclaimed;
+    return run->tenant.lacked_room ? SPL_NO_MEMORY : status;
+}
+
+/* Negative by what the budget would have to spare. */
+static int64_t excess_over_budget(const spl_run *run, int64_t wanted_bytes)
+{
+    const int64_t budget_bytes = run->context->keeper.budget_bytes;
+    return budget_bytes ? spli_device_bytes_in_use(&run->gpu->pools) + wanted_bytes - budget_bytes : -SPLI_MAX_BYTES;
+}
+
+static bool must_allocate(const spl_run *run, const spli_executable *executable, int64_t piece_bytes)
+{
+    const int64_t arena_bytes = spli_arena_bytes(executable->plan);
+    const int64_t lacking = lacking_bytes(executable);
+    return piece_bytes || lacking > arena_bytes || (lacking && !spli_arena_is_kept(&run->gpu->pools, arena_bytes));
+}
+
+/* Plans leave the whole margin. Half is asked for here, so that what CUDA has taken of it since evicts nothing.
+ * `is_tight` says that the pooled arenas are in the way. */
+static spl_status find_excess_over_gpu(const spl_run *run, int64_t wanted_bytes, int64_t *excess, bool *is_tight)
+{
+    int64_t free_bytes = 0;
+    int64_t pooled_bytes = 0;
+    const spl_status status = spli_free_memory(&run->gpu->pools, &free_bytes, &pooled_bytes);
+    wanted_bytes += spli_margin_of(free_bytes + pooled_bytes + spli_reclaimable_bytes(run->context)) / 2;
+    *excess = wanted_bytes - free_bytes - pooled_bytes;
+    *is_tight = wanted_bytes > free_bytes;
+    return status;
+}
+
+spl_status spli_make_room(spl_run *run, spli_executable *executable, int64_t piece_bytes, uint64_t now, bool insists,
+                          bool *is_short)
+{
+    const int64_t wanted_bytes = lacking_bytes(executable) + piece_bytes;
+    *is_short = false;
+    if (!wanted_bytes) /* but for the spill area */
+        return spli_executable_take_arenas(executable, 0);
+    int64_t reclaimed = 0;
+    int64_t excess = excess_over_budget(run, wanted_bytes);
+    spl_status status = excess > 0 ? reclaim(run, excess, now, &reclaimed) : SPL_OK;
+    int64_t spare_bytes = reclaimed - excess;
+    bool is_tight = false;
+    if (status == SPL_OK && must_allocate(run, executable, piece_bytes)) {
+        reclaimed = 0;
+        status = find_excess_over_gpu(run, wanted_bytes, &excess, &is_tight);
+        if (status == SPL_OK && excess > 0)
+            status = reclaim(run, excess, now, &reclaimed);
+        spare_bytes = spli_min(spare_bytes, reclaimed - excess);
+    }
+    *is_short = spare_bytes < 0;
+    if (status != SPL_OK || (*is_short && !insists))
+        return status;
+    while ((status = spli_executable_take_arenas(executable, spare_bytes)) == SPL_NO_MEMORY &&
+           lacking_bytes(executable))
+        if ((status = spli_reclaim_more(run, lacking_bytes(executable), now)) != SPL_OK)
+            return status;
+    if (status == SPL_OK && is_tight)
+        spli_arenas_trim(&run->gpu->pools);
+    return status;
+}
+
+static spl_status take_if_free(spl_run *run, spli_executable *executable)
+{
+    const int64_t wanted_bytes = lacking_bytes(executable);
+    int64_t excess = excess_over_budget(run, wanted_bytes);
+    int64_t over_gpu = excess;
+    bool is_tight = false;
+    if (excess <= 0 && must_allocate(run, executable, 0)) {
+        const spl_status status = find_excess_over_gpu(run, wanted_bytes, &over_gpu, &is_tight);
+        if (status != SPL_OK)
+            return status;
+    }
+    excess = spli_max(excess, over_gpu);
+    if (excess > 0 && spli_reclaimable_bytes(run->context))
+        return SPL_OK;
+    /* Resident data that is there already is counted twice here, which only leaves the arena less room to grow. */
+    return spli_executable_take_arenas(executable, -excess - spli_resident_bytes(executable->plan));
+}
+
+spl_status spli_take_arenas(spl_run *run, spli_executable *executable)
+{
+    if (run->tenant.is_tenant)
+        return take_if_free(run, executable);
+    if (!run->context->keeper.users || !must_allocate(run, executable, 0))
+        return spli_executable_take_arenas(executable, INT64_MAX);
+    bool is_short = false;
+    spli_keeper_lock(run->context);
+    const spl_status status = spli_make_room(run, executable, 0, ++run->context->keeper.clock, true, &is_short);
+    spli_keeper_unlock(run->context);
+    return status;
+}

@@ -1,0 +1,33 @@
+/* Finding device memory for a run, within the context's budget and within what the GPU has.
+ *
+ * Whatever the run does not use itself can be reclaimed: pieces, and the arenas of other tenants. The least recently
+ * used go first, once their launches have ended. So a plan may count on the whole budget whatever is there now, and two
+ * models of 3 GB take turns in a budget of 4:
+ *
+ *     launch of   needs   takes from the other   uploads
+ *     A           3       0                      3
+ *     B           3       2                      3
+ *     A           2       2                      2
+ *
+ * These need the keeper's lock, unless they say otherwise. */
+#ifndef SPLI_CUDA_KEPT_ROOM_H
+#define SPLI_CUDA_KEPT_ROOM_H
+
+#include "cuda/run.h"
+
+/* Of so many bytes that could be had, those that are left for what CUDA and its libraries take at a launch. */
+int64_t spli_margin_of(int64_t bytes);
+int64_t spli_reclaimable_bytes(const spl_context *context);
+
+/* Gives the executable its arenas, and makes room for `piece_bytes` more. It spares what was used at `now`.
+ * `is_short` says that this is not enough, and then it takes nothing unless it `insists`. */
+spl_status spli_make_room(spl_run *run, spli_executable *executable, int64_t piece_bytes, uint64_t now, bool insists,
+                          bool *is_short);
+/* For when CUDA refuses memory all the same. It fails with the thread's error if there is nothing to reclaim. */
+spl_status spli_reclaim_more(spl_run *run, int64_t bytes, uint64_t now);
+
+/* Gives the executable its arenas, without the lock for a run that is no tenant. If a tenant's must be reclaimed, that
+ * is left to its launch. */
+spl_status spli_take_arenas(spl_run *run, spli_executable *executable);
+
+#endif
