@@ -77,6 +77,46 @@ START_TEST(compressed_coordinates_keep_their_order)
 }
 END_TEST
 
+enum { UNITS = 300 };
+
+static int64_t first_fit_by_scan(const bool *is_taken, int64_t size)
+{
+    for (int64_t at = 0, run = 0; at < UNITS; at++) {
+        run = is_taken[at] ? 0 : run + 1;
+        if (run == size)
+            return at + 1 - size;
+    }
+    return -1;
+}
+
+START_TEST(first_fit_agrees_with_a_scan_of_all_units)
+{
+    enum { SLOTS = 100 };
+    struct {
+        int64_t at, size;
+    } held[SLOTS] = {0};
+    bool is_taken[UNITS] = {0};
+    spli_gaps gaps = {0};
+    uint64_t seed = 1;
+    bool agrees = spli_gaps_reset(&gaps, UNITS);
+    for (int round = 0; agrees && round < 20000; round++) {
+        const size_t slot = spli_random_below(&seed, SLOTS);
+        const bool gives = held[slot].size > 0;
+        const int64_t size = gives ? held[slot].size : 1 + (int64_t)spli_random_below(&seed, 12);
+        const int64_t at = gives ? held[slot].at : spli_gaps_first_fit(&gaps, size);
+        agrees = gives || at == first_fit_by_scan(is_taken, size);
+        if (!agrees || at < 0)
+            continue;
+        agrees = gives ? spli_gaps_give(&gaps, at, size) : spli_gaps_take(&gaps, at, size);
+        memset(is_taken + at, !gives, (size_t)size);
+        held[slot].at = at;
+        held[slot].size = gives ? 0 : size;
+    }
+    ck_assert(agrees);
+    spli_clear(&gaps.branches);
+}
+END_TEST
+
 START_TEST(first_fit_passes_narrow_gaps_until_they_are_joined)
 {
     spli_gaps gaps = {0};
@@ -106,4 +146,5 @@ END_TEST
 
 SUITE(sorting_is_stable_and_agrees_with_the_heap, a_bitset_finds_its_next_member_across_levels,
       descriptors_of_other_versions_are_read_as_far_as_they_are_known, compressed_coordinates_keep_their_order,
-      first_fit_passes_narrow_gaps_until_they_are_joined, relabelling_gives_the_label_of_each_run_that_it_meets)
+      first_fit_agrees_with_a_scan_of_all_units, first_fit_passes_narrow_gaps_until_they_are_joined,
+      relabelling_gives_the_label_of_each_run_that_it_meets)
