@@ -18,6 +18,7 @@ typedef struct {
     bool tapered;            /* the first and last tiles are smaller, so that the pipeline fills and drains sooner */
     bool skewed;             /* each tile goes through all its loops in memory of its own, and halos are copied */
     bool private_copies;     /* in place of skew: each tile reads a copy of its region and halo */
+    uint32_t sampled_tiles; /* only so many of each loop are built, to see what they need (choose/fit.h). 0 in a plan */
 } spli_tiling;
 
 static inline bool spli_cuts_for_memory(const spli_tiling *tiling)

@@ -37,6 +37,7 @@ struct spli_evaluator {
     spli_ordered declared, reordered;
     spli_bounds bounds;
     bool has_bounds;
+    const spli_ordered *chosen; /* of those two, by spli_choose_ordering(); NULL until then */
     /* ORDER */
     const spli_ordered *ordered;
     /* PLACE */
@@ -67,7 +68,8 @@ static bool same_tiles(const spli_recipe *a, const spli_recipe *b)
     return a->tiling.scale == b->tiling.scale && a->tiling.tiles_in_budget == b->tiling.tiles_in_budget &&
            a->tiling.pieces == b->tiling.pieces && a->tiling.every_group == b->tiling.every_group &&
            a->tiling.tapered == b->tiling.tapered && a->tiling.skewed == b->tiling.skewed &&
-           a->tiling.private_copies == b->tiling.private_copies && a->whole_buffers == b->whole_buffers;
+           a->tiling.private_copies == b->tiling.private_copies && a->tiling.sampled_tiles == b->tiling.sampled_tiles &&
+           a->whole_buffers == b->whole_buffers;
 }
 
 static spl_status arrange_in_bands(spli_evaluator *e)
@@ -103,6 +105,7 @@ static void forget_tiles(spli_evaluator *e)
     spli_schedule_free(&e->declared.schedule);
     spli_schedule_free(&e->reordered.schedule);
     e->has_bounds = false;
+    e->chosen = NULL;
     spli_dag_index_free(&e->dag);
     spli_tiled_free(&e->tiled);
 }
@@ -124,6 +127,7 @@ static spl_status order(spli_evaluator *e)
     const spli_ordering *ordering = &e->asked.ordering;
     spli_ordered *ordered = ordering->count ? &e->reordered : &e->declared;
     if (!ordered->schedule.times || !is_same_ordering(&ordered->ordering, ordering)) {
+        e->chosen = e->chosen == ordered ? NULL : e->chosen;
         spli_bounds *bounds = e->has_bounds && !ordering->count ? NULL : &e->bounds;
         if (!spli_follow_ordering(e->problem, &e->tiled, &e->dag, ordering, ordered, bounds)) {
             spli_schedule_free(&ordered->schedule);
@@ -163,6 +167,17 @@ spli_placer_input spli_placer_input_of(const spli_evaluator *evaluator)
                                evaluator->asked.takes_over};
 }
 
+/* Some lists leave the joins out. */
+static uint64_t hash_of_list(const spli_evaluator *e)
+{
+    const spli_indices *list = &e->placement.list;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if (list->at[i] < e->tiled.declared_count)
+            hash = (hash + list->at[i] + 1) * 0x9E3779B97F4A7C15U;
+    return hash;
+}
+
 static spl_status place(spli_evaluator *e)
 {
     spli_placement *placement = &e->placement;
@@ -181,6 +196,7 @@ static spl_status place(spli_evaluator *e)
     e->outcome.waits_for_memory = placement->list.count > 0;
     e->outcome.shortage = placement->shortage;
     e->outcome.arena_bytes = placement->bytes;
+    e->outcome.list_hash = hash_of_list(e);
     if (!placement->fits)
         return SPL_OK;
     const bool reuses = spli_count_edges(&placement->reuse, SPLI_ALL_EDGES) > 0;
@@ -388,23 +404,31 @@ spl_status spli_evaluate(spli_evaluator *evaluator, const spli_recipe *recipe, s
     return status;
 }
 
+static bool search_order(spli_evaluator *e)
+{
+    spli_ordered found = {0};
+    if (!spli_search_order(e->problem, &e->tiled, &e->dag, &found, &e->bounds)) {
+        spli_schedule_free(&found.schedule);
+        return false;
+    }
+    spli_ordered *kept = found.ordering.count ? &e->reordered : &e->declared;
+    spli_schedule_free(&kept->schedule);
+    *kept = found;
+    e->has_bounds = true;
+    e->chosen = kept;
+    return true;
+}
+
 spl_status spli_choose_ordering(spli_evaluator *evaluator, const spli_recipe *recipe, spli_outcome *outcome)
 {
     spli_evaluator *e = evaluator;
     const spl_status status = spli_evaluate(e, recipe, SPLI_TILE, outcome);
     if (status != SPL_OK)
         return status;
-    spli_ordered found = {0};
-    if (!spli_search_order(e->problem, &e->tiled, &e->dag, &found, &e->bounds)) {
-        spli_schedule_free(&found.schedule);
+    if (!e->chosen && !search_order(e))
         return SPL_NO_MEMORY;
-    }
-    spli_ordered *kept = found.ordering.count ? &e->reordered : &e->declared;
-    spli_schedule_free(&kept->schedule);
-    *kept = found;
-    e->has_bounds = true;
     spli_recipe chosen = *recipe;
-    chosen.ordering = found.ordering;
+    chosen.ordering = e->chosen->ordering;
     return spli_evaluate(e, &chosen, SPLI_ORDER, outcome);
 }
 
@@ -484,6 +508,12 @@ spli_evaluator *spli_evaluator_create(const spli_problem *problem, const spli_lo
         evaluator->loops = loops;
     }
     return evaluator;
+}
+
+void spli_evaluator_rebudget(spli_evaluator *evaluator, const spli_problem *problem)
+{
+    keep_passes(evaluator, evaluator->asked.tiling.tiles_in_budget ? SPLI_TILE : SPLI_PLACE);
+    evaluator->problem = problem;
 }
 
 void spli_evaluator_destroy(spli_evaluator *evaluator)

@@ -35,6 +35,7 @@ typedef struct {
     bool may_take_over;     /* PLACE: `takes_over` would change it */
     spli_shortage shortage; /* PLACE */
     int64_t arena_bytes;    /* PLACE */
+    uint64_t list_hash;     /* PLACE, if steps wait for memory: equal where two placers list the nodes alike */
     bool may_merge, stages; /* LOWER: it has small copies; it has copies of pageable memory */
     int64_t ns;             /* ORDER, RESCHEDULE and REWRITE: the predicted time so far */
 } spli_outcome;
@@ -44,6 +45,9 @@ typedef struct spli_evaluator spli_evaluator;
 /* NULL if memory runs out. It borrows both. */
 spli_evaluator *spli_evaluator_create(const spli_problem *problem, const spli_loops *loops);
 void spli_evaluator_destroy(spli_evaluator *evaluator); /* takes NULL */
+
+/* Goes on with a problem that differs only in its budget, and keeps the work that does not depend on that. */
+void spli_evaluator_rebudget(spli_evaluator *evaluator, const spli_problem *problem);
 
 /* Runs the passes up to and including `last`. After a failure the evaluator can go on with another recipe. */
 spl_status spli_evaluate(spli_evaluator *evaluator, const spli_recipe *recipe, spli_pass last, spli_outcome *outcome);

@@ -6,10 +6,14 @@
 enum {
     LARGE_CANDIDATE = 1 << 13, /* steps */
     MOST_TO_REFUSE = 1 << 15,  /* no larger one is built only to say what would do */
-    MOST_STEPS = 1 << 22,      /* that loops are cut into for the sake of memory, */
-    MOST_STEPS_A_TASK = 256,   /* ... unless the graph is large itself */
-    NEAR_MISS = 4,             /* the budget is less than this fraction short */
-    STEPS_A_DOUBLING = 32,     /* of the counts that a near miss tries */
+    MOST_UNSAMPLED = 1 << 17,
+    SAMPLE_STEPS = 1 << 12,  /* a larger one is first tried on a sample of about so many steps, */
+    FEWEST_SAMPLED = 2,      /* ... and at least so many tiles, */
+    SAMPLE_SHARE = 16,       /* ... if that is at most this fraction of them */
+    MOST_STEPS = 1 << 22,    /* that loops are cut into for the sake of memory, */
+    MOST_STEPS_A_TASK = 256, /* ... unless the graph is large itself */
+    NEAR_MISS = 4,           /* the budget is less than this fraction short */
+    STEPS_A_DOUBLING = 32,   /* of the counts that a near miss tries */
     EVERY_PLACER = UINT8_MAX,
 };
 
@@ -95,6 +99,25 @@ static bool refine(const series *s, spli_tiling *tiling, spli_tiling_size *size)
     return false;
 }
 
+static bool has_forecast(const series *s, const spli_trend *trend)
+{
+    return !s->loops->needs_skew && spli_is_proportional(trend);
+}
+
+/* The series ends unfinished. A forecast for its finest tiling, where one is safe, stands for the least budget. */
+static void note_unfinished(const series *s, const spli_trend *trend, int64_t tile_bytes)
+{
+    spli_refusal *refusal = &s->fit->refusal;
+    const int64_t bytes = has_forecast(s, trend) ? spli_forecast(s->problem->program, trend, tile_bytes) : INT64_MAX;
+    if (bytes == INT64_MAX || bytes <= s->problem->budget_bytes) {
+        refusal->may_do_with_less = true;
+        return;
+    }
+    refusal->enough_bytes = spli_min(refusal->enough_bytes, bytes);
+    if (bytes < refusal->shortage.need_bytes)
+        refusal->shortage.need_bytes = refusal->shortage.own_bytes = bytes;
+}
+
 /* Whether the rest of the series can be left out, since the trend says that not even its end will fit. For a refusal
  * it still goes on while that is cheap and lowers the budget that would do. */
 static bool gives_up(series *s, const spli_trend *trend, spli_tiling tiling, spli_tiling_size size)
@@ -108,15 +131,9 @@ static bool gives_up(series *s, const spli_trend *trend, spli_tiling tiling, spl
         return false;
     if (!s->last_resort || spli_has_levelled_off(trend))
         return true;
-    const bool has_forecast = !s->loops->needs_skew && spli_is_proportional(trend);
-    if (!has_forecast && size.steps <= MOST_TO_REFUSE)
+    if (!has_forecast(s, trend) && size.steps <= MOST_TO_REFUSE)
         return false;
-    spli_refusal *refusal = &s->fit->refusal;
-    const int64_t bytes = has_forecast ? spli_forecast(s->problem->program, trend, finest_size.tile_bytes) : INT64_MAX;
-    refusal->may_do_with_less |= bytes == INT64_MAX;
-    refusal->enough_bytes = spli_min(refusal->enough_bytes, bytes);
-    if (bytes < refusal->shortage.need_bytes)
-        refusal->shortage.need_bytes = refusal->shortage.own_bytes = bytes;
+    note_unfinished(s, trend, finest_size.tile_bytes);
     return true;
 }
 
@@ -136,6 +153,36 @@ static void skip_ahead(const series *s, const spli_trend *trend, spli_tiling *ti
     *size = finer_size;
 }
 
+/* False if the tiling is large, and not even its first tiles fit. */
+static spl_status try_sample(const series *s, spli_tiling tiling, spli_tiling_size size, uint8_t placer, bool *may_fit)
+{
+    const int64_t tiles = spli_max(FEWEST_SAMPLED, size.most_tiles * SAMPLE_STEPS / size.steps);
+    *may_fit = true;
+    if (size.steps <= MOST_UNSAMPLED || tiles * SAMPLE_SHARE > size.most_tiles)
+        return SPL_OK;
+    spli_fit fit = {.refusal.enough_bytes = INT64_MAX};
+    series sampled = *s;
+    sampled.fit = &fit;
+    tiling.sampled_tiles = (uint32_t)tiles;
+    measurement least;
+    const spl_status status = measure(&sampled, tiling, false, placer, &least);
+    *may_fit = fit.fits;
+    if (!fit.fits)
+        s->fit->refusal.sampled_bytes = spli_min(s->fit->refusal.sampled_bytes, fit.refusal.enough_bytes);
+    return status;
+}
+
+/* Passes over the tilings whose samples do not fit. `may_fit` is false if that is all of them. */
+static spl_status skip_by_samples(const series *s, uint8_t placer, spli_tiling *tiling, spli_tiling_size *size,
+                                  bool *may_fit)
+{
+    spl_status status;
+    do
+        status = try_sample(s, *tiling, *size, placer, may_fit);
+    while (status == SPL_OK && !*may_fit && refine(s, tiling, size));
+    return status;
+}
+
 static spl_status try_pieces(series *s, spli_tiling tiling)
 {
     spli_tiling_size size = spli_size_of(s->problem, s->loops, &tiling);
@@ -143,7 +190,7 @@ static spl_status try_pieces(series *s, spli_tiling tiling)
     uint8_t only = EVERY_PLACER;
     for (;;) {
         measurement least;
-        const spl_status status = measure(s, tiling, false, only, &least);
+        spl_status status = measure(s, tiling, false, only, &least);
         s->fit->is_cut_to_fit = s->fit->fits;
         if (status != SPL_OK || s->fit->fits)
             return status == SPL_LIMIT ? SPL_OK : status;
@@ -151,9 +198,18 @@ static spl_status try_pieces(series *s, spli_tiling tiling)
         const bool follows_trend = size.steps > LARGE_CANDIDATE && spli_has_trend(&trend);
         if ((follows_trend && gives_up(s, &trend, tiling, size)) || !refine(s, &tiling, &size))
             return SPL_OK;
-        if (follows_trend) {
-            only = least.placer;
-            skip_ahead(s, &trend, &tiling, &size);
+        if (!follows_trend)
+            continue;
+        only = least.placer;
+        skip_ahead(s, &trend, &tiling, &size);
+        bool may_fit;
+        status = skip_by_samples(s, only, &tiling, &size, &may_fit);
+        if (status != SPL_OK)
+            return status == SPL_LIMIT ? SPL_OK : status;
+        if (!may_fit) {
+            if (s->last_resort)
+                note_unfinished(s, &trend, size.tile_bytes);
+            return SPL_OK;
         }
     }
 }
@@ -229,9 +285,10 @@ spl_status spli_find_fit(const spli_problem *problem, const spli_loops *loops, s
 {
     /* Side by side, whole buffers need no more than this. */
     const int64_t all_bytes = spli_planned_bytes(problem->program);
-    *fit = (spli_fit){.fits = all_bytes <= problem->budget_bytes,
-                      .whole_buffers = true,
-                      .refusal = {.shortage.need_bytes = INT64_MAX, .enough_bytes = all_bytes}};
+    *fit = (spli_fit){
+        .fits = all_bytes <= problem->budget_bytes,
+        .whole_buffers = true,
+        .refusal = {.shortage.need_bytes = INT64_MAX, .enough_bytes = all_bytes, .sampled_bytes = all_bytes}};
     const int64_t for_tasks = spli_min((int64_t)problem->program->tasks.count * MOST_STEPS_A_TASK, SPLI_MAX_STEPS / 2);
     series s = {.most_steps = spli_min(most_steps, spli_max(MOST_STEPS, for_tasks)),
                 .problem = problem,

@@ -3,15 +3,18 @@
  *
  * The candidates form a series that follows from the graph and the options alone: the loops whole; then cut into 2, 4,
  * 8, ... pieces, with skew and without; then each buffer as one live range; then, for a near miss, the small counts in
- * between; and last, all those counts with private copies (tile/private.h) and every loop cut. Each is listed in every
- * order that ignores costs (place/placer.h), and placed tightly (place/tight.h). The graph fits if one of them does.
- * The budget only says what to leave out, so what fits one budget fits every larger one.
+ * between; and last, all those counts with private copies (tile/private.h) and every loop cut. Each is listed in
+ * every order that ignores costs (place/placer.h), and placed tightly (place/tight.h). The graph fits if one of them
+ * does. The budget only says what to leave out, so what fits one budget fits every larger one.
  *
  * Take a loop that reads 64 MB and writes 64 MB. It needs 128, 64, 32 and 16 MB in 1, 2, 4 and 8 pieces, so in a budget
  * of 20 MB the series ends at 8. A budget of 8 bytes would lead it on to the limit of 2^20 tiles, which takes seconds.
  * So once a candidate is large, the trend decides: the need halves each time, and will end at 128 bytes, which is too
  * much. The same trend gives the least budget for the refusal: 896 bytes, with room for alignment. For a budget of 1000
- * bytes it skips the counts that must need more. */
+ * bytes it skips the counts that must need more.
+ *
+ * The trend cannot see gaps and alignment. So before a very large candidate is built, a sample of it is: the first few
+ * tiles of each loop. With a halo, the first 1024 of those 2^20 tiles need 836 bytes, so a budget of 600 is refused. */
 #ifndef SPLI_PLAN_CHOOSE_FIT_H
 #define SPLI_PLAN_CHOOSE_FIT_H
 

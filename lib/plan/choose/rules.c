@@ -21,6 +21,7 @@ void spli_add_findings(const spli_problem *problem, const spli_outcome *ordered,
     /* Staging can multiply the nodes. */
     if (result->ns != INT64_MAX && found->best && spli_staging_bytes(found->best))
         result->nodes = (size_t)spli_max((int64_t)result->nodes, (int64_t)found->best->steps.count);
+    found->least_ns = spli_min(found->least_ns, result->ns);
     found->last_nodes = result->nodes;
     found->all_nodes += (int64_t)result->nodes;
     if (ordered->ns == INT64_MAX)
@@ -32,10 +33,11 @@ void spli_add_findings(const spli_problem *problem, const spli_outcome *ordered,
 }
 
 /* Of two that take equally long, the first stands unless the other needs far less memory. */
-bool spli_beats(const spli_outcome *outcome, const spl_plan *best)
+bool spli_beats(const spli_outcome *outcome, const spli_findings *found)
 {
+    const spl_plan *best = found->best;
     if (!best)
-        return true;
+        return !found->goal || outcome->ns <= found->goal->most_ns;
     if (outcome->ns == best->makespan_ns)
         return outcome->arena_bytes < spli_arena_bytes(best) / 2;
     return outcome->ns < best->makespan_ns;
@@ -55,16 +57,29 @@ static uint64_t hash_of(const spli_problem *problem, const spli_loops *loops, co
     return hash;
 }
 
+uint32_t spli_find_tiling(const spli_problem *problem, const spli_loops *loops, const spli_tiling *tiling,
+                          const spli_tried_tilings *tried)
+{
+    const uint64_t hash = tried->count ? hash_of(problem, loops, tiling) : 0;
+    for (uint32_t i = 0; i < tried->count; i++)
+        if (tried->hashes[i] == hash)
+            return i;
+    return SPLI_NONE;
+}
+
 bool spli_is_new_tiling(const spli_problem *problem, const spli_loops *loops, const spli_tiling *tiling,
                         spli_tried_tilings *tried)
 {
-    const uint64_t hash = hash_of(problem, loops, tiling);
-    for (uint32_t i = 0; i < tried->count; i++)
-        if (tried->hashes[i] == hash)
-            return false;
+    if (spli_find_tiling(problem, loops, tiling, tried) != SPLI_NONE)
+        return false;
     if (tried->count < SPLI_MOST_TILINGS)
-        tried->hashes[tried->count++] = hash;
+        tried->hashes[tried->count++] = hash_of(problem, loops, tiling);
     return true;
+}
+
+bool spli_meets_goal(const spli_findings *found)
+{
+    return found->goal && found->best && found->best->makespan_ns <= found->goal->enough_ns;
 }
 
 /* Take 4000 loops whose weights keep the link busy for 7.68 of the plan's 7.69 s. No cut gains over 0.1%, so none of
@@ -73,6 +88,8 @@ bool spli_can_afford(const spli_problem *problem, const spli_loops *loops, const
                      const spli_findings *found)
 {
     const int64_t nodes = spli_size_of(problem, loops, tiling).steps;
+    if (found->goal)
+        return !spli_meets_goal(found) && (nodes <= LARGE_TILING || found->all_nodes + nodes <= found->most_nodes);
     const int64_t factor = problem->options.effort == SPL_THOROUGH ? THOROUGH_FACTOR : 1;
     const int64_t best_ns = found->best->makespan_ns, gain_ns = best_ns - found->busiest_ns;
     if (nodes <= LARGE_TILING)
@@ -168,7 +185,7 @@ bool spli_halving_ends(const spli_problem *problem, spli_halving *halving, const
 
 bool spli_budget_costs_time(const spli_findings *found)
 {
-    return found->best->makespan_ns - found->unbounded_ns > found->unbounded_ns / SMALL_GAP;
+    return found->least_ns - found->unbounded_ns > found->unbounded_ns / SMALL_GAP;
 }
 
 /* Halos tie each sweep of a time loop into a live range of its own, and tiles keep all sweeps under way at once.
@@ -178,7 +195,9 @@ bool spli_outgrows_its_buffers(const spli_problem *problem, const spli_loops *lo
     if (!loops->needs_skew)
         return false;
     const int64_t bytes = spli_planned_bytes(problem->program);
-    return bytes <= problem->budget_bytes && (found->overflowed || spli_arena_bytes(found->best) / 2 > bytes);
+    if (bytes > problem->budget_bytes || spli_meets_goal(found))
+        return false;
+    return found->goal || found->overflowed || spli_arena_bytes(found->best) / 2 > bytes;
 }
 
 /* Only where the budget could matter, and a second search is cheap. */

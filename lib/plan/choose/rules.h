@@ -8,26 +8,51 @@
 
 /* Over all the recipes of one tiling. */
 typedef struct {
-    int64_t ns;         /* the best, or INT64_MAX if none fitted */
+    int64_t ns;         /* the best, or INT64_MAX if none fitted; `ordered_ns` if that is too slow for the goal */
     int64_t ordered_ns; /* with no regard to memory */
     bool overflowed;    /* its best order did not fit without waiting for memory */
-    bool failed;        /* it passed a limit, or the host's memory ran out */
+    bool failed;        /* it passed a limit, the host's memory ran out, or it is too slow for the goal */
     int64_t need_bytes; /* the lowest peak of its lists */
     size_t nodes;       /* what it took to plan */
 } spli_tiling_result;
 
+enum { SPLI_MOST_TILINGS = 128 };
+typedef struct {
+    uint32_t count;
+    uint64_t hashes[SPLI_MOST_TILINGS];
+} spli_tried_tilings;
+
+/* What the searches in less memory are for (saving.h). Its times are those of direct issuing. */
+typedef struct {
+    int64_t enough_ns;       /* a plan that is so fast ends the search */
+    int64_t most_ns;         /* a slower one is of no use */
+    int64_t most_ordered_ns; /* nor is a tiling that is slower with no regard to memory */
+    bool tries_uncut, merges;
+    spli_tiling tiling;          /* of the fastest plan */
+    spli_tried_tilings too_slow; /* in the budgets before, and so in this one */
+    int64_t too_slow_ns[SPLI_MOST_TILINGS];
+} spli_goal;
+
 /* Over all the tilings of one search. */
 typedef struct {
-    spl_plan *best;                /* NULL while nothing has fitted the budget */
-    spli_refusal refusal;          /* if nothing does */
-    int64_t uncut_ns;              /* the best with every loop whole, or 0 */
-    int64_t unbounded_ns;          /* the best before any was made to fit */
-    int64_t busiest_ns;            /* the least load of the busiest resource, which no cut hides */
-    bool overflowed;               /* some tiling did */
-    bool may_overflow;             /* some small tiling might, in another order */
-    size_t last_nodes;             /* of the latest tiling */
+    spl_plan *best;       /* NULL while nothing has fitted the budget */
+    spli_refusal refusal; /* if nothing does */
+    spli_goal *goal;      /* NULL if the fastest plan is sought. Else `best` stays NULL until a plan is of use */
+    int64_t least_ns;     /* of all tilings */
+    int64_t uncut_ns;     /* the best with every loop whole, or 0 */
+    int64_t unbounded_ns; /* the best before any was made to fit */
+    int64_t busiest_ns;   /* the least load of the busiest resource, which no cut hides */
+    bool overflowed;      /* some tiling did */
+    bool may_overflow;    /* some small tiling might, in another order */
+    size_t last_nodes;    /* of the latest tiling */
     int64_t all_nodes, most_nodes; /* of all tilings, and the search's limit on that */
 } spli_findings;
+
+static inline spli_findings spli_no_findings(int64_t most_nodes)
+{
+    return (spli_findings){
+        .least_ns = INT64_MAX, .unbounded_ns = INT64_MAX, .busiest_ns = INT64_MAX, .most_nodes = most_nodes};
+}
 
 /* `ordered` is the tiling's outcome up to SPLI_ORDER. */
 void spli_add_findings(const spli_problem *problem, const spli_outcome *ordered, spli_tiling_result *result,
@@ -36,26 +61,24 @@ void spli_add_findings(const spli_problem *problem, const spli_outcome *ordered,
 /* A plan in hand is never lost to a candidate that passes a limit, or that the host has no memory for. */
 static inline spl_status spli_unless_planned(const spli_findings *found, spl_status status)
 {
-    return found->best && (status == SPL_LIMIT || status == SPL_NO_MEMORY) ? SPL_OK : status;
+    return (found->best || found->goal) && (status == SPL_LIMIT || status == SPL_NO_MEMORY) ? SPL_OK : status;
 }
 
-/* `best` may be NULL. */
-bool spli_beats(const spli_outcome *outcome, const spl_plan *best);
+/* Whether its plan is to become the best. */
+bool spli_beats(const spli_outcome *outcome, const spli_findings *found);
 
-enum { SPLI_MOST_TILINGS = 128 };
-typedef struct {
-    uint32_t count;
-    uint64_t hashes[SPLI_MOST_TILINGS];
-} spli_tried_tilings;
-
+/* Its index, or SPLI_NONE if it cuts the tasks unlike all that were tried. */
+uint32_t spli_find_tiling(const spli_problem *problem, const spli_loops *loops, const spli_tiling *tiling,
+                          const spli_tried_tilings *tried);
 /* Whether it cuts the tasks unlike all that were tried. It then counts as tried. */
 bool spli_is_new_tiling(const spli_problem *problem, const spli_loops *loops, const spli_tiling *tiling,
                         spli_tried_tilings *tried);
 
-/* ---- Effort. These need a plan in hand. */
+/* ---- Effort. These need a plan in hand, or a goal. */
 
 enum { SPLI_FREE_NODES = 1 << 17 }; /* so many are planned even if they cannot pay for themselves in one launch */
 
+bool spli_meets_goal(const spli_findings *found);
 /* Whether what the tiling may gain is worth what it costs to plan. */
 bool spli_can_afford(const spli_problem *problem, const spli_loops *loops, const spli_tiling *tiling,
                      const spli_findings *found);

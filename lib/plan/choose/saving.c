@@ -54,7 +54,19 @@ bool spli_may_save(const spli_problem *problem, const spli_findings *found)
 
 spli_saving spli_start_saving(const spli_problem *problem, const spli_findings *found)
 {
-    return (spli_saving){.too_few_bytes = spli_max(FEW_BYTES, largest_task_bytes(problem)),
+    const spl_plan *best = found->best;
+    const int64_t most_ns = best->direct_ns + best->direct_ns / FIRST_TOLERANCE;
+    const int64_t ordered_ns = spli_max(best->direct_ns, found->unbounded_ns);
+    const spli_goal goal = {.enough_ns = best->direct_ns + best->direct_ns / (2 * TOLERANCE),
+                            .most_ns = most_ns,
+                            /* Copies are merged only once they are placed. */
+                            .most_ordered_ns =
+                                best->recipe.merged ? INT64_MAX : ordered_ns + ordered_ns / FIRST_TOLERANCE,
+                            .merges = best->recipe.merged || problem->has_pageable,
+                            .tries_uncut = found->uncut_ns <= most_ns,
+                            .tiling = best->recipe.tiling};
+    return (spli_saving){.goal = goal,
+                         .too_few_bytes = spli_max(FEW_BYTES, largest_task_bytes(problem)),
                          .most_nodes = spli_max(FEW_NODES, 2 * found->all_nodes),
                          .spare_nodes = MOST_NODES};
 }
@@ -87,6 +99,5 @@ bool spli_is_about_as_fast(const spl_plan *in_less, const spl_plan *best)
 void spli_note_saving(const spli_findings *found, spli_saving *saving)
 {
     saving->spare_nodes -= found->all_nodes;
-    if (!found->best && found->refusal.shortage.need_bytes != INT64_MAX)
-        saving->too_few_bytes = spli_max(saving->too_few_bytes, found->refusal.shortage.need_bytes);
+    saving->too_few_bytes = spli_max(saving->too_few_bytes, found->refusal.shortage.need_bytes);
 }

@@ -5,7 +5,10 @@
  *
  * Take 400 sweeps over 256 MiB, whose fastest plan takes 107 GB. The first budget is 268 MB, in which they are slower.
  * In 1.07 GB they take 0.5% longer, so that plan is kept. Else 4.3 GB would have come next, and last a quarter of 107.
- * Where one task needs more than 67 MB whole, the series starts from that. */
+ * Where one task needs more than 67 MB whole, the series starts from that.
+ *
+ * A first submit waits for all this. So these searches have a goal (rules.h): they place no tiling that is too slow
+ * even with no regard to memory, and end with the first plan that is within 1%. */
 #ifndef SPLI_PLAN_CHOOSE_SAVING_H
 #define SPLI_PLAN_CHOOSE_SAVING_H
 
@@ -15,9 +18,10 @@ enum { SPLI_SMALL_ARENA_BYTES = 256 << 20 }; /* not worth another search */
 
 typedef struct {
     int64_t too_few_bytes; /* no smaller budget is fast enough, or worth looking for */
-    int64_t most_nodes;    /* for one search */
-    int64_t spare_nodes;   /* for all that are to come */
-    float memory_share;    /* the budget to try, as a recipe holds it */
+    spli_goal goal;
+    int64_t most_nodes;  /* for one search */
+    int64_t spare_nodes; /* for all that are to come */
+    float memory_share;  /* the budget to try, as a recipe holds it */
 } spli_saving;
 
 /* `found` has the best plan. */

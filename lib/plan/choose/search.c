@@ -36,8 +36,11 @@ static spl_status search_as_declared(const spli_problem *problem, const spli_loo
 {
     spli_problem as_declared = *problem;
     as_declared.options.order = SPL_ORDER_DECLARED;
-    spli_findings other;
-    const spl_status status = spli_search_tilings(&as_declared, loops, SPLI_FREE_NODES, &other);
+    spli_findings other = {0};
+    spli_evaluator *evaluator = spli_evaluator_create(&as_declared, loops);
+    const spl_status status =
+        evaluator ? spli_search_tilings(&as_declared, loops, evaluator, SPLI_FREE_NODES, &other) : SPL_NO_MEMORY;
+    spli_evaluator_destroy(evaluator);
     if (adopt(problem, other.best, is_faster(other.best, found), found)) {
         found->overflowed = true;
         found->unbounded_ns = found->best->makespan_ns;
@@ -46,15 +49,17 @@ static spl_status search_as_declared(const spli_problem *problem, const spli_loo
 }
 
 /* The GPU's memory is the application's too. So with no budget given, small ones are tried until one is as fast. */
-static spl_status search_in_less(const spli_problem *problem, const spli_loops *loops, spli_issuing allowed,
-                                 spli_findings *found)
+static spl_status search_in_less(const spli_problem *problem, const spli_loops *loops, spli_evaluator *evaluator,
+                                 spli_issuing allowed, spli_findings *found)
 {
     spl_status status = SPL_OK;
     spli_saving saving = spli_start_saving(problem, found);
     while (status == SPL_OK && spli_next_saving(problem, found, &saving)) {
         const spli_problem in_less = spli_with_memory_share(problem, saving.memory_share);
         spli_findings other;
-        status = spli_search_tilings(&in_less, loops, saving.most_nodes, &other);
+        spli_evaluator_rebudget(evaluator, &in_less);
+        status = spli_search_for_goal(&in_less, loops, evaluator, saving.most_nodes, &saving.goal, &other);
+        spli_evaluator_rebudget(evaluator, problem);
         spli_note_saving(&other, &saving);
         if (other.best && !spli_choose_issuing(problem, allowed, other.best)) {
             spl_plan_destroy(other.best);
@@ -73,18 +78,22 @@ static spl_status search_in_less(const spli_problem *problem, const spli_loops *
 static spl_status search_all(const spli_problem *problem, spli_issuing allowed, spli_findings *found)
 {
     spli_loops loops;
-    spl_status status =
-        spli_find_loops(problem, &loops) ? spli_search_tilings(problem, &loops, INT64_MAX, found) : SPL_NO_MEMORY;
-    if (status == SPL_OK && !found->best) {
-        spli_loops_free(&loops);
-        return spli_fail_budget(problem, &found->refusal);
-    }
+    spli_evaluator *evaluator = spli_find_loops(problem, &loops) ? spli_evaluator_create(problem, &loops) : NULL;
+    spl_status status = evaluator ? spli_search_tilings(problem, &loops, evaluator, INT64_MAX, found) : SPL_NO_MEMORY;
+    if (status == SPL_OK && !found->best)
+        status = spli_fail_budget(problem, &found->refusal);
     if (status == SPL_OK && spli_declared_search_may_win(problem, found))
         status = search_as_declared(problem, &loops, found);
+    const bool may_save = status == SPL_OK && spli_may_save(problem, found);
+    if (!may_save) {
+        spli_evaluator_destroy(evaluator); /* before issuing adds to the peak of memory */
+        evaluator = NULL;
+    }
     if (status == SPL_OK && !spli_choose_issuing(problem, allowed, found->best))
         status = SPL_NO_MEMORY;
-    if (status == SPL_OK && spli_may_save(problem, found))
-        status = search_in_less(problem, &loops, allowed, found);
+    if (status == SPL_OK && may_save)
+        status = search_in_less(problem, &loops, evaluator, allowed, found);
+    spli_evaluator_destroy(evaluator);
     spli_loops_free(&loops);
     return status;
 }

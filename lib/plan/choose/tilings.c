@@ -7,6 +7,8 @@ typedef struct {
     const spli_loops *loops;
     spli_evaluator *evaluator;
     spli_tried_tilings tried;
+    uint64_t lists[SPLI_PLACER_COUNT]; /* the hashes of those that the tiling in hand has been placed by */
+    uint32_t list_count;
     spli_findings *found;
 } search;
 
@@ -23,17 +25,34 @@ static spl_status try_disciplines(search *s, spli_recipe recipe, spli_outcome *o
 static spl_status try_rewrites(search *s, spli_recipe recipe, spli_outcome *outcome, spli_tiling_result *result);
 static spl_status try_recipe(search *s, const spli_recipe *recipe, spli_outcome *outcome, spli_tiling_result *result);
 
-spl_status spli_search_tilings(const spli_problem *problem, const spli_loops *loops, int64_t most_nodes,
-                               spli_findings *found)
+spl_status spli_search_tilings(const spli_problem *problem, const spli_loops *loops, spli_evaluator *evaluator,
+                               int64_t most_nodes, spli_findings *found)
 {
-    *found = (spli_findings){.unbounded_ns = INT64_MAX, .busiest_ns = INT64_MAX, .most_nodes = most_nodes};
-    search s = {.problem = problem, .loops = loops, .evaluator = spli_evaluator_create(problem, loops), .found = found};
-    spli_fit fit = {0};
-    spl_status status = s.evaluator ? spli_find_fit(problem, loops, s.evaluator, most_nodes, &fit) : SPL_NO_MEMORY;
+    *found = spli_no_findings(most_nodes);
+    search s = {.problem = problem, .loops = loops, .evaluator = evaluator, .found = found};
+    spli_fit fit;
+    const spl_status status = spli_find_fit(problem, loops, evaluator, most_nodes, &fit);
     found->refusal = fit.refusal;
-    if (status == SPL_OK && fit.fits)
-        status = try_tilings(&s, &fit);
-    spli_evaluator_destroy(s.evaluator);
+    return status == SPL_OK && fit.fits ? try_tilings(&s, &fit) : status;
+}
+
+spl_status spli_search_for_goal(const spli_problem *problem, const spli_loops *loops, spli_evaluator *evaluator,
+                                int64_t most_nodes, spli_goal *goal, spli_findings *found)
+{
+    *found = spli_no_findings(most_nodes);
+    found->goal = goal;
+    search s = {.problem = problem, .loops = loops, .evaluator = evaluator, .found = found};
+    spl_status status = SPL_OK;
+    spli_tiling_result result;
+    if (goal->tries_uncut) {
+        status = try_tiling(&s, (spli_recipe){0}, false, &result);
+        if (!loops->loops.count && result.need_bytes != INT64_MAX)
+            found->refusal.shortage.need_bytes = result.need_bytes;
+    }
+    if (status == SPL_OK && loops->loops.count)
+        status = try_to_overlap(&s, goal->tiling.scale);
+    if (status == SPL_OK && spli_outgrows_its_buffers(problem, loops, found))
+        status = try_tiling(&s, (spli_recipe){.tiling = goal->tiling, .whole_buffers = true}, false, &result);
     return status;
 }
 
@@ -116,7 +135,7 @@ static spl_status try_to_overlap(search *s, double scale)
         plain.skewed = false;
         status = any_fits ? try_fewer_copies(s, tiling, plain) : try_halving(s, plain, &any_fits);
     }
-    tiling = s->found->best->recipe.tiling;
+    tiling = s->found->best ? s->found->best->recipe.tiling : tiling;
     if (status == SPL_OK && tiling.pieces && s->problem->options.order != SPL_ORDER_SERIAL)
         status = try_halving(s, spli_halved(tiling), &any_fits);
     return status;
@@ -146,7 +165,7 @@ static spl_status try_fewer_copies(search *s, spli_tiling skewed, spli_tiling pl
     spl_status status = SPL_OK;
     spli_tiling_result result;
     for (bool gains = true; status == SPL_OK && gains;) {
-        const int64_t best_ns = s->found->best->makespan_ns;
+        const int64_t best_ns = s->found->least_ns;
         skewed.scale /= 2;
         status = try_if_new(s, skewed, &result);
         gains = result.ns < best_ns;
@@ -164,22 +183,59 @@ static spl_status try_if_new(search *s, spli_tiling tiling, spli_tiling_result *
     return try_tiling(s, (spli_recipe){.tiling = tiling}, false, result);
 }
 
+static bool has_placed_enough(const search *s, const spli_tiling_result *result)
+{
+    return spli_is_placed_well(result) || spli_meets_goal(s->found);
+}
+
+/* Whether no placer before has listed this tiling's nodes alike. It then counts as tried. */
+static bool is_new_list(search *s, const spli_outcome *placed)
+{
+    for (uint32_t i = 0; i < s->list_count; i++)
+        if (s->lists[i] == placed->list_hash)
+            return false;
+    s->lists[s->list_count++] = placed->list_hash;
+    return true;
+}
+
+/* With no regard to memory. A tiling that was too slow for the goal in another budget is not built again. */
+static spl_status order_tiling(search *s, const spli_recipe *recipe, spli_outcome *ordered)
+{
+    spli_goal *goal = recipe->whole_buffers ? NULL : s->found->goal;
+    const uint32_t known = goal ? spli_find_tiling(s->problem, s->loops, &recipe->tiling, &goal->too_slow) : SPLI_NONE;
+    if (known != SPLI_NONE) {
+        *ordered = (spli_outcome){.ns = goal->too_slow_ns[known]};
+        return SPL_OK;
+    }
+    const spl_status status = s->problem->options.order == SPL_ORDER_BEST
+                                  ? spli_choose_ordering(s->evaluator, recipe, ordered)
+                                  : spli_evaluate(s->evaluator, recipe, SPLI_ORDER, ordered);
+    if (status == SPL_OK && goal && ordered->ns > goal->most_ordered_ns && goal->too_slow.count < SPLI_MOST_TILINGS) {
+        goal->too_slow_ns[goal->too_slow.count] = ordered->ns;
+        (void)spli_is_new_tiling(s->problem, s->loops, &recipe->tiling, &goal->too_slow);
+    }
+    return status;
+}
+
 /* `recipe` has the choices of the first pass alone. */
 static spl_status try_tiling(search *s, spli_recipe recipe, bool last_resort, spli_tiling_result *result)
 {
-    const size_t order = s->problem->options.order;
     spli_outcome ordered;
-    spl_status status = order == SPL_ORDER_BEST ? spli_choose_ordering(s->evaluator, &recipe, &ordered)
-                                                : spli_evaluate(s->evaluator, &recipe, SPLI_ORDER, &ordered);
-    *result = (spli_tiling_result){
-        .ns = INT64_MAX, .ordered_ns = ordered.ns, .nodes = ordered.nodes, .need_bytes = INT64_MAX};
-    spli_placings so_far = {.order = order,
+    spl_status status = order_tiling(s, &recipe, &ordered);
+    const bool is_too_slow = s->found->goal && ordered.ns > s->found->goal->most_ordered_ns;
+    *result = (spli_tiling_result){.ns = is_too_slow ? ordered.ns : INT64_MAX,
+                                   .ordered_ns = ordered.ns,
+                                   .nodes = ordered.nodes,
+                                   .need_bytes = INT64_MAX};
+    spli_placings so_far = {.order = s->problem->options.order,
                             .nodes = ordered.nodes,
                             .last_resort = last_resort,
                             .is_cut = ordered.is_cut,
                             .has_private_copies = recipe.tiling.private_copies,
                             .is_reordered = ordered.recipe.ordering.count > 0};
-    for (uint8_t placer = 0; status == SPL_OK && spli_placer_at(placer) && !spli_is_placed_well(result); placer++) {
+    s->list_count = 0;
+    for (uint8_t placer = 0;
+         status == SPL_OK && spli_placer_at(placer) && !is_too_slow && !has_placed_enough(s, result); placer++) {
         if (!spli_placer_at(placer)->is_worth_trying(&so_far))
             continue;
         recipe.placer = placer;
@@ -187,7 +243,7 @@ static spl_status try_tiling(search *s, spli_recipe recipe, bool last_resort, sp
         status = try_placer(s, recipe, &so_far, result);
     }
     result->overflowed = !so_far.best_fits;
-    result->failed = status != SPL_OK;
+    result->failed = status != SPL_OK || is_too_slow;
     spli_add_findings(s->problem, &ordered, result, s->found);
     return spli_unless_planned(s->found, status);
 }
@@ -204,14 +260,14 @@ static spl_status try_placer(search *s, spli_recipe recipe, spli_placings *so_fa
         if (spli_placer_at(recipe.placer)->from_best_order)
             so_far->best_fits = outcome.fits;
     }
-    if (!outcome.fits)
+    if (!outcome.fits || (outcome.waits_for_memory && !is_new_list(s, &outcome)))
         return SPL_OK;
 
     const bool may_take_over = outcome.may_take_over;
     status = try_disciplines(s, recipe, &outcome, result);
     so_far->any_fits = true;
     so_far->is_rewritten = outcome.may_merge || outcome.stages;
-    if (status != SPL_OK || !may_take_over || !spli_memory_holds_back(result))
+    if (status != SPL_OK || !may_take_over || !spli_memory_holds_back(result) || spli_meets_goal(s->found))
         return status;
     recipe.takes_over = true;
     status = spli_evaluate(s->evaluator, &recipe, SPLI_PLACE, &outcome);
@@ -223,7 +279,7 @@ static spl_status try_disciplines(search *s, spli_recipe recipe, spli_outcome *o
 {
     spl_status status = try_rewrites(s, recipe, outcome, result);
     const bool may_pass = outcome->waits_for_memory && s->problem->options.order == SPL_ORDER_BEST;
-    if (status != SPL_OK || !may_pass || spli_is_placed_well(result))
+    if (status != SPL_OK || !may_pass || has_placed_enough(s, result))
         return status;
     recipe.greedy_in_budget = true;
     status = spli_evaluate(s->evaluator, &recipe, SPLI_RESCHEDULE, outcome);
@@ -234,11 +290,18 @@ static spl_status try_disciplines(search *s, spli_recipe recipe, spli_outcome *o
 static spl_status try_rewrites(search *s, spli_recipe recipe, spli_outcome *outcome, spli_tiling_result *result)
 {
     recipe.greedy_staging = s->problem->options.order == SPL_ORDER_BEST;
-    recipe.merged = true;
-    const spl_status status = try_recipe(s, &recipe, outcome, result);
-    if (status != SPL_OK || !outcome->recipe.merged)
+    recipe.merged = !s->found->goal || s->found->goal->merges;
+    spl_status status = recipe.merged ? try_recipe(s, &recipe, outcome, result) : SPL_OK;
+    if (status != SPL_OK || (recipe.merged && !outcome->recipe.merged))
         return status;
     recipe.merged = false;
+    if (!s->problem->has_pageable) {
+        /* Its time is known before it is lowered, which for a large plan would add half to the host's memory. */
+        status = spli_evaluate(s->evaluator, &recipe, SPLI_RESCHEDULE, outcome);
+        result->ns = spli_min(result->ns, outcome->ns);
+        if (status != SPL_OK || !spli_beats(outcome, s->found))
+            return status;
+    }
     return try_recipe(s, &recipe, outcome, result);
 }
 
@@ -248,7 +311,7 @@ static spl_status try_recipe(search *s, const spli_recipe *recipe, spli_outcome 
     if (status != SPL_OK)
         return status;
     result->ns = spli_min(result->ns, outcome->ns);
-    if (!spli_beats(outcome, s->found->best))
+    if (!spli_beats(outcome, s->found))
         return SPL_OK;
     spl_plan *plan;
     status = spli_take_plan(s->evaluator, &plan);

@@ -25,7 +25,13 @@
 
 /* `found->best` is the caller's to free, even on failure. It is NULL if the graph does not fit. A caller that has a
  * plan already may set `most_nodes` below INT64_MAX, which cuts the search short. */
-spl_status spli_search_tilings(const spli_problem *problem, const spli_loops *loops, int64_t most_nodes,
-                               spli_findings *found);
+spl_status spli_search_tilings(const spli_problem *problem, const spli_loops *loops, spli_evaluator *evaluator,
+                               int64_t most_nodes, spli_findings *found);
+
+/* The same for a caller that wants a plan only if it is about as fast as the one in hand. It does not settle whether
+ * the graph fits, tries only the tilings that may reach the goal, and ends with the first that does. If no loop can be
+ * cut, the refusal has the least need that was seen. */
+spl_status spli_search_for_goal(const spli_problem *problem, const spli_loops *loops, spli_evaluator *evaluator,
+                                int64_t most_nodes, spli_goal *goal, spli_findings *found);
 
 #endif

@@ -125,7 +125,7 @@ spl_status spli_find_dependencies(const spli_problem *problem, bool whole_buffer
     spli_cells_free(&t.cells);
     if (!ok)
         return SPL_NO_MEMORY;
-    if (t.finder.unwritten_read != SPLI_NONE)
+    if (t.finder.unwritten_read != SPLI_NONE && !tiled->is_sample)
         return fail_unwritten(problem, tiled, &tiled->accesses.at[t.finder.unwritten_read]);
     if (spli_count_edges(&tiled->dag, SPLI_ALL_EDGES) > INT32_MAX)
         return spli_fail(SPL_LIMIT, "the plan would pass the limit of %d dependencies", INT32_MAX);

@@ -59,6 +59,7 @@ typedef struct {
     spli_box_blocks box_blocks;
     uint32_t place_count, move_count;
     uint32_t spaces; /* beyond the buffers' sides. An access to one has its number as `range` */
+    bool is_sample;  /* later tiles are left out, so it may read what nothing wrote */
 } spli_tiled;
 
 /* Adds a node, with the accesses that were added since the last. Also fails at the limits. */

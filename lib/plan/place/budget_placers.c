@@ -14,6 +14,13 @@ static bool may_reorder(const spli_placings *so_far)
     return so_far->order == SPL_ORDER_BEST;
 }
 
+/* Where the declared order is asked for, it gives way to memory if loops are cut and nothing else fits. */
+static bool may_reorder_to_fit(const spli_placings *so_far)
+{
+    const bool gives_way = so_far->order == SPL_ORDER_DECLARED && so_far->is_cut && so_far->last_resort;
+    return !so_far->any_fits && (may_reorder(so_far) || gives_way);
+}
+
 static bool overflows(const spli_placings *so_far)
 {
     return !so_far->best_fits || !so_far->declared_fits;
@@ -61,6 +68,11 @@ static bool list_on_demand(const spli_placer_input *input, spli_placement *place
            spli_list_on_demand(input->dag, ordered->schedule.order, input->dag->count, placement->list.at);
 }
 
+static bool for_memory_is_worth_trying(const spli_placings *so_far)
+{
+    return overflows_in_any_order(so_far) || may_reorder_to_fit(so_far);
+}
+
 static bool list_for_memory(const spli_placer_input *input, spli_placement *placement)
 {
     placement->order_name = "for memory";
@@ -90,7 +102,7 @@ static uint32_t chance_walks_for(size_t nodes)
 
 static bool by_chance_is_worth_trying(const spli_placings *so_far)
 {
-    return so_far->last_resort && !so_far->any_fits && may_reorder(so_far) && chance_walks_for(so_far->nodes) > 0;
+    return so_far->last_resort && may_reorder_to_fit(so_far) && chance_walks_for(so_far->nodes) > 0;
 }
 
 static bool list_by_chance(const spli_placer_input *input, spli_placement *placement)
@@ -102,7 +114,7 @@ static bool list_by_chance(const spli_placer_input *input, spli_placement *place
 
 static bool unread_first_is_worth_trying(const spli_placings *so_far)
 {
-    return so_far->has_private_copies && !so_far->any_fits && may_reorder(so_far);
+    return so_far->has_private_copies && may_reorder_to_fit(so_far);
 }
 
 static bool list_unread_first(const spli_placer_input *input, spli_placement *placement)
@@ -126,7 +138,7 @@ const spli_placer spli_budget_on_demand = {.name = "in budget on demand",
                                            .list = list_on_demand,
                                            .place = spli_place_in_budget};
 const spli_placer spli_budget_for_memory = {.name = "in budget for memory",
-                                            .is_worth_trying = overflows_in_any_order,
+                                            .is_worth_trying = for_memory_is_worth_trying,
                                             .list = list_for_memory,
                                             .place = spli_place_in_budget};
 const spli_placer spli_budget_by_engine = {.name = "in budget engine by engine",

@@ -60,6 +60,9 @@ static inline bool spli_ignores_costs(const spli_placer *placer)
 #define SPLI_DECLARE_PLACER(name) extern const spli_placer name;
 SPLI_PLACERS(SPLI_DECLARE_PLACER)
 
+#define SPLI_NUMBER_PLACER(name) name##_row,
+enum { SPLI_PLACERS(SPLI_NUMBER_PLACER) SPLI_PLACER_COUNT };
+
 /* The table's row of this number, or NULL past its end. */
 const spli_placer *spli_placer_at(uint32_t index);
 

@@ -76,7 +76,11 @@ spl_status spli_fail_budget(const spli_problem *problem, const spli_refusal *ref
     /* Launches that overlap divide the budget. */
     const int64_t depth = spli_max(1, (int64_t)problem->options.depth);
     const long long enough = spli_multiply_saturated(refusal->enough_bytes, depth);
-    if (refusal->may_do_with_less)
+    const long long sampled = spli_multiply_saturated(refusal->sampled_bytes, depth);
+    if (refusal->may_do_with_less && sampled < enough)
+        status = spli_fail(status, "%s. A budget of %lld bytes would do, and finer tiles may need as little as %lld",
+                           spl_error(), enough, sampled);
+    else if (refusal->may_do_with_less)
         status = spli_fail(status, "%s. A budget of %lld bytes would do, and finer tiles may need less", spl_error(),
                            enough);
     else if (enough)

@@ -8,6 +8,7 @@ typedef struct {
     spli_shortage shortage; /* the least that any order and cut had */
     int64_t enough_bytes;   /* the least budget that was found to do, or 0 */
     bool may_do_with_less;  /* finer tiles would have taken too long to try */
+    int64_t sampled_bytes;  /* the least that the first few of those needed, if it is below `enough_bytes` */
 } spli_refusal;
 
 /* Names the task, its need, the budget, one that would do, and what keeps that task from needing less. */

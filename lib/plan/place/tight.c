@@ -8,6 +8,8 @@
 
 enum {
     MOST_TRIES = 48,
+    NEAR_MISS = 32,      /* while the best try is less than this fraction over a budget that the peak allows, */
+    NEAR_MISS_TRIES = 8, /* ... there are so many times as many */
     PAIRS_IN_ALL_TRIES = 1 << 17,
     PAIRS_A_RANGE = 32, /* with no more than so many, even a large graph gets one try */
 };
@@ -152,8 +154,8 @@ static void promote_those_above(packer *p, int64_t goal_bytes, uint64_t *seed)
     }
 }
 
-static bool try_queues(packer *p, const spli_range_events *events, size_t tries, int64_t enough_bytes,
-                       spli_placement *placement)
+static bool try_queues(packer *p, const spli_range_events *events, size_t tries, size_t near_miss_tries,
+                       int64_t enough_bytes, spli_placement *placement)
 {
     note_pairs(events, (spli_adjacency){.first = p->beside.first}, p->placed);
     for (size_t r = 2; r < p->count + 2; r++)
@@ -166,7 +168,9 @@ static bool try_queues(packer *p, const spli_range_events *events, size_t tries,
             p->queue[queued++] = (spli_keyed){-spli_range_room(&p->tiled->ranges.at[range]), range};
     }
     uint64_t seed = 1;
-    for (size_t tried = 0; tried < tries && placement->bytes > enough_bytes; tried++) {
+    for (size_t tried = 0; tried < near_miss_tries && placement->bytes > enough_bytes; tried++) {
+        if (tried >= tries && placement->bytes - placement->bytes / NEAR_MISS > enough_bytes)
+            break;
         if (!try_queue(p, placement))
             return false;
         promote_those_above(p, spli_min(events->peak_room, placement->bytes - 1), &seed);
@@ -178,7 +182,8 @@ bool spli_place_tightly(const spli_tiled *tiled, const spli_range_events *events
                         spli_placement *placement)
 {
     /* The highest live range need not fill its last aligned unit. Only a budget within that unit gains from this. */
-    if (enough_bytes <= events->peak_room - SPLI_ALIGNMENT)
+    const bool may_fit = enough_bytes > events->peak_room - SPLI_ALIGNMENT;
+    if (!may_fit)
         enough_bytes = events->peak_room;
     if (!place_by_first_fit(tiled, events, placement))
         return false;
@@ -194,9 +199,12 @@ bool spli_place_tightly(const spli_tiled *tiled, const spli_range_events *events
                 .queue = spli_allocate(count, sizeof *p.queue),
                 .placed = spli_allocate(count, sizeof *p.placed),
                 .at = spli_allocate(count, sizeof *p.at)};
-    const size_t tries = (size_t)spli_min(1 + (int64_t)(PAIRS_IN_ALL_TRIES / (pairs + count + 1)), MOST_TRIES);
+    /* A sample stands for a large graph, and must not pack better than that would. */
+    const size_t further = tiled->is_sample ? 0 : PAIRS_IN_ALL_TRIES / (pairs + count + 1);
+    const size_t tries = (size_t)spli_min(1 + (int64_t)further, MOST_TRIES);
+    const size_t near_miss_tries = may_fit && further ? NEAR_MISS_TRIES * tries : tries;
     const bool ok = p.beside.first && p.beside.at && p.queue && p.placed && p.at &&
-                    try_queues(&p, events, tries, enough_bytes, placement);
+                    try_queues(&p, events, tries, near_miss_tries, enough_bytes, placement);
     free(p.beside.first);
     free(p.beside.at);
     free(p.queue);

@@ -9,7 +9,8 @@
  *
  * So the second try takes the largest first, and puts each at the lowest offset that is free for all of its life. Each
  * further try moves those that ended above the peak, or else the highest, forward in the queue. These tries compare the
- * live ranges that are live together in pairs, so the more pairs there are, the fewer tries are made. */
+ * live ranges that are live together in pairs, so the more pairs there are, the fewer tries are made. A budget
+ * that is missed narrowly gets more of them, and so does every larger one. */
 #ifndef SPLI_PLAN_PLACE_TIGHT_H
 #define SPLI_PLAN_PLACE_TIGHT_H
 

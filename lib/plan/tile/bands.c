@@ -214,6 +214,7 @@ spl_status spli_arrange_in_bands(const spli_problem *problem, spli_tiled *tiled)
     ok = ok && add_nodes(&a) && spli_add_declared_edges(problem, &a.new.dag);
     const spl_status status = ok ? SPL_OK : spli_failure_of(&a.new);
     a.new.spaces = (uint32_t)(tiled->ranges.count + a.carries.count);
+    a.new.is_sample = tiled->is_sample;
     a.new.tiles = tiled->tiles;
     tiled->tiles = (spli_tiles){0};
     spli_tiled_free(tiled);

@@ -109,6 +109,7 @@ spli_tiling_size spli_size_of(const spli_problem *problem, const spli_loops *loo
         const int64_t a_tile = 1 + (tiling->skewed || tiling->private_copies) + for_regions +
                                (group->leader == loop ? group->transfers : 0);
         size.steps = spli_add_saturated(size.steps, (cut.tiles - 1) * a_tile);
+        size.most_tiles = spli_max(size.most_tiles, cut.tiles);
 
         const int64_t most_items = spli_min(spli_divide_up(cut.units, cut.tiles) * cut.unit, cut.items);
         const double tile_bytes = (double)group->widest_bytes / (double)cut.items * (double)most_items;

@@ -42,6 +42,7 @@ int64_t spli_cut_at(const spli_cut *cut, uint32_t tile);
 /* What a tiling comes to, estimated without cutting. */
 typedef struct {
     int64_t steps;      /* before merging and staging */
+    int64_t most_tiles; /* of a loop */
     int64_t tile_bytes; /* the most planned memory that one tile has to itself, halos aside */
 } spli_tiling_size;
 

@@ -1,5 +1,7 @@
 #include "plan/tile/cut.h"
 
+#include <string.h>
+
 #include "plan/model/costs.h"
 #include "plan/tile/declared_order.h"
 #include "plan/tile/private.h"
@@ -57,6 +59,13 @@ static bool add_access(cutter *c, const spli_box *box, uint32_t side, unsigned f
     return spli_push(&c->tiled->accesses, access);
 }
 
+/* How many of a loop's tiles are built: all, unless the tiling is only a sample. */
+static uint32_t tiles_to_build(const cutter *c, const spli_cut *cut)
+{
+    const int64_t sampled = c->tiling->sampled_tiles;
+    return sampled ? (uint32_t)spli_min(cut->tiles, spli_max(0, sampled - cut->first_band)) : cut->tiles;
+}
+
 /* Makes the node that is added next belong to this tile of the loop. */
 static bool add_tile(cutter *c, spli_node *node, const spli_cut *cut, uint32_t tile)
 {
@@ -96,7 +105,8 @@ static bool add_slice(cutter *c, const slicing *s, const spli_box *ends, uint32_
     if (start == stop)
         return true;
     const spli_box *from = keep_box(c, spli_box_slice(ends[0], s->axis, start, stop));
-    const spli_box *to = keep_box(c, spli_box_slice(ends[1], s->axis, start, stop));
+    const bool are_alike = !memcmp(&ends[0], &ends[1], sizeof *ends);
+    const spli_box *to = are_alike ? from : keep_box(c, spli_box_slice(ends[1], s->axis, start, stop));
     if (!from || !to || !add_copy_ends(c, task, from, to, c->skew.cuts ? SPLI_PER_TILE : 0))
         return false;
     spli_node node = {.task = s->task, .count = 1, .kind = spli_step_kind_of(task)};
@@ -110,7 +120,8 @@ static bool add_slices(cutter *c, const slicing *s, const spli_box *ends, uint32
     const spli_box *box = &ends[s->end];
     const int64_t extent = spli_box_extent(box, s->axis);
     uint32_t low = spli_first_slice(&s->pattern, box, s->axis);
-    for (; spli_slice_at(&s->pattern, box, s->axis, low) < extent; low += step)
+    const uint32_t built = tiles_to_build(c, &s->pattern.cut);
+    for (; low < built && spli_slice_at(&s->pattern, box, s->axis, low) < extent; low += step)
         if (!add_slice(c, s, ends, low, (uint32_t)spli_min(s->pattern.cut.tiles, low + step)))
             return false;
     return true;
@@ -327,7 +338,7 @@ static bool add_tiles(cutter *c, spli_node node, const spli_cut *cut)
 {
     if (!add_accum_fence(c, node.task, cut->items))
         return false;
-    for (uint32_t tile = 0; tile < cut->tiles; tile++) {
+    for (uint32_t tile = 0; tile < tiles_to_build(c, cut); tile++) {
         if (cut->starts && cut->starts[tile] == cut->starts[tile + 1])
             continue;
         if (!add_tile(c, &node, cut, tile))
@@ -410,7 +421,7 @@ spl_status spli_cut_tasks(const spli_problem *problem, const spli_loops *loops, 
                           spli_tiled *tiled)
 {
     cutter c = {.problem = problem, .loops = loops, .tiling = tiling, .tiled = tiled};
-    *tiled = (spli_tiled){0};
+    *tiled = (spli_tiled){.is_sample = tiling->sampled_tiles > 0};
     if (is_surely_too_large(&c))
         return spli_fail_step_limit();
     if (tiling->private_copies) {

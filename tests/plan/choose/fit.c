@@ -110,16 +110,44 @@ START_TEST(a_hopeless_budget_is_refused_by_the_trend_with_one_that_would_do)
 }
 END_TEST
 
+static spl_graph *one_stencil(int64_t items)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region x = pinned_buffer(g, 4 * items), y = pinned_buffer(g, 4 * items);
+    spl_h2d(g, x);
+    spl_call(g, COSTING(900, .loop = spl_items(items)), spl_in(spl_halo(spl_each(x, 4), 1, 1)),
+             spl_out(spl_each(y, 4)));
+    spl_d2h(g, y);
+    return g;
+}
+
+/* Had the 2^20 tiles been built, their 836 bytes would be named as the least budget. */
+START_TEST(a_budget_just_short_of_the_finest_tiling_is_refused_by_a_sample)
+{
+    spl_graph *g = one_stencil(16000000);
+    spl_plan *plan;
+    ck_assert_int_eq(spl_plan_create(g, NULL, &(spl_options){.memory_bytes = 835}, sizeof(spl_options), &plan),
+                     SPL_NO_MEMORY);
+    assert_contains(spl_error(), "would do, and finer tiles may need as little as 836");
+    spl_graph_destroy(g);
+}
+END_TEST
+
+START_TEST(a_tiling_whose_sample_fits_is_built)
+{
+    spl_graph *g = one_stencil(16000000);
+    spl_plan *plan;
+    assert_ok(spl_plan_create(g, NULL, &(spl_options){.memory_bytes = 3800}, sizeof(spl_options), &plan));
+    ck_assert_uint_eq(plan->loops.at[0].tiles, 1 << 16);
+    spl_plan_destroy(plan);
+    spl_graph_destroy(g);
+}
+END_TEST
+
 /* The finest tiling would take seconds to build, and leave no doubt about the least budget. */
 START_TEST(a_hopeless_budget_for_a_stencil_is_refused_before_the_finest_tiling)
 {
-    enum { ITEMS = 16000000 };
-    spl_graph *g = spl_graph_create();
-    const spl_region x = pinned_buffer(g, (int64_t)4 * ITEMS), y = pinned_buffer(g, (int64_t)4 * ITEMS);
-    spl_h2d(g, x);
-    spl_call(g, COSTING(900, .loop = spl_items(ITEMS)), spl_in(spl_halo(spl_each(x, 4), 1, 1)),
-             spl_out(spl_each(y, 4)));
-    spl_d2h(g, y);
+    spl_graph *g = one_stencil(16000000);
     spl_plan *plan;
     ck_assert_int_eq(spl_plan_create(g, NULL, &(spl_options){.memory_bytes = 200}, sizeof(spl_options), &plan),
                      SPL_NO_MEMORY);
@@ -217,7 +245,80 @@ START_TEST(an_upload_that_nothing_reads_keeps_no_tile_waiting)
 }
 END_TEST
 
-SUITE(an_upload_that_nothing_reads_keeps_no_tile_waiting, a_host_loop_is_cut_if_a_transfer_that_follows_it_must_be,
+/* Destroys the graph. */
+static spli_tiling fitting_as_declared(spl_graph *g, size_t budget_bytes)
+{
+    spl_plan *plan =
+        plan_on(g, ideal_machine(), (spl_options){.memory_bytes = budget_bytes, .order = SPL_ORDER_DECLARED});
+    const spli_tiling tiling = plan->recipe.tiling;
+    ck_assert_uint_le(spl_plan_device_bytes(plan), budget_bytes);
+    ck_assert(follows_from_its_recipe(g, plan));
+    spl_plan_destroy(plan);
+    spl_graph_destroy(g);
+    return tiling;
+}
+
+/* x must leave early and y come late, but slices of y come with the loop's tiles. Release 0.1.0 fits this budget. */
+START_TEST(the_declared_order_of_tiles_gives_way_if_nothing_else_fits)
+{
+    enum { ITEMS = 4099, BYTES = 4 * ITEMS, LARGE = 3200000 };
+    spl_graph *g = spl_graph_create();
+    const spl_region x = pinned_buffer(g, BYTES), y = pinned_buffer(g, BYTES), large = pinned_buffer(g, LARGE);
+    spl_h2d(g, x);
+    spl_call(g, COSTING(3, .loop = spl_items(ITEMS), .grain = 5), spl_in(spl_halo(spl_each(x, 4), 0, 2)),
+             spl_out(spl_each(y, 4)));
+    spl_h2d(g, y);
+    spl_fill(g, large, 0);
+    const spl_task reader = spl_call(g, COSTING(160, .name = "f"), spl_in(large));
+    spl_after(g, spl_d2h(g, y), reader);
+    spl_d2h(g, x);
+    (void)fitting_as_declared(g, LARGE);
+}
+END_TEST
+
+/* The small array must be gone before the large one comes, but the first loop is too wide for the others to be cut. */
+START_TEST(small_loops_leave_the_declared_order_if_nothing_else_fits)
+{
+    enum { ITEMS = 6, ITEM = 64, BYTES = ITEMS * ITEM, LARGE = 200000000 };
+    spl_graph *g = one_loop(64000000);
+    const spl_region small = pinned_buffer(g, BYTES);
+    spl_h2d(g, small);
+    spl_call(g, COSTING(2400, .loop = spl_items(ITEMS)), spl_inout(spl_each(small, ITEM)));
+    spl_call(g, COSTING(10, .name = "f"), spl_out(pinned_buffer(g, LARGE)));
+    spl_call(g, COSTING(2400, .loop = spl_items(ITEMS)), spl_inout(spl_each(small, ITEM)));
+    spl_d2h(g, small);
+    (void)fitting_as_declared(g, LARGE);
+}
+END_TEST
+
+/* The usual tries at packing end at 8108 bytes. Release 0.1.0 fits this budget. */
+START_TEST(a_near_miss_gets_more_tries_at_packing)
+{
+    enum { ROWS = 64, ROW = 100, BYTES = ROWS * ROW };
+    spl_graph *g = spl_graph_create();
+    spl_region whole[3], rows[3];
+    for (int i = 0; i < 3; i++) {
+        spl_h2d(g, whole[i] = pinned_buffer(g, BYTES));
+        rows[i] = spl_each(whole[i], ROW);
+    }
+    const spl_region weights = pinned_buffer(g, 236);
+    spl_h2d(g, weights);
+    spl_call(g, COSTING(190, .loop = spl_items(ROWS)), spl_in(spl_halo(rows[1], 1, 2)), spl_in(weights),
+             spl_out(rows[0]));
+    spl_call(g, COSTING(151, .loop = spl_items(ROWS)), spl_in(rows[0]), spl_in(weights), spl_out(rows[1]));
+    spl_call(g, COSTING(87, .loop = spl_items(ROWS)), spl_in(spl_halo(rows[1], 2, 3)), spl_in(weights),
+             spl_out(rows[2]));
+    spl_call(g, COSTING(248, .loop = spl_items(ROWS), .grain = 8), spl_in(rows[1]), spl_out(rows[2]));
+    for (int i = 3; i--;)
+        spl_d2h(g, whole[i]);
+    ck_assert(fitting_as_declared(g, 8044).private_copies);
+}
+END_TEST
+
+SUITE(the_declared_order_of_tiles_gives_way_if_nothing_else_fits,
+      small_loops_leave_the_declared_order_if_nothing_else_fits, a_near_miss_gets_more_tries_at_packing,
+      a_budget_just_short_of_the_finest_tiling_is_refused_by_a_sample, a_tiling_whose_sample_fits_is_built,
+      an_upload_that_nothing_reads_keeps_no_tile_waiting, a_host_loop_is_cut_if_a_transfer_that_follows_it_must_be,
       a_hopeless_budget_for_a_stencil_is_refused_before_the_finest_tiling,
       skipping_ahead_lands_on_the_first_tiling_that_fits,
       the_live_range_that_ends_early_in_its_aligned_unit_goes_highest,

@@ -1,5 +1,9 @@
 /* Whole searches for graphs that need far more memory as declared than they have to. All times are predicted. */
+#include "graph/graph.h"
+#include "plan/choose/saving.h"
+#include "plan/choose/tilings.h"
 #include "plan/common.h"
+#include "plan/emit/issuing.h"
 
 #define H200 (*spli_builtin_machine("h200"))
 #define MB ((int64_t)1000000)
@@ -138,6 +142,36 @@ START_TEST(with_no_budget_a_plan_leaves_the_memory_that_gains_nothing)
 }
 END_TEST
 
+/* Such a search starts from the fastest plan's count, and ends there. */
+START_TEST(a_search_in_less_memory_ends_with_the_first_tiling_that_is_as_fast)
+{
+    spl_graph *g = sweeps(10, 4096 * MIB, 2147, 10);
+    spli_request request = {.machine = spli_builtin_machine("h200")};
+    assert_ok(spli_graph_program(g, &request.program));
+    spli_problem problem;
+    spli_loops loops;
+    assert_ok(spli_problem_create(&request, &problem));
+    ck_assert(spli_find_loops(&problem, &loops));
+    spli_evaluator *evaluator = spli_evaluator_create(&problem, &loops);
+    spli_findings fastest, in_less;
+    assert_ok(spli_search_tilings(&problem, &loops, evaluator, INT64_MAX, &fastest));
+    ck_assert(spli_choose_issuing(&problem, SPLI_ANY_ISSUING, fastest.best));
+    spli_saving saving = spli_start_saving(&problem, &fastest);
+    const spli_problem tight = spli_with_memory_share(&problem, 0.025);
+    spli_evaluator_rebudget(evaluator, &tight);
+    assert_ok(spli_search_for_goal(&tight, &loops, evaluator, saving.most_nodes, &saving.goal, &in_less));
+    ck_assert(spli_meets_goal(&in_less));
+    ck_assert_int_eq(in_less.all_nodes, (int64_t)in_less.last_nodes);
+    spl_plan_destroy(fastest.best);
+    spl_plan_destroy(in_less.best);
+    spli_evaluator_destroy(evaluator);
+    spli_loops_free(&loops);
+    spli_problem_free(&problem);
+    spli_program_release(request.program);
+    spl_graph_destroy(g);
+}
+END_TEST
+
 /* 30 sweeps over 2 GiB, which copy their result back or else swap the grids. */
 static int64_t arena_bytes_of_sweeps(int64_t rows_before, int64_t rows_after, bool copies_back)
 {
@@ -214,7 +248,8 @@ START_TEST(the_chosen_tile_count_is_within_two_percent_of_a_sweep)
 }
 END_TEST
 
-SUITE(jobs_that_are_declared_stage_by_stage_take_turns, batches_that_add_to_one_gradient_take_turns,
+SUITE(a_search_in_less_memory_ends_with_the_first_tiling_that_is_as_fast,
+      jobs_that_are_declared_stage_by_stage_take_turns, batches_that_add_to_one_gradient_take_turns,
       a_long_chain_of_kernels_leaves_the_old_memory_to_the_next_upload,
       thousands_of_loops_stay_whole_where_tiles_could_gain_nothing, a_time_loop_runs_out_of_core_at_nearly_full_speed,
       with_no_budget_a_plan_leaves_the_memory_that_gains_nothing, a_large_pageable_array_is_staged_after_the_search,
