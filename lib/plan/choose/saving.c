@@ -57,7 +57,7 @@ spli_saving spli_start_saving(const spli_problem *problem, const spli_findings *
     const spl_plan *best = found->best;
     const int64_t most_ns = best->direct_ns + best->direct_ns / FIRST_TOLERANCE;
     const int64_t ordered_ns = spli_max(best->direct_ns, found->unbounded_ns);
-    const spli_goal goal = {.enough_ns = best->direct_ns + best->direct_ns / (2 * TOLERANCE),
+    const spli_goal goal = {.enough_ns = best->direct_ns + best->direct_ns / TOLERANCE / 2,
                             .most_ns = most_ns,
                             /* Copies are merged only once they are placed. */
                             .most_ordered_ns =

@@ -82,7 +82,7 @@ static spl_status search_all(const spli_problem *problem, spli_issuing allowed, 
     spl_status status = evaluator ? spli_search_tilings(problem, &loops, evaluator, INT64_MAX, found) : SPL_NO_MEMORY;
     if (status == SPL_OK && !found->best)
         status = spli_fail_budget(problem, &found->refusal);
-    if (status == SPL_OK && spli_declared_search_may_win(problem, found))
+    else if (status == SPL_OK && spli_declared_search_may_win(problem, found))
         status = search_as_declared(problem, &loops, found);
     const bool may_save = status == SPL_OK && spli_may_save(problem, found);
     if (!may_save) {
