@@ -89,6 +89,10 @@ enum {
     X(MemsetD2D8Async, 3020, CALL_CONTEXT, CUdeviceptr, size_t, unsigned char, size_t, size_t, CUstream) \
     X(ModuleLoadData, 2000, CALL_CONTEXT, CUmodule *, const void *) \
     X(ModuleUnload, 2000, CALL_RELEASE, CUmodule) \
+    X(LibraryLoadData, 12000, CALL_STARTED, CUlibrary *, const void *, CUjit_option *, void **, unsigned, \
+      CUlibraryOption *, void **, unsigned) \
+    X(LibraryUnload, 12000, CALL_STARTED | CALL_ALWAYS_ACTS, CUlibrary) \
+    X(LibraryGetModule, 12000, CALL_CONTEXT, CUmodule *, CUlibrary) \
     X(ModuleGetFunction, 2000, CALL_CONTEXT, CUfunction *, CUmodule, const char *) \
     X(KernelGetFunction, 12000, CALL_CONTEXT, CUfunction *, CUkernel) \
     X(KernelSetAttribute, 12000, CALL_STARTED, CUfunction_attribute, int, CUkernel, CUdevice) \

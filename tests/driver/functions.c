@@ -13,6 +13,11 @@ struct CUmod_st {
     int tag, device;
 };
 
+struct CUlib_st {
+    int tag;
+    struct CUmod_st modules[SIM_DEVICES];
+};
+
 static CUkernel kernels;
 
 static void describe(CUfunction function, const sim_kernel *code, int device)
@@ -73,13 +78,19 @@ int sim_get_kernel(CUkernel *kernel, const void *entry)
     return known && entry ? 0 : NO_SUCH_DEVICE_FUNCTION;
 }
 
-CUresult do_cuModuleLoadData(CUmodule *module, const void *image)
+static CUresult compile(const void *handle, const void *ptx)
 {
-    if (!module || !image)
+    if (!handle || !ptx)
         return CUDA_ERROR_INVALID_VALUE;
     const char *disabled = getenv("CUDA_DISABLE_PTX_JIT");
-    if (disabled && strcmp(disabled, "1") == 0)
-        return CUDA_ERROR_JIT_COMPILATION_DISABLED;
+    return disabled && strcmp(disabled, "1") == 0 ? CUDA_ERROR_JIT_COMPILATION_DISABLED : CUDA_SUCCESS;
+}
+
+CUresult do_cuModuleLoadData(CUmodule *module, const void *image)
+{
+    const CUresult result = compile(module, image);
+    if (result != CUDA_SUCCESS)
+        return result;
     *module = allocate(sizeof **module);
     **module = (struct CUmod_st){TAG_MODULE, current_context()->device};
     sim.counts.live.modules++;
@@ -93,6 +104,40 @@ CUresult do_cuModuleUnload(CUmodule module)
     module->tag = 0;
     free(module);
     sim.counts.live.modules--;
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *jit_options, void **jit_values,
+                              unsigned jit_count, CUlibraryOption *options, void **values, unsigned count)
+{
+    if ((jit_count && !(jit_options && jit_values)) || (count && !(options && values)))
+        return CUDA_ERROR_INVALID_VALUE;
+    const CUresult result = compile(library, code);
+    if (result != CUDA_SUCCESS)
+        return result;
+    *library = allocate(sizeof **library);
+    (*library)->tag = TAG_LIBRARY;
+    for (int device = 0; device < SIM_DEVICES; device++)
+        (*library)->modules[device] = (struct CUmod_st){TAG_MODULE, device};
+    sim.counts.live.modules++;
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuLibraryUnload(CUlibrary library)
+{
+    if (!has_tag(library, TAG_LIBRARY))
+        return CUDA_ERROR_INVALID_HANDLE;
+    *library = (struct CUlib_st){0};
+    free(library);
+    sim.counts.live.modules--;
+    return CUDA_SUCCESS;
+}
+
+CUresult do_cuLibraryGetModule(CUmodule *module, CUlibrary library)
+{
+    if (!has_tag(library, TAG_LIBRARY))
+        return CUDA_ERROR_INVALID_HANDLE;
+    *module = &library->modules[current_context()->device];
     return CUDA_SUCCESS;
 }
 

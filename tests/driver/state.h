@@ -16,7 +16,17 @@ SIM_CALLS(DECLARE)
 #undef DECLARE
 
 /* Every handle starts with its tag, so that one of the wrong kind is refused. */
-enum { TAG_CONTEXT = 0x51a7c0, TAG_STREAM, TAG_EVENT, TAG_MODULE, TAG_FUNCTION, TAG_KERNEL, TAG_GRAPH, TAG_EXECUTABLE };
+enum {
+    TAG_CONTEXT = 0x51a7c0,
+    TAG_STREAM,
+    TAG_EVENT,
+    TAG_MODULE,
+    TAG_LIBRARY,
+    TAG_FUNCTION,
+    TAG_KERNEL,
+    TAG_GRAPH,
+    TAG_EXECUTABLE
+};
 
 struct CUctx_st {
     int tag, device;

@@ -139,6 +139,7 @@ START_TEST(resources_stay_level_over_many_cycles_and_launches)
     int *pinned = memset(gpu_alloc_pinned(64), 0, 64);
     const sim_objects at_start = sim_count().live;
     spl_context *context = gpu_context();
+    gpu_load_own_kernels(context);
     for (int i = 0; i < 100; i++)
         cycle(context, pinned, i);
     resources warm = count_resources();

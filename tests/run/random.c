@@ -239,7 +239,7 @@ START_TEST(random_graphs_reach_every_way_of_issuing_and_leak_nothing)
         return;
     static const char *const calls[] = {"cuMemcpyAsync",      "cuMemcpy2DAsync",
                                         "cuMemcpy3DAsync",    "cuMemsetD8Async",
-                                        "cuMemsetD2D8Async",  "cuModuleLoadData",
+                                        "cuMemsetD2D8Async",  "cuLibraryLoadData",
                                         "cuGraphLaunch",      "cuGraphExecKernelNodeSetParams",
                                         "cuEventElapsedTime", "cuGraphExecMemcpyNodeSetParams",
                                         "cuGraphUpload",      "cuMemHostRegister"};

@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "cuda/context.h"
+
 enum { MOST_MODULES = 16 };
 
 static gpu_calls calls;
@@ -146,4 +148,13 @@ CUresult gpu_launch(const sim_kernel *kernel, unsigned blocks, unsigned threads,
 void gpu_open_gate(int *flag) /* NOLINT(readability-non-const-parameter): the built-in writes it */
 {
     __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+}
+
+void gpu_load_own_kernels(spl_context *context)
+{
+    spli_scope scope;
+    CUfunction gather = NULL;
+    assert_ok(spli_context_enter(context, &scope));
+    assert_ok(spli_gpu_gather(&context->gpus[0], &gather));
+    spli_scope_leave(scope);
 }

@@ -27,7 +27,8 @@ const gpu_calls *gpu_driver(void);
 
 CUfunction gpu_function(const sim_kernel *kernel); /* of device 0 */
 spl_fn gpu_fn(const sim_kernel *kernel);
-spl_context *gpu_context(void); /* a new one for device 0, with SPL_NO_CACHE; yours to destroy */
+spl_context *gpu_context(void);                  /* a new one for device 0, with SPL_NO_CACHE; yours to destroy */
+void gpu_load_own_kernels(spl_context *context); /* the library's, which it would otherwise load when it sees fit */
 
 /* These need device 0's context to be current, and wait for nothing but their own copy. */
 void *gpu_alloc(size_t bytes);

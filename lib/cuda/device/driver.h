@@ -60,8 +60,9 @@ enum { SPLI_OLDEST_DRIVER = 12040, SPLI_BATCH_DRIVER = 12080 };
     X(Memcpy3DAsync, 3020)                             \
     X(MemsetD8Async, 3020)                             \
     X(MemsetD2D8Async, 3020)                           \
-    X(ModuleLoadData, 2000)                            \
-    X(ModuleUnload, 2000)                              \
+    X(LibraryLoadData, 12000)                          \
+    X(LibraryUnload, 12000)                            \
+    X(LibraryGetModule, 12000)                         \
     X(ModuleGetFunction, 2000)                         \
     X(KernelGetFunction, 12000)                        \
     X(FuncLoad, 12040)                                 \

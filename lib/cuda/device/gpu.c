@@ -105,8 +105,8 @@ void spli_gpu_close(spli_gpu *gpu)
     spli_background_free(&gpu->background);
     const spli_scope scope = spli_scope_enter(gpu->cuda);
     spli_pools_free(&gpu->pools);
-    if (gpu->gather_module)
-        (void)spli_cu.ModuleUnload(gpu->gather_module);
+    if (gpu->gather_library)
+        (void)spli_cu.LibraryUnload(gpu->gather_library);
     if (gpu->idle_stream)
         (void)spli_cu.StreamDestroy(gpu->idle_stream);
     spli_scope_leave(scope);
@@ -158,13 +158,19 @@ static spl_status load_kernel(CUmodule module, const char *name, _Atomic CUfunct
     return status;
 }
 
+/* As a library: while cuModuleLoadData compiles, the CUDA calls of all other threads wait. */
 static spl_status load_gather(spli_gpu *gpu)
 {
-    spl_status status = gpu->gather_module ? SPL_OK : SPLI_CU(ModuleLoadData, &gpu->gather_module, spli_gather_ptx);
+    CUmodule module = NULL;
+    spl_status status = SPL_OK;
+    if (!gpu->gather_library)
+        status = SPLI_CU(LibraryLoadData, &gpu->gather_library, spli_gather_ptx, NULL, NULL, 0, NULL, NULL, 0);
     if (status == SPL_OK)
-        status = load_kernel(gpu->gather_module, SPLI_COPY_NAME, &gpu->copy);
+        status = SPLI_CU(LibraryGetModule, &module, gpu->gather_library);
     if (status == SPL_OK)
-        status = load_kernel(gpu->gather_module, SPLI_GATHER_NAME, &gpu->gather);
+        status = load_kernel(module, SPLI_COPY_NAME, &gpu->copy);
+    if (status == SPL_OK)
+        status = load_kernel(module, SPLI_GATHER_NAME, &gpu->gather);
     gpu->lacks_gather = status == SPL_CUDA;
     return spli_only_if_fatal(status);
 }

@@ -28,7 +28,7 @@ typedef struct {
     CUstream idle_stream;
 
     pthread_mutex_t gather_lock; /* held while the kernel loads */
-    CUmodule gather_module;
+    CUlibrary gather_library;
     _Atomic CUfunction gather, copy; /* NULL until they are loaded */
     atomic_bool lacks_gather;        /* the driver would not load it */
     atomic_bool was_gather_wanted;

@@ -255,14 +255,15 @@ START_TEST(small_copies_go_as_batches_until_the_gathering_kernel_has_loaded_asid
     ck_assert_int_eq(count_gathers(run, result), 0);
     ck_assert_int_eq(sim_calls_of("cuMemcpyBatchAsync"), 1);
     await_gather_job(context);
-    ck_assert_int_eq(sim_calls_of("cuModuleLoadData"), 0); /* one launch does not earn it */
+    ck_assert_int_eq(sim_calls_of("cuLibraryLoadData"), 0); /* one launch does not earn it */
     rig_hold_background(true);
     for (int launch = 0; launch < 20; launch++)
         ck_assert_int_eq(count_gathers(run, result), 0);
     rig_hold_background(false);
     await_gather_job(context);
     ck_assert_int_eq(count_gathers(run, result), 1);
-    ck_assert_int_eq(sim_calls_of("cuModuleLoadData"), 1);
+    ck_assert_int_eq(sim_calls_of("cuLibraryLoadData"), 1);
+    ck_assert_int_eq(sim_calls_of("cuModuleLoadData"), 0); /* which would hold up every thread while it compiles */
     spl_run_destroy(run);
     spl_context_destroy(context);
     gpu_free_pinned(result);
@@ -278,7 +279,7 @@ START_TEST(a_gathering_kernel_that_fails_to_load_costs_no_launch)
     int *data = rig_pinned(COUNT, 0), *result = rig_pinned(COUNT / 2, 0);
     for (int passes = 0; passes < 2; passes++) {
         spl_context *context = gpu_context();
-        sim_fail_call("cuModuleLoadData", 1, passes ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_JIT_COMPILER_NOT_FOUND);
+        sim_fail_call("cuLibraryLoadData", 1, passes ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_JIT_COMPILER_NOT_FOUND);
         spl_run *run = rig_prepare(context, scattered_uploads(data, result), (spl_options){0});
         for (int launch = 0; launch < 40; launch++) {
             expect_gathered(run, result);

@@ -4,15 +4,6 @@
 
 enum { COUNT = 3000, BYTES = COUNT * sizeof(int) };
 
-static void load_copy_kernel(spl_context *context)
-{
-    spli_scope scope;
-    CUfunction gather = NULL;
-    assert_ok(spli_context_enter(context, &scope));
-    assert_ok(spli_gpu_gather(&context->gpus[0], &gather));
-    spli_scope_leave(scope);
-}
-
 static spl_run *prepare_doubling(spl_context *context, int *data, int *device, spl_region *x)
 {
     spl_graph *graph = spl_graph_create();
@@ -63,7 +54,7 @@ START_TEST(a_brief_copy_moves_just_its_bytes_at_any_alignment)
     static const int64_t sizes[] = {1, 8, 15, 16, 20, 4096, 4097, 9000}, offsets[] = {0, 1, 4, 16};
     spl_context *context = gpu_context();
     int *host = rig_pinned(2 * (size_t)COUNT, 0);
-    load_copy_kernel(context);
+    gpu_load_own_kernels(context);
     for (size_t s = 0; s < sizeof sizes / sizeof *sizes; s++)
         for (size_t o = 0; o < sizeof offsets / sizeof *offsets; o++)
             check_range(context, (unsigned char *)host, offsets[o], offsets[(o + s) % 4], sizes[s]);
@@ -83,7 +74,7 @@ START_TEST(a_replay_takes_the_copying_kernel_up_and_follows_new_memory)
     for (int launch = 0; launch < 3; launch++)
         copies += double_once(run, data);
     ck_assert(rig_has_replayed(run) && !run->executable->copy_kernel);
-    load_copy_kernel(context);
+    gpu_load_own_kernels(context);
     copies += double_once(run, data);
     assert_ok(spl_rebind(run, x, other, NULL));
     copies += double_once(run, other);
