@@ -55,7 +55,7 @@ spl_status spli_run_on_thread(spli_launch *launch, uint32_t index)
         return status;
     if (launch->timer)
         (void)spli_timer_start(launch->timer, index, NULL);
-    spli_nvtx_open(plan->program, step);
+    spli_nvtx_open(plan, step);
     if (step->kind == SPLI_STEP_HOST)
         status = spli_call_back(&launch->inputs, step);
     else

@@ -140,7 +140,7 @@ spl_status spli_issue_step(spli_launch *launch, uint32_t step)
         status = spli_try_bundle(&launch->inputs, (uint32_t)launch->marks.count, step, &bundled);
     step = bundled == SPLI_NONE ? step : bundled;
     if (status == SPL_OK && bundled == SPLI_NONE) {
-        spli_nvtx_open(plan->program, planned);
+        spli_nvtx_open(plan, planned);
         status = spli_enqueue_step(&launch->inputs, step, its_stream->lane);
         spli_nvtx_close();
     }

@@ -21,7 +21,7 @@ bool spli_nvtx_is_shown(void)
     return domain != NULL;
 }
 
-void spli_nvtx_open(const spli_program *program, const spli_step *step)
+void spli_nvtx_open(const spl_plan *plan, const spli_step *step)
 {
     static const char *const kinds[] = {
         [SPLI_STEP_H2D] = "h2d",   [SPLI_STEP_D2H] = "d2h",       [SPLI_STEP_D2D] = "d2d",
@@ -29,9 +29,9 @@ void spli_nvtx_open(const spli_program *program, const spli_step *step)
         [SPLI_STEP_HOST] = "host", [SPLI_STEP_STAGE] = "stage"};
     if (!spli_nvtx_is_shown())
         return;
-    const spli_task *task = &program->tasks.at[step->task];
-    const bool is_inferred = spli_crosses_link(step->kind) && step->kind != spli_step_kind_of(task);
-    const uint32_t name = is_inferred ? SPLI_NONE : task->name;
+    const spli_program *program = plan->program;
+    const uint32_t task = spli_task_served(plan, step, 0);
+    const uint32_t name = task == SPLI_NONE ? SPLI_NONE : program->tasks.at[task].name;
     char label[SPLI_MAX_NAME_BYTES + 1];
     (void)snprintf(label, sizeof label, "%s", name == SPLI_NONE ? kinds[step->kind] : &program->text.at[name]);
     spli_make_printable(label); /* profilers print it to terminals, and store it as UTF-8 */
@@ -53,9 +53,9 @@ bool spli_nvtx_is_shown(void)
     return false;
 }
 
-void spli_nvtx_open(const spli_program *program, const spli_step *step)
+void spli_nvtx_open(const spl_plan *plan, const spli_step *step)
 {
-    (void)program;
+    (void)plan;
     (void)step;
 }
 

@@ -6,7 +6,7 @@
 #include "plan/plan.h"
 
 bool spli_nvtx_is_shown(void);
-void spli_nvtx_open(const spli_program *program, const spli_step *step);
+void spli_nvtx_open(const spl_plan *plan, const spli_step *step);
 void spli_nvtx_close(void);
 
 #endif
