@@ -22,8 +22,8 @@ typedef struct {
 /* spli_gather(const spli_gather_piece *pieces, uint64_t count, uint64_t arena, uint64_t staging), on any 1-D grid.
  * `pieces` is aligned to 16 bytes, in pinned or device memory. With a count of 0 it is an empty kernel. */
 
-/* spli_copy(void *to, const void *from, uint64_t bytes) moves one range: see steps/brief_copies.h. Each thread of its
- * 1-D grid takes SPLI_COPY_THREAD_BYTES. */
+/* spli_copy(void *to, const void *from, uint64_t bytes) moves one range: see steps/brief_copies.h. Each block of its
+ * 1-D grid takes SPLI_COPY_THREAD_BYTES for each of its threads. */
 #define SPLI_COPY_NAME "spli_copy"
 enum { SPLI_COPY_THREADS = 256, SPLI_COPY_THREAD_BYTES = 16 };
 

@@ -69,7 +69,8 @@ static void weigh_staging(spli_executable *executable)
             staged_bytes += spli_move_volume(&plan->moves.at[step->first + m]);
     }
     executable->only_stages = true;
-    executable->is_light = plan->steps.count <= MOST_LIGHT_STEPS && staged_bytes <= SPLI_MOST_LIGHT_BYTES;
+    executable->is_light =
+        plan->steps.count <= MOST_LIGHT_STEPS && (plan->recipe.one_stream || staged_bytes <= SPLI_MOST_LIGHT_BYTES);
 }
 
 /* A launch ends on the stream that is predicted to finish last, which spares it one hop between streams.

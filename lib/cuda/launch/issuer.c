@@ -251,7 +251,7 @@ static void wake_threads(spli_issuer *issuer, size_t workers)
 
 void spli_issuer_expect(spli_issuer *issuer, int64_t staged_bytes)
 {
-    if (staged_bytes > SPLI_MOST_LIGHT_BYTES && issuer->queue->staging_crew)
+    if (staged_bytes > SPLI_MOST_ONE_OFF_LIGHT_BYTES && issuer->queue->staging_crew)
         wake_threads(issuer, (size_t)spli_min(staged_bytes / BYTES_A_WORKER, issuer->queue->cores));
 }
 

@@ -36,11 +36,7 @@ typedef struct spli_issuer {
 spl_status spli_issuer_start(spli_issuer *issuer);
 void spli_issuer_stop(spli_issuer *issuer);
 
-/* Waking a thread takes longer than all of a light launch, such as 64 KiB of pageable memory up and down. So whoever
- * advances one also does its staging. */
-enum { SPLI_MOST_LIGHT_BYTES = 256 << 10 };
-
-/* A launch that stages so many bytes is being planned: the threads can wake meanwhile. */
+/* A launch that stages so many bytes is being planned: the threads can wake meanwhile, unless it will be light. */
 void spli_issuer_expect(spli_issuer *issuer, int64_t staged_bytes);
 
 /* The next two need the GPU current, and no lock. */

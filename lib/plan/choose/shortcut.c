@@ -7,9 +7,9 @@
 enum {
     MOST_USES = 64, /* regions are compared in pairs */
     MOST_ARENA_BYTES = 16 << 20,
-    MOST_STAGED_BYTES = 256 << 10, /* more is worth waking further threads for */
     /* In launches with their events: */
     OVERLAP_PRICE = 2,
+    ONE_OFF_PRICE = 6, /* no later launch shares what planning and preparing cost */
     LONG_LINE = 400,
 };
 
@@ -139,7 +139,7 @@ static bool has_nothing_to_gain(const survey *s)
     const int64_t whole_ns = overlapped_ns(s, false);
     const bool may_cut = problem->has_loops && !problem->options.tiles;
     const int64_t by_tiles_ns = may_cut ? spli_max(0, whole_ns - overlapped_ns(s, true)) / 2 : 0;
-    return (line_ns - whole_ns + by_tiles_ns) / OVERLAP_PRICE <= launch_ns;
+    return (line_ns - whole_ns + by_tiles_ns) / (problem->is_one_off ? ONE_OFF_PRICE : OVERLAP_PRICE) <= launch_ns;
 }
 
 /* At a greater depth, launches overlap each other on the streams of the engines. */
@@ -155,7 +155,8 @@ static bool may_suit(const spli_problem *problem)
 /* spl_after() would have to hold the staging thread back. */
 static bool can_stage(const survey *s)
 {
-    return s->staged_bytes <= spli_min(MOST_STAGED_BYTES, s->problem->machine->staging_bytes) &&
+    const int64_t most_bytes = s->problem->is_one_off ? SPLI_MOST_ONE_OFF_LIGHT_BYTES : SPLI_MOST_LIGHT_BYTES;
+    return s->staged_bytes <= spli_min(most_bytes, s->problem->machine->staging_bytes) &&
            !(s->staged_bytes && s->problem->program->afters.count);
 }
 

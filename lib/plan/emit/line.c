@@ -4,6 +4,7 @@
 #include "plan/model/moves.h"
 
 enum { ON_GPU, ON_THREAD, LINE_STREAMS };
+enum { LEAST_HALF_BYTES = 80 << 10 }; /* a smaller one is staged sooner than its copy is issued */
 
 /* The plan's arrays have room for all that is added. */
 typedef struct {
@@ -86,7 +87,7 @@ static void add_move(writer *w, const spli_node *node, const spli_move *move, bo
     w->plan->moves.at[w->plan->moves.count++] = *move;
 }
 
-static void add_staged_copy(writer *w, spli_node link, const spli_move *move)
+static void add_chunk(writer *w, spli_node link, const spli_move *move)
 {
     const spli_problem *problem = w->line->problem;
     const bool up = link.direction == SPLI_UP;
@@ -103,6 +104,21 @@ static void add_staged_copy(writer *w, spli_node link, const spli_move *move)
     add_move(w, up ? &link : &host, up ? &on_link : &on_thread, true);
 }
 
+/* The halves are whole slots but for the end, so together they take as much of the pool as the whole would. */
+static void add_staged_copy(writer *w, const spli_node *link, spli_move move)
+{
+    const int64_t half = spli_line_slot_bytes(move.bytes / 2);
+    if (half >= LEAST_HALF_BYTES && spli_move_volume(&move) == move.bytes) {
+        spli_move first = move;
+        first.bytes = half;
+        add_chunk(w, *link, &first);
+        move.from.at += half;
+        move.to.at += half;
+        move.bytes -= half;
+    }
+    add_chunk(w, *link, &move);
+}
+
 static void add_copy(writer *w, const spli_node *node, const spli_task *task)
 {
     const spli_use *ends = &w->line->problem->program->uses.at[task->first_use];
@@ -110,7 +126,7 @@ static void add_copy(writer *w, const spli_node *node, const spli_task *task)
     spli_move move = {.from = place_of(w->line, task, 0), .to = place_of(w->line, task, to), .task = node->task};
     spli_shape_move(&move, &ends[0].box, to ? &ends[to].box : NULL);
     if (spli_is_staged(w->line->problem, node))
-        add_staged_copy(w, *node, &move);
+        add_staged_copy(w, node, move);
     else
         add_move(w, node, &move, false);
 }
@@ -158,12 +174,12 @@ static bool is_narrow(const spli_line *line)
 static spl_plan *empty_plan(const spli_problem *problem)
 {
     const spli_program *program = problem->program;
-    const size_t staged = problem->has_pageable ? program->tasks.count : 0;
-    spl_plan *plan = spli_plan_with_room(&(spli_plan_room){.steps = program->tasks.count + staged,
+    const size_t staged = problem->has_pageable ? program->tasks.count : 0; /* each may be two chunks of two steps */
+    spl_plan *plan = spli_plan_with_room(&(spli_plan_room){.steps = program->tasks.count + 3 * staged,
                                                            .streams = LINE_STREAMS,
                                                            .places = program->uses.count,
-                                                           .moves = program->tasks.count + staged,
-                                                           .waits = staged,
+                                                           .moves = program->tasks.count + 3 * staged,
+                                                           .waits = 2 * staged,
                                                            .loops = program->works.count});
     if (!plan)
         return NULL;

@@ -1,8 +1,9 @@
 /* A line: the plan in which a few tasks run whole, in the declared order, on one stream. No memory is reused, so it
- * needs no dependencies. Pageable memory goes through one thread, and those hand-overs are its only waits:
+ * needs no dependencies. Pageable memory goes through one thread, a large copy in two halves, and those hand-overs are
+ * its only waits:
  *
- *     staging    S1 . . . S2
- *     compute       U K D        U waits for S1, and S2 for D
+ *     staging    S1 S2 . . . . S3 S4
+ *     compute       U1 U2 K D1 D2        U1 waits for S1, U2 for S2, S3 for D1, and S4 for D2
  *
  * The steps that touch pageable memory all stand on that thread in the declared order, so they need no others. */
 #ifndef SPLI_PLAN_EMIT_LINE_H

@@ -30,7 +30,7 @@ typedef struct {
     const char *budget_note;   /* NULL, or a sentence on where the budget comes from, for a refusal */
     const spli_recipe *recipe; /* NULL: search for the best */
     spli_replay_wish replay_wish;
-    bool is_one_off; /* it will probably be launched only once, so nothing is prefetched for a next launch */
+    bool is_one_off; /* it will probably be launched only once, so what only later launches repay is left out */
     bool explain;    /* also work out what only a reader needs, such as the gain from pinning */
 } spli_request;
 

@@ -1,5 +1,7 @@
 /* Which graphs take the shortcut. The verifier checks each plan, and the random graphs of other suites reach it too. */
+#include "graph/graph.h"
 #include "plan/common.h"
+#include "plan/create.h"
 
 #define H200 (*spli_builtin_machine("h200"))
 
@@ -61,6 +63,30 @@ START_TEST(staging_adds_a_thread_and_its_hand_overs)
 }
 END_TEST
 
+/* How many steps a submit has in its line; 0 if it takes the search. Destroys the graph. */
+static size_t steps_in_line_of_submit(spl_graph *g)
+{
+    spli_request submit = {.machine = &H200, .options.flags = SPL_VERIFY, .is_one_off = true};
+    spl_plan *plan;
+    assert_ok(spli_graph_program(g, &submit.program));
+    assert_ok(spli_plan_create(&submit, &plan));
+    const size_t steps = plan->recipe.one_stream ? plan->steps.count : 0;
+    spl_plan_destroy(plan);
+    spli_program_release(submit.program);
+    spl_graph_destroy(g);
+    return steps;
+}
+
+START_TEST(a_submit_stays_in_line_for_longer_and_stages_in_halves)
+{
+    ck_assert_uint_eq(steps_in_line_of_submit(request(MIB, SPL_PINNED, 1)), 3);
+    ck_assert_uint_eq(steps_in_line_of_submit(request(4 * MIB, SPL_PINNED, 1)), 0);
+    ck_assert_uint_eq(steps_in_line_of_submit(request(MIB / 8, SPL_PAGEABLE, 1)), 5);
+    ck_assert_uint_eq(steps_in_line_of_submit(request(MIB + 4, SPL_PAGEABLE, 1)), 9);
+    ck_assert_uint_eq(steps_in_line_of_submit(request(2 * MIB, SPL_PAGEABLE, 1)), 0);
+}
+END_TEST
+
 static spl_graph *two_narrow_calls(bool chained, spl_cost cost)
 {
     spl_graph *g = spl_graph_create();
@@ -95,6 +121,6 @@ START_TEST(a_read_of_unwritten_bytes_is_still_refused)
 }
 END_TEST
 
-SUITE(a_request_takes_one_stream_until_tiles_pay, options_and_long_kernels_rule_it_out,
-      staging_adds_a_thread_and_its_hand_overs, only_a_chain_or_brief_kernels_stand_in_line,
-      a_read_of_unwritten_bytes_is_still_refused)
+SUITE(a_submit_stays_in_line_for_longer_and_stages_in_halves, a_request_takes_one_stream_until_tiles_pay,
+      options_and_long_kernels_rule_it_out, staging_adds_a_thread_and_its_hand_overs,
+      only_a_chain_or_brief_kernels_stand_in_line, a_read_of_unwritten_bytes_is_still_refused)
