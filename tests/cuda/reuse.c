@@ -37,7 +37,7 @@ static spl_context *context_that_does_not_learn(void)
 
 START_TEST(an_equal_graph_gets_a_copy_and_another_size_the_recipe)
 {
-    int *first = rig_pinned(COUNT, 0), *second = rig_pinned(COUNT, 0);
+    int *first = rig_pinned(2 * (size_t)COUNT, 0), *second = rig_pinned(COUNT, 0);
     spl_context *context = context_that_does_not_learn();
     spl_run_destroy(submit(context, first, COUNT, 1));
     const int64_t asked = sim_calls_of("cuMemGetInfo");
@@ -48,7 +48,7 @@ START_TEST(an_equal_graph_gets_a_copy_and_another_size_the_recipe)
         spl_run_destroy(submit(context, second, count, 3));
     ck_assert_int_eq(context->plans.searches, 1);
     ck_assert_int_eq(sim_calls_of("cuMemGetInfo"), asked);
-    spl_run_destroy(submit(context, first, COUNT / 2, 4));
+    spl_run_destroy(submit(context, first, 2 * (size_t)COUNT, 4));
     ck_assert_int_eq(context->plans.searches, 2);
     spl_context_trim(context);
     ck_assert_uint_eq(context->plans.count, 0);
