@@ -43,6 +43,7 @@ spli_phrase spli_say_recipe(const spli_recipe *recipe)
     add_if(recipe->eviction.half_slots != SPLI_ALL_RESIDENT, say_residence(recipe->eviction.half_slots).text, &all);
     add_if(recipe->eviction.rule != SPLI_KEEP_ALL, say_eviction(recipe->eviction).text, &all);
     add_if(recipe->eviction.spills, "scratch may spill", &all);
+    add_if(recipe->prefetches, "prefetch for the next launch", &all);
     if (recipe->one_stream)
         return spli_say("%sone stream, since overlap would gain less than it costs; issuing %s", all.text,
                         issuing_name(recipe->issuing));
@@ -82,6 +83,8 @@ void spli_put_recipe_json(spli_output *out, const spli_recipe *recipe)
         spli_put(out, ", \"resident\": \"none\"");
     else if (recipe->eviction.half_slots != SPLI_ALL_RESIDENT)
         spli_put(out, ", \"resident\": \"some\", \"half_slots\": %d", recipe->eviction.half_slots);
+    if (recipe->prefetches)
+        put_flag(out, "prefetches", true);
     put_flag(out, "one_stream", recipe->one_stream);
     put_flag(out, "every_group", tiling->every_group);
     put_flag(out, "tapered", tiling->tapered);

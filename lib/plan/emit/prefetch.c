@@ -220,6 +220,7 @@ bool spli_prefetch(const spli_problem *problem, spl_plan **plan)
         return true;
     spl_plan draft = *old, *best = NULL;
     draft.recipe.prefetches = true;
+    draft.lifetimes.count = 0; /* their times no longer hold, so reports take the arena to be full throughout */
     draft.steps.at = spli_allocate(old->steps.count, sizeof *draft.steps.at);
     draft.waits.at = spli_allocate(old->waits.count + MOST_STEPS * old->streams.count, sizeof *draft.waits.at);
     draft.kept.at = spli_allocate(old->kept.count + MOST_MOVES, sizeof *draft.kept.at);

@@ -4,7 +4,6 @@
 
 #include "base/heap.h"
 #include "plan/infer/blocks.h"
-#include "plan/infer/spill.h"
 
 typedef struct {
     int64_t room_bytes;
@@ -214,43 +213,6 @@ static bool count_tasks(walk *w)
     return ok;
 }
 
-static bool follow_contents(const spli_program *program, const spli_units *units, spli_inference *inference)
-{
-    const spli_evictions *evictions = &inference->evictions;
-    spli_contents contents;
-    bool ok = spli_contents_start(program, units, inference->fates.at, &inference->traffic, &contents);
-    size_t next = 0;
-    for (uint32_t position = 0; ok && position < program->tasks.count; position++) {
-        for (; next < evictions->count && evictions->at[next].key == position; next++)
-            spli_contents_evict(&contents, evictions->at[next].index);
-        ok = spli_contents_follow(&contents, inference->order.at[position]);
-    }
-    ok = ok && spli_contents_finish(&contents);
-    spli_contents_free(&contents);
-    return ok;
-}
-
-static bool sort_copies(const spli_indices *order, spli_inferred_copies *copies)
-{
-    if (copies->count < 2)
-        return true;
-    uint32_t *positions = spli_allocate(order->count, sizeof *positions);
-    spli_keyed *keys = spli_allocate(copies->count, sizeof *keys);
-    spli_inferred_copy *unsorted = spli_duplicate(copies->at, copies->count, sizeof *copies->at);
-    bool ok = positions && keys && unsorted;
-    for (uint32_t p = 0; ok && p < order->count; p++)
-        positions[order->at[p]] = p;
-    for (uint32_t c = 0; ok && c < copies->count; c++)
-        keys[c] = (spli_keyed){2 * (int64_t)positions[unsorted[c].task] + unsorted[c].follows_task, c};
-    ok = ok && spli_sort(keys, copies->count);
-    for (size_t c = 0; ok && c < copies->count; c++)
-        copies->at[c] = unsorted[keys[c].index];
-    free(positions);
-    free(keys);
-    free(unsorted);
-    return ok;
-}
-
 /* Blocks are slow to find, so an order is kept while their room stays the same. */
 static bool choose_order(const walk *w, spli_inference *inference)
 {
@@ -292,15 +254,6 @@ bool spli_choose_evictions(const spli_problem *problem, const spli_units *units,
         return false;
     w.order = inference->order.at;
     return eviction.rule == SPLI_KEEP_ALL || count_tasks(&w);
-}
-
-bool spli_infer_copies(const spli_program *program, const spli_units *units, spli_inference *inference)
-{
-    spli_inferred_copies *copies = &inference->traffic.copies;
-    if (!inference->has_copies)
-        inference->has_copies = follow_contents(program, units, inference) && sort_copies(&inference->order, copies) &&
-                                spli_find_homes(units, inference->fates.at, copies, &inference->spill_bytes);
-    return inference->has_copies;
 }
 
 void spli_inference_free(spli_inference *inference)

@@ -42,16 +42,14 @@ typedef struct {
     spli_evictions evictions;
     spli_tally tally;
 
-    bool has_copies;      /* and so the rest */
+    bool has_copies;      /* and so the rest (copies.h) */
     spli_traffic traffic; /* its copies stand in the order of their tasks */
     int64_t spill_bytes;
 } spli_inference;
 
-/* These give false if memory runs out. The first replaces what `inference` held for the same program, or all zero. The
- * second costs several times as much, so candidates are compared by their tallies before it. */
+/* Replaces what `inference` held for the same program, or all zero. False if memory runs out. */
 bool spli_choose_evictions(const spli_problem *problem, const spli_units *units, spli_eviction eviction,
                            spli_inference *inference);
-bool spli_infer_copies(const spli_program *program, const spli_units *units, spli_inference *inference);
 void spli_inference_free(spli_inference *inference);
 
 #endif

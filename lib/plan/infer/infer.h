@@ -1,16 +1,19 @@
 /* Planning a program that may have automatic buffers. One that has none goes straight to the search or its recipe.
  *
  *     units.h      what takes room on the GPU                                     once
- *     blocks.h     an order in which tasks share what is loaded                   for some candidates
- *     evict.h      what stays there, and so (contents.h) which copies are needed  for each candidate
+ *     resident.h   which kept data stays there between launches                   for each candidate
+ *     blocks.h     an order in which tasks share what is loaded                   for some
+ *     evict.h      what else stays, and so (copies.h) which copies are needed     for each
  *     expand.h     an ordinary program with those copies, which is planned        for each that has other copies
  *
- * The fewest bytes are not always the fastest plan, so the candidates compete on their predicted times:
+ * The fewest bytes are not always the fastest plan, so the candidates (candidates.h) compete on predicted times:
  *
  * 1. Keep everything. That is all there is to try, unless the budget holds it back.
  * 2. Evict, with larger and larger reserves until one fits and the next gains nothing. If blocks save bytes, use them.
- * 3. With the best reserve, spare other numbers of tasks. Then try the other sizes of block, and the declared order.
- * 4. If nothing has fitted, keep nothing. Each task then needs only its own regions, so this decides a refusal.
+ * 3. So far all kept data was resident. Do 1 and 2 again with room left for two tasks, for more, for less, and for all.
+ * 4. For the best, spare other numbers of tasks, and let scratch spill or not. Then try other blocks, and none.
+ * 5. If nothing has fitted, keep nothing. Each task then needs only its own regions, so this decides a refusal.
+ * 6. Move the winner's first uploads of kept data to its end (emit/prefetch.h).
  *
  * Once there is a plan, the search ends near the lower bound, or when its allowance of tasks to plan is spent. For
  * `quick`, planning must also cost less than one launch could still gain. */

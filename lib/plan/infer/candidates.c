@@ -1,0 +1,292 @@
+#include "plan/infer/candidates.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "graph/hash.h"
+#include "plan/choose/evaluate.h"
+#include "plan/choose/search.h"
+#include "plan/emit/issuing.h"
+#include "plan/emit/prefetch.h"
+#include "plan/emit/serial.h"
+#include "plan/infer/copies.h"
+#include "plan/infer/expand.h"
+#include "plan/infer/spill.h"
+
+enum {
+    RESIDENTS_GAIN = 500, /* other residents must gain this fraction of the time, so that the choice is steady */
+    SPILL_GAIN = 50,      /* spilling must gain this fraction, since its memory is slow to pin */
+    MANY_TASKS = 1 << 17, /* with their copies: too many to search for an order and a placer */
+};
+
+/* Two candidates with one hash are taken to be alike, which could only cost speed. */
+static uint64_t hash_of(const spli_candidates *s, const spli_inference *inference)
+{
+    const spli_inferred_copies *copies = &inference->traffic.copies;
+    uint64_t sum = spli_hash_bytes(0, inference->order.at, inference->order.count * sizeof *inference->order.at);
+    for (size_t u = 0; u < s->units.count; u++)
+        sum += inference->fates.at[u] == SPLI_RESIDES ? spli_hash_bytes(0, &u, sizeof u) : 0;
+    for (size_t c = 0; c < copies->count; c++) {
+        const spli_inferred_copy *copy = &copies->at[c];
+        const uint32_t numbers[] = {copy->unit, copy->task, copy->direction};
+        sum += spli_hash_bytes(spli_hash_bytes(0, numbers, sizeof numbers), &copy->box, sizeof copy->box);
+    }
+    return sum;
+}
+
+/* No plan moves less than one that evicts nothing. Of kept data, at most the budget is there when a launch starts, and
+ * at most that stays when it ends. */
+static void count_least_bytes(spli_candidates *s)
+{
+    const spli_program *program = s->problem->program;
+    const spli_exact_bytes *exact = &s->all_kept.traffic.exact_bytes;
+    for (int way = 0; way < SPLI_DIRECTIONS; way++)
+        s->least_bytes[way] =
+            spli_add_saturated(exact->others[way], spli_max(0, exact->kept[way] - spli_shared_budget(s->problem)));
+    for (size_t t = 0; t < program->tasks.count; t++) {
+        const spli_task *task = &program->tasks.at[t];
+        if (task->empty || !spli_crosses_link(spli_step_kind_of(task)))
+            continue;
+        int64_t *bytes = &s->least_bytes[spli_direction_of(spli_step_kind_of(task))];
+        *bytes = spli_add_saturated(*bytes, spli_box_volume(&program->uses.at[task->first_use].box));
+    }
+}
+
+/* The expanded program's bound counts reloads, which another plan might do without. */
+static int64_t bound_without_reloads(const spli_candidates *s, const spl_plan *plan)
+{
+    const spl_machine *machine = s->problem->machine;
+    const int64_t up_ns = spli_whole_ns((double)s->least_bytes[SPLI_UP] / machine->h2d.gb_per_s);
+    const int64_t down_ns = spli_whole_ns((double)s->least_bytes[SPLI_DOWN] / machine->d2h.gb_per_s);
+    const int64_t work_ns = spli_max(spli_busy_ns(plan, SPLI_SMS), spli_busy_ns(plan, SPLI_HOST_THREADS));
+    return spli_min(plan->lower_bound_ns, spli_max(work_ns, spli_max(up_ns, down_ns)));
+}
+
+spl_status spli_plan_as_it_is(const spli_problem *problem, const spli_recipe *recipe, spl_plan **plan)
+{
+    return recipe ? spli_plan_by_recipe(problem, recipe, plan) : spli_best_plan(problem, plan);
+}
+
+static spl_status plan_with_copies(const spli_problem *problem, const spli_units *units,
+                                   const spli_inference *inference, const spli_recipe *recipe, spl_plan **plan)
+{
+    spli_expansion expansion;
+    *plan = NULL;
+    spl_status status = spli_expand(problem, units, inference, &expansion);
+    if (status == SPL_OK)
+        status = spli_plan_as_it_is(&expansion.problem, recipe, plan);
+    if (status == SPL_OK) {
+        (*plan)->serial_ns = spli_serial_ns(&expansion.problem);
+        status = spli_restore_plan(&expansion, plan) ? SPL_OK : SPL_NO_MEMORY;
+    }
+    spli_expansion_free(&expansion);
+    return status;
+}
+
+/* The way of issuing is chosen after the rotation. */
+static spl_status plan_and_prefetch(const spli_candidates *s, const spli_inference *inference, spli_recipe recipe,
+                                    spl_plan **plan)
+{
+    const spli_issuing allowed = recipe.issuing;
+    recipe.issuing = (spli_issuing){0};
+    const spl_status status = plan_with_copies(s->problem, &s->units, inference, &recipe, plan);
+    if (status != SPL_OK)
+        return status;
+    return spli_prefetch(s->problem, plan) && spli_choose_issuing(s->problem, allowed, *plan) ? SPL_OK : SPL_NO_MEMORY;
+}
+
+/* By one plain recipe. */
+static spl_status predict_without_budget(const spli_candidates *s, bool is_cut, int64_t *ns)
+{
+    spli_inference unbounded = s->all_kept;
+    unbounded.residence.arena_bytes = INT64_MAX / 4;
+    const spli_recipe recipe = {.tiling.scale = is_cut, .merged = true};
+    spl_plan *plan;
+    const spl_status status = plan_with_copies(s->problem, &s->units, &unbounded, &recipe, &plan);
+    *ns = plan ? plan->makespan_ns : INT64_MAX;
+    spl_plan_destroy(plan);
+    return status;
+}
+
+/* A reload would hide that a task reads scratch which nothing wrote. So the passes first see the program with none. */
+static spl_status check_reads(spli_candidates *s)
+{
+    int64_t ns;
+    const spl_status status = predict_without_budget(s, false, &ns);
+    s->unbounded_ns = s->problem->has_loops ? 0 : ns;
+    s->reads_are_checked = status == SPL_OK;
+    return status;
+}
+
+static bool was_tried(spli_candidates *s, uint64_t hash)
+{
+    for (size_t i = 0; i < s->tried_count; i++)
+        if (s->tried[i] == hash)
+            return true;
+    if (s->tried_count < SPLI_MOST_CANDIDATES)
+        s->tried[s->tried_count++] = hash;
+    return false;
+}
+
+static bool is_same_eviction(spli_eviction a, spli_eviction b)
+{
+    return !memcmp(&a, &b, sizeof a);
+}
+
+spli_inference *spli_inference_for(spli_candidates *s, spli_eviction eviction)
+{
+    if (is_same_eviction(eviction, s->all_kept.eviction))
+        return &s->all_kept;
+    if (is_same_eviction(eviction, s->latest.eviction) ||
+        spli_choose_evictions(s->problem, &s->units, eviction, &s->latest))
+        return &s->latest;
+    s->latest.eviction = s->all_kept.eviction;
+    s->status = SPL_NO_MEMORY;
+    return NULL;
+}
+
+static spl_status fail_residents(const spli_candidates *s, const spli_inference *inference)
+{
+    return spli_fail(SPL_NO_MEMORY, "the recipe keeps %lld bytes on the GPU, too many for the budget of %lld bytes",
+                     (long long)inference->residence.resident_bytes, (long long)spli_shared_budget(s->problem));
+}
+
+/* Evictions are made for the order in which the tasks stand, and a search seldom finds a better one. So a very large
+ * candidate is placed in that order, if it fits. */
+static bool plan_plainly(const spli_candidates *s, const spli_inference *inference, spl_plan **plan)
+{
+    const spli_problem *problem = s->problem;
+    const bool is_very_large = problem->program->tasks.count + inference->traffic.copies.count > MANY_TASKS;
+    if (!is_very_large || problem->options.effort != SPL_QUICK || problem->has_loops || !inference->evictions.count)
+        return false;
+    const bool may_pass = problem->options.order == SPL_ORDER_BEST;
+    spli_recipe recipe = {
+        .greedy_in_budget = may_pass, .merged = true, .greedy_staging = may_pass, .issuing = SPLI_ANY_ISSUING};
+    while (spli_placer_at(recipe.placer) != &spli_budget_declared)
+        recipe.placer++;
+    return plan_with_copies(problem, &s->units, inference, &recipe, plan) == SPL_OK;
+}
+
+/* One that spills too much is planned only to learn what a refusal should ask for. */
+static spl_status plan_candidate(spli_candidates *s, const spli_inference *inference, const spli_recipe *recipe,
+                                 spl_plan **plan)
+{
+    const int64_t spill_bytes = inference->spill_bytes;
+    const bool spills_too_much = !spli_may_spill(s->problem, spill_bytes);
+    *plan = NULL;
+    if (inference->residence.arena_bytes < 0)
+        return fail_residents(s, inference);
+    if (spills_too_much && (s->best || (s->wanted_spill_bytes && s->wanted_spill_bytes <= spill_bytes)))
+        return spli_fail_spill(s->problem, spill_bytes);
+    spl_status status = spill_bytes && !s->reads_are_checked ? check_reads(s) : SPL_OK;
+    s->planned_tasks += (int64_t)(s->problem->program->tasks.count + inference->traffic.copies.count);
+    if (status == SPL_OK && recipe && recipe->prefetches)
+        status = plan_and_prefetch(s, inference, *recipe, plan);
+    else if (status == SPL_OK && (recipe || !plan_plainly(s, inference, plan)))
+        status = plan_with_copies(s->problem, &s->units, inference, recipe, plan);
+    if (status != SPL_OK)
+        return status;
+    s->reads_are_checked = true;
+    if (spli_arena_bytes(*plan) > inference->residence.arena_bytes)
+        return fail_residents(s, inference);
+    if (!spills_too_much)
+        return SPL_OK;
+    s->wanted_spill_bytes = spill_bytes;
+    return spli_fail_spill(s->problem, spill_bytes);
+}
+
+static bool beats(const spl_plan *plan, const spl_plan *best)
+{
+    int64_t margin_ns = 0;
+    if (spli_resident_bytes(plan) != spli_resident_bytes(best))
+        margin_ns = best->makespan_ns / RESIDENTS_GAIN;
+    if (spli_spill_bytes(plan) && !spli_spill_bytes(best))
+        margin_ns = best->makespan_ns / SPILL_GAIN;
+    return plan->makespan_ns < best->makespan_ns - margin_ns;
+}
+
+spli_verdict spli_try_candidate(spli_candidates *s, spli_eviction eviction, const spli_recipe *recipe)
+{
+    spli_inference *inference = spli_inference_for(s, eviction);
+    if (!inference || !spli_infer_copies(s->problem->program, &s->units, inference)) {
+        s->status = SPL_NO_MEMORY;
+        return SPLI_FAILS;
+    }
+    const uint64_t hash = hash_of(s, inference);
+    if (was_tried(s, hash) && eviction.rule != SPLI_KEEP_NOTHING)
+        return SPLI_REPEATS;
+    spl_plan *plan;
+    s->status = plan_candidate(s, inference, recipe, &plan);
+    if (!plan || s->status != SPL_OK || (s->best && !beats(plan, s->best))) {
+        spl_plan_destroy(plan);
+        return s->status == SPL_OK ? SPLI_LOSES : SPLI_FAILS;
+    }
+    spl_plan_destroy(s->best);
+    s->best = plan;
+    s->best_eviction = eviction;
+    plan->least_bytes[SPLI_UP] = s->least_bytes[SPLI_UP];
+    plan->least_bytes[SPLI_DOWN] = s->least_bytes[SPLI_DOWN];
+    if (hash != s->all_kept_hash || eviction.rule == SPLI_KEEP_NOTHING)
+        plan->recipe.eviction = eviction;
+    if (hash != s->all_kept_hash || eviction.rule == SPLI_KEEP_NOTHING || s->streams_kept_data)
+        plan->lower_bound_ns = bound_without_reloads(s, plan);
+    return SPLI_WINS;
+}
+
+void spli_try_prefetching(spli_candidates *s)
+{
+    spli_recipe recipe = s->best->recipe;
+    recipe.prefetches = true;
+    recipe.issuing = SPLI_ANY_ISSUING;
+    const int64_t uncut_ns = s->best->uncut_ns, unbounded_ns = s->best->unbounded_ns;
+    s->tried_count = 0;
+    if (spli_try_candidate(s, s->best_eviction, &recipe) == SPLI_WINS) {
+        s->best->uncut_ns = uncut_ns;
+        s->best->unbounded_ns = spli_min(unbounded_ns, s->best->makespan_ns);
+    }
+}
+
+/* For a report, spli_plan_complete() searches instead. */
+void spli_note_time_without_budget(spli_candidates *s)
+{
+    int64_t ns = s->unbounded_ns ? s->unbounded_ns : INT64_MAX;
+    if (!s->unbounded_ns && !s->problem->explain)
+        (void)predict_without_budget(s, s->problem->has_loops, &ns);
+    s->best->unbounded_ns = spli_max(1, spli_min(ns, s->best->makespan_ns));
+}
+
+static bool has_scratch(const spli_program *program)
+{
+    for (size_t b = 0; b < program->buffers.count; b++)
+        if (program->buffers.at[b].automatic && !spli_lives_on_host(&program->buffers.at[b]))
+            return true;
+    return false;
+}
+
+static bool streams_kept_data(const spli_candidates *s)
+{
+    for (size_t u = 0; u < s->units.count; u++)
+        if (s->problem->program->buffers.at[s->units.at[u].buffer].kept && !s->units.at[u].may_reside)
+            return true;
+    return false;
+}
+
+bool spli_candidates_start(const spli_problem *problem, spli_candidates *s)
+{
+    *s = (spli_candidates){.problem = problem, .has_scratch = has_scratch(problem->program), .status = SPL_NO_MEMORY};
+    if (!spli_find_units(problem->program, &s->units) ||
+        !spli_choose_evictions(problem, &s->units, (spli_eviction){0}, &s->all_kept) ||
+        !spli_infer_copies(problem->program, &s->units, &s->all_kept))
+        return false;
+    s->all_kept_hash = hash_of(s, &s->all_kept);
+    s->streams_kept_data = streams_kept_data(s);
+    count_least_bytes(s);
+    return true;
+}
+
+void spli_candidates_free(spli_candidates *s)
+{
+    spli_units_free(&s->units);
+    spli_inference_free(&s->all_kept);
+    spli_inference_free(&s->latest);
+}
