@@ -276,6 +276,44 @@ class AutomaticGenerator(Generator):
                 yield flags, tight
 
 
+class LayersGenerator(AutomaticGenerator):
+    """Chains that read slices of kept tables, in room for a few of their tasks: what prefetching is for."""
+
+    def __init__(self, seed: int, features: set[str]) -> None:
+        super().__init__(seed, features - {"pageable", "host"})
+        rng, self.tasks = self.rng, []
+        size, count = rng.choice([100_000, 1 << 20, 3_000_001]), rng.randint(2, 8)
+        tables = [Buffer(f"w{n}", size, count, 1, "pinned", False, True) for n in range(rng.randint(1, 3))]
+        self.buffers = tables + [Buffer(f"x{n}", size // rng.choice([2, 9, 100]), 1, 1, "pinned", False, True) for n in range(2)]
+        self.are_all, self.automatic, self.kept_share = True, {buffer.name for buffer in self.buffers}, rng.choice([0.8, 1])
+        slices = [{"buffer": table.name, "offset": n * size, "bytes": size} for table in tables for n in range(count)]
+        for step, region in enumerate(slices + rng.choices(slices, k=rng.choice([0, 0, 2]))):
+            self.layer(region, f"x{step % 2}", f"x{1 - step % 2}")
+
+    def layer(self, region: Json, source: str, target: str) -> None:
+        rng, size = self.rng, region["bytes"]
+        part = region | {"offset": region["offset"] + size // 3, "bytes": size // 200}
+        if self.uses("regions", 0.2):
+            region = region | {"bytes": rng.randint(size // 2, size)}
+        elif self.uses("boxes", 0.1):
+            region = region | {"bytes": size // 5, "rows": 4, "pitch": size // 4, "packed": rng.random() < 0.5}
+        items = 10 if self.uses("loops", 0.15) else None
+        task = self.new_task(rng.choice(["kernel", "call"]), items)
+        if items is not None:
+            task |= {"in": [self.loop_region(region, "in", items), source], "accum": [target]}
+        else:
+            task |= {"in": [source], "out": [target]}
+            task.setdefault("inout" if rng.random() < 0.03 else "in", []).append(region)
+        self.add(task)
+        if rng.random() < 0.03:
+            self.add({"kind": "d2d", "from": part, "to": {"buffer": target, "bytes": part["bytes"]}})
+
+    def settings(self) -> Iterator[tuple[list[str], bool]]:
+        least = max(map(self.room_for, self.tasks))
+        for _ in range(4):
+            yield ["--memory", str(int(least * self.rng.uniform(1, 5)))], False
+
+
 def check_seed(plans: Any, seed: int, generator: Generator, keep: Path) -> tuple[int, int, int]:
     """How many of one graph's plans are accepted, refused for a tight budget, and wrong."""
     graph, accepted, refused = generator.graph(), 0, 0
@@ -310,9 +348,14 @@ def main() -> int:
     parser.add_argument("--max-failures", type=int, default=5)
     options = parser.parse_args()
     features = set(FEATURES) - set(options.without)
-    generate = AutomaticGenerator if options.automatic else Generator
+    automatic: list[type[Generator]] = [AutomaticGenerator, AutomaticGenerator, AutomaticGenerator, LayersGenerator]
+    kinds = automatic if options.automatic else [Generator]
+
+    def generate(seed: int) -> Generator:
+        return kinds[seed % len(kinds)](seed, features)
+
     if not options.checker:
-        print(json.dumps(generate(options.seed, features).graph(), indent=1))
+        print(json.dumps(generate(options.seed).graph(), indent=1))
         return 0
 
     sys.dont_write_bytecode = True
@@ -321,7 +364,7 @@ def main() -> int:
     plans.COMMAND = options.command
     accepted = refused = wrong = 0
     for seed in range(options.seed, options.seed + options.count):
-        counts = check_seed(plans, seed, generate(seed, features), options.keep)
+        counts = check_seed(plans, seed, generate(seed), options.keep)
         accepted, refused, wrong = accepted + counts[0], refused + counts[1], wrong + counts[2]
         if wrong >= options.max_failures:
             break

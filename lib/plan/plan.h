@@ -51,7 +51,7 @@ typedef struct {
  * - SPLI_IN_RESIDENT: they are resident, and stay where they are. Each is an allocation of its own, which belongs to
  * the data and serves other plans too. So `to.at` is only a label, and no place or move reaches from one into the next.
  *   It equals `from.at` modulo SPLI_ALIGNMENT, unless the bytes are packed. The host's copy may be stale.
- * - SPLI_IN_ARENA: they are prefetched. The launch uses their room for other things, and uploads them again before it
+ * - SPLI_IN_ARENA: they are prefetched. If the launch uses their room for other things, it uploads them again before it
  *   ends. The host has them too, so the arena may be given up at any time between launches. */
 typedef struct {
     spli_move move;

@@ -72,7 +72,7 @@ typedef struct {
     bool greedy_in_budget; /* steps may pass one that waits for memory */
     bool merged;           /* small copies go together */
     bool greedy_staging;   /* steps may pass one that waits for its staging */
-    bool prefetches;       /* its first uploads of kept data go at the end of the launch before (emit/prefetch.h) */
+    bool prefetches;       /* a launch leaves kept data in the arena for the next (emit/prefetch.h) */
     spli_issuing issuing;
 } spli_recipe;
 

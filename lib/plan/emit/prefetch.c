@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "plan/emit/extents.h"
+#include "plan/emit/overhang.h"
 #include "plan/emit/retime.h"
 
 enum {
@@ -11,68 +13,17 @@ enum {
 };
 
 typedef struct {
-    int64_t low, high;
-} extent;
-
-typedef struct {
     uint32_t stream, count;
     uint32_t steps[MOST_STEPS];
     const spli_move *moves[MOST_MOVES];
     uint32_t move_count;
 } choice;
 
-static extent extent_at(const spli_place *place, int64_t bytes, int64_t rows, int64_t planes)
-{
-    return (extent){place->at, place->at + (planes - 1) * place->plane_pitch + (rows - 1) * place->pitch + bytes};
-}
-
-static extent extent_of(const spli_move *move, const spli_place *place)
-{
-    return extent_at(place, move->bytes, move->rows, move->planes);
-}
-
-static bool meet(extent a, extent b)
-{
-    return a.low < b.high && b.low < a.high;
-}
-
-static bool is_in_arena(const spli_place *place)
-{
-    return place->buffer != SPLI_NONE && place->memory == SPLI_IN_ARENA;
-}
-
-static bool touches(const spl_plan *plan, const spli_step *step, extent room)
-{
-    for (uint32_t i = 0; i < step->count && spli_step_has_moves(step); i++) {
-        const spli_move *move = &plan->moves.at[step->first + i];
-        if ((is_in_arena(&move->from) && meet(extent_of(move, &move->from), room)) ||
-            (is_in_arena(&move->to) && meet(extent_of(move, &move->to), room)))
-            return true;
-    }
-    const spli_task *task = &plan->program->tasks.at[step->task];
-    for (uint32_t i = 0; i < step->count && !spli_step_has_moves(step); i++) {
-        const spli_place *place = &plan->places.at[step->first + i];
-        const spli_box box = spli_use_tile(&plan->program->uses.at[task->first_use + i], step->first_item, step->items);
-        if (is_in_arena(place) && meet(extent_at(place, box.bytes, box.rows, box.planes), room))
-            return true;
-    }
-    return false;
-}
-
 static bool shares_room(const spl_plan *plan, const spli_step *step, const spli_step *upload)
 {
-    for (const spli_move *move = &plan->moves.at[upload->first]; move < &plan->moves.at[upload->first + upload->count];
-         move++)
-        if (touches(plan, step, extent_of(move, &move->to)))
-            return true;
-    return false;
-}
-
-static bool is_written(const spli_program *program, uint32_t buffer)
-{
-    for (const spli_task *task = program->tasks.at; task < program->tasks.at + program->tasks.count; task++)
-        for (uint32_t u = task->first_use; u < task->first_use + task->use_count && !task->empty; u++)
-            if (program->uses.at[u].buffer == buffer && program->uses.at[u].mode != SPLI_IN)
+    for (uint32_t own = 0; own < spli_place_count(upload); own++)
+        for (uint32_t nth = 0; nth < spli_place_count(step); nth++)
+            if (spli_extents_meet(spli_nth_extent(plan, step, nth), spli_nth_extent(plan, upload, own)))
                 return true;
     return false;
 }
@@ -80,17 +31,13 @@ static bool is_written(const spli_program *program, uint32_t buffer)
 /* Adds it to the choice's moves. */
 static bool may_move(const spl_plan *plan, const spli_move *move, choice *c)
 {
-    if (!move->inferred || move->from.memory != SPLI_IN_HOST || move->to.memory != SPLI_IN_ARENA ||
-        !plan->program->buffers.at[move->from.buffer].kept || c->move_count == MOST_MOVES)
+    if (!spli_uploads_kept_data(plan, move) || c->move_count == MOST_MOVES)
         return false;
-    for (uint32_t m = 0; m < c->move_count; m++) {
-        const spli_move *other = c->moves[m];
-        if (other->from.buffer == move->from.buffer &&
-            meet(extent_of(other, &other->from), extent_of(move, &move->from)))
+    for (uint32_t m = 0; m < c->move_count; m++)
+        if (spli_share_source(c->moves[m], move))
             return false;
-    }
     c->moves[c->move_count++] = move;
-    return !is_written(plan->program, move->from.buffer);
+    return spli_is_only_read(plan->program, move->from.buffer);
 }
 
 static void consider(const spl_plan *plan, uint32_t index, choice *c)
@@ -124,7 +71,30 @@ static choice choose_uploads(const spl_plan *plan)
     return c;
 }
 
-bool spli_may_prefetch(const spli_problem *problem, const spl_plan *plan)
+static bool is_notable(int64_t ns, const spl_plan *plan)
+{
+    return ns > plan->makespan_ns / NOTABLE_GAIN;
+}
+
+static bool may_rotate(const spl_plan *plan)
+{
+    const int64_t busiest_ns = spli_max(spli_busy_ns(plan, SPLI_UPLOAD), spli_busy_ns(plan, SPLI_SMS));
+    return is_notable(plan->makespan_ns - busiest_ns, plan) && choose_uploads(plan).count;
+}
+
+static int64_t spare_bytes_of(const spl_plan *plan, int64_t arena_budget)
+{
+    return (arena_budget - spli_arena_bytes(plan)) / SPLI_ALIGNMENT * SPLI_ALIGNMENT;
+}
+
+static uint32_t upload_to_shorten(const spli_problem *problem, const spl_plan *plan, int64_t spare_bytes)
+{
+    const int64_t saved_ns = spli_whole_ns((double)spare_bytes / problem->machine->h2d.gb_per_s);
+    const bool may_gain = is_notable(spli_min(saved_ns, plan->makespan_ns - spli_busy_ns(plan, SPLI_SMS)), plan);
+    return may_gain ? spli_find_overhang(plan, spare_bytes) : SPLI_NONE;
+}
+
+bool spli_may_prefetch(const spli_problem *problem, int64_t arena_budget, const spl_plan *plan)
 {
     if (problem->is_one_off || problem->options.depth > 1 || problem->options.order != SPL_ORDER_BEST ||
         plan->recipe.one_stream || plan->streams.count > SPLI_MAX_GPU_STREAMS)
@@ -132,8 +102,7 @@ bool spli_may_prefetch(const spli_problem *problem, const spl_plan *plan)
     for (size_t s = 0; s < plan->streams.count; s++)
         if (spli_stream_is_thread(&plan->streams.at[s]))
             return false;
-    const int64_t busiest_ns = spli_max(spli_busy_ns(plan, SPLI_UPLOAD), spli_busy_ns(plan, SPLI_SMS));
-    return plan->makespan_ns - busiest_ns > plan->makespan_ns / NOTABLE_GAIN && choose_uploads(plan).count;
+    return may_rotate(plan) || upload_to_shorten(problem, plan, spare_bytes_of(plan, arena_budget)) != SPLI_NONE;
 }
 
 /* The arrays of a draft have room for all that is added. `numbers` gets, for each old step, its new number. A wait for
@@ -213,29 +182,77 @@ static bool find_best(const spli_problem *problem, const spl_plan *plan, uint32_
     return true;
 }
 
-bool spli_prefetch(const spli_problem *problem, spl_plan **plan)
+static void replace(spl_plan **plan, spl_plan *better)
+{
+    spl_plan_destroy(*plan);
+    *plan = better;
+    better->recipe.prefetches = true;
+    better->lifetimes.count = 0; /* their times no longer hold, so reports take the arena to be full throughout */
+}
+
+/* The plan's list, with room for so many more. NULL if memory runs out. */
+static spli_kept *copy_kept(const spl_plan *plan, size_t more)
+{
+    spli_kept *kept = spli_allocate_zeroed(plan->kept.count + more, sizeof *kept);
+    if (kept && plan->kept.count)
+        memcpy(kept, plan->kept.at, plan->kept.count * sizeof *kept);
+    return kept;
+}
+
+/* NULL if memory runs out. */
+static spl_plan *copy_with_room_for_an_entry(const spl_plan *plan)
+{
+    spl_plan longer = *plan;
+    longer.kept.at = copy_kept(plan, 1);
+    longer.kept.count++;
+    spl_plan *copy = longer.kept.at ? spli_plan_copy(&longer, plan->program) : NULL;
+    free(longer.kept.at);
+    if (copy)
+        copy->kept.count--;
+    return copy;
+}
+
+static bool try_overhang(const spli_problem *problem, int64_t spare_bytes, spl_plan **plan)
+{
+    const uint32_t upload = upload_to_shorten(problem, *plan, spare_bytes);
+    if (upload == SPLI_NONE)
+        return true;
+    spl_plan *draft = copy_with_room_for_an_entry(*plan);
+    bool ok = draft && spli_time_directly(problem, draft);
+    const int64_t before_ns = ok ? spli_min(draft->makespan_ns, (*plan)->makespan_ns) : 0;
+    if (ok)
+        spli_add_overhang(problem, upload, spare_bytes, draft);
+    ok = ok && spli_time_directly(problem, draft);
+    if (ok && is_notable(before_ns - draft->makespan_ns, *plan))
+        replace(plan, draft);
+    else
+        spl_plan_destroy(draft);
+    return ok;
+}
+
+static bool try_rotations(const spli_problem *problem, spl_plan **plan)
 {
     const spl_plan *old = *plan;
-    if (!spli_may_prefetch(problem, old))
+    if (!may_rotate(old))
         return true;
     spl_plan draft = *old, *best = NULL;
-    draft.recipe.prefetches = true;
-    draft.lifetimes.count = 0; /* their times no longer hold, so reports take the arena to be full throughout */
     draft.steps.at = spli_allocate(old->steps.count, sizeof *draft.steps.at);
     draft.waits.at = spli_allocate(old->waits.count + MOST_STEPS * old->streams.count, sizeof *draft.waits.at);
-    draft.kept.at = spli_allocate(old->kept.count + MOST_MOVES, sizeof *draft.kept.at);
+    draft.kept.at = copy_kept(old, MOST_MOVES);
     uint32_t *numbers = spli_allocate(old->steps.count, sizeof *numbers);
-    bool ok = draft.steps.at && draft.waits.at && draft.kept.at && numbers;
-    if (ok && old->kept.count)
-        memcpy(draft.kept.at, old->kept.at, old->kept.count * sizeof *old->kept.at);
-    ok = ok && find_best(problem, old, numbers, &draft, &best);
+    const bool ok =
+        draft.steps.at && draft.waits.at && draft.kept.at && numbers && find_best(problem, old, numbers, &draft, &best);
     free(draft.steps.at);
     free(draft.waits.at);
     free(draft.kept.at);
     free(numbers);
-    if (best) {
-        spl_plan_destroy(*plan);
-        *plan = best;
-    }
+    if (best)
+        replace(plan, best);
     return ok;
+}
+
+bool spli_prefetch(const spli_problem *problem, int64_t arena_budget, spl_plan **plan)
+{
+    return !spli_may_prefetch(problem, arena_budget, *plan) ||
+           (try_overhang(problem, spare_bytes_of(*plan, arena_budget), plan) && try_rotations(problem, plan));
 }

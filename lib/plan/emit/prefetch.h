@@ -9,7 +9,8 @@
  *     compute        A  B  C  D          A  B  C  D       A finds its bytes there
  *
  * An upload may move if it waits for nothing, nothing before it has used its room, and no task writes its buffer.
- * The first one, two and so on of those are tried, and the fastest plan is kept.
+ * The first one, two and so on of those are tried, and the fastest plan is kept. Before that, bytes that the budget
+ * has to spare go to an overhang (overhang.h).
  *
  * Plans with host threads, as for pageable memory, are left as they are. So are those of a depth over 1, whose launches
  * overlap anyway. */
@@ -18,10 +19,10 @@
 
 #include "plan/model/problem.h"
 
-/* A quick test, for a plan with any way of issuing. */
-bool spli_may_prefetch(const spli_problem *problem, const spl_plan *plan);
+/* A quick test, for a plan with any way of issuing. The arena may grow up to its budget. */
+bool spli_may_prefetch(const spli_problem *problem, int64_t arena_budget, const spl_plan *plan);
 
-/* Takes a plan with the times of direct issuing, and replaces it if rotating gains. False if memory runs out. */
-bool spli_prefetch(const spli_problem *problem, spl_plan **plan);
+/* Takes a plan with the times of direct issuing, and replaces it if that gains. False if memory runs out. */
+bool spli_prefetch(const spli_problem *problem, int64_t arena_budget, spl_plan **plan);
 
 #endif

@@ -92,7 +92,9 @@ static spl_status plan_and_prefetch(const spli_candidates *s, const spli_inferen
     const spl_status status = plan_with_copies(s->problem, &s->units, inference, &recipe, plan);
     if (status != SPL_OK)
         return status;
-    return spli_prefetch(s->problem, plan) && spli_choose_issuing(s->problem, allowed, *plan) ? SPL_OK : SPL_NO_MEMORY;
+    const bool ok = spli_prefetch(s->problem, inference->residence.arena_bytes, plan) &&
+                    spli_choose_issuing(s->problem, allowed, *plan);
+    return ok ? SPL_OK : SPL_NO_MEMORY;
 }
 
 /* By one plain recipe. */
@@ -235,6 +237,8 @@ spli_verdict spli_try_candidate(spli_candidates *s, spli_eviction eviction, cons
 
 void spli_try_prefetching(spli_candidates *s)
 {
+    if (!spli_may_prefetch(s->problem, spli_arena_budget(s->problem, spli_resident_bytes(s->best)), s->best))
+        return;
     spli_recipe recipe = s->best->recipe;
     recipe.prefetches = true;
     recipe.issuing = SPLI_ANY_ISSUING;

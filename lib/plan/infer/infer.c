@@ -1,7 +1,6 @@
 #include "plan/infer/infer.h"
 
 #include "base/sort.h"
-#include "plan/emit/prefetch.h"
 #include "plan/infer/candidates.h"
 #include "plan/infer/spill.h"
 
@@ -267,7 +266,7 @@ static void try_candidates(spli_candidates *s)
         refine(s);
     if (!s->best && goes_on(s))
         try_to_fit(s, none_resident);
-    if (s->best && !is_large(s->problem) && spli_may_prefetch(s->problem, s->best))
+    if (s->best && !is_large(s->problem))
         spli_try_prefetching(s);
     if (!s->best && goes_on(s) && s->wanted_spill_bytes)
         s->status = spli_fail_spill(s->problem, s->wanted_spill_bytes);

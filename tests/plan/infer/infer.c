@@ -156,6 +156,29 @@ START_TEST(thousands_of_rectangles_need_only_their_own_room)
 }
 END_TEST
 
+/* The second sweep asks for each block of the first in parts: its rim for the neighbours, and then the rest. */
+START_TEST(a_stencil_s_blocks_come_home_whole)
+{
+    const int64_t side = 4, block = 256, pitch = (side + 2) * block;
+    spl_graph *g = spl_graph_create();
+    const spl_region grids[] = {automatic(g, pitch * pitch), automatic(g, pitch * pitch)};
+    for (int64_t t = 0; t < 2 * side * side; t++) {
+        const int64_t sweep = t / (side * side),
+                      corner = (t / side % side + 1) * block * pitch + (t % side + 1) * block;
+        spl_call(g, COSTING(1), spl_in(spl_rect(grids[sweep], corner - pitch - 1, block + 2, block + 2, pitch)),
+                 spl_out(spl_rect(grids[!sweep], corner, block, block, pitch)));
+    }
+    spl_plan *plan = plan_in(g, 3 * block * pitch);
+    int64_t downloads = 0;
+    for (size_t m = 0; m < plan->moves.count; m++)
+        downloads += plan->moves.at[m].to.memory == SPLI_IN_HOST;
+    ck_assert_int_eq(downloads, 2 * side * side);
+    ck_assert_int_eq(spli_moved_bytes(plan, SPLI_DOWN), 2 * side * side * block * block);
+    spl_plan_destroy(plan);
+    spl_graph_destroy(g);
+}
+END_TEST
+
 START_TEST(packed_blocks_of_one_matrix_are_evicted_one_by_one)
 {
     spl_graph *g = spl_graph_create();
@@ -272,9 +295,10 @@ START_TEST(the_verifier_lets_no_declared_copy_pass_as_inferred)
 }
 END_TEST
 
-SUITE(thousands_of_rectangles_need_only_their_own_room, a_product_gets_blocked_unless_the_order_is_to_stay,
-      only_the_bytes_that_are_used_move_and_only_once, a_block_within_a_block_moves_without_the_gaps,
-      host_tasks_share_the_one_value, declared_transfers_move_nothing_and_pass_order_on,
+SUITE(a_stencil_s_blocks_come_home_whole, thousands_of_rectangles_need_only_their_own_room,
+      a_product_gets_blocked_unless_the_order_is_to_stay, only_the_bytes_that_are_used_move_and_only_once,
+      a_block_within_a_block_moves_without_the_gaps, host_tasks_share_the_one_value,
+      declared_transfers_move_nothing_and_pass_order_on,
       in_a_cycle_most_of_the_room_keeps_its_data_and_the_link_stays_busy, room_for_one_task_is_enough,
       explicit_and_fixed_buffers_stay_and_the_refusal_points_to_the_flag,
       columns_that_interleave_need_only_their_own_room, packed_blocks_of_one_matrix_are_evicted_one_by_one,

@@ -1,3 +1,5 @@
+#include "graph/graph.h"
+#include "plan/cache.h"
 #include "plan/common.h"
 #include "report/words.h"
 
@@ -165,7 +167,91 @@ START_TEST(room_for_one_task_is_still_enough)
 }
 END_TEST
 
-SUITE(with_enough_memory_nothing_moves_and_just_the_written_bytes_are_owed, memory_is_not_saved_by_streaming_kept_data,
+static int64_t prefetched_bytes(const spl_plan *plan)
+{
+    int64_t bytes = 0;
+    for (const spli_kept *entry = plan->kept.at; entry < plan->kept.at + plan->kept.count; entry++)
+        bytes += entry->move.to.memory == SPLI_IN_ARENA ? entry->move.bytes : 0;
+    return bytes;
+}
+
+/* The example of prefetch.h. */
+START_TEST(a_launch_ends_with_the_first_upload_of_the_next)
+{
+    spl_graph *g = layers(4, 1024);
+    spl_plan *plan = plan_in(g, 3 * SIZE);
+    ck_assert_int_eq(plan->makespan_ns, 4 * SIZE);
+    ck_assert_int_eq(prefetched_bytes(plan), SIZE);
+    const spli_step *last = &plan->steps.at[plan->steps.count - 1];
+    ck_assert_int_eq(last->kind, SPLI_STEP_H2D);
+    ck_assert_uint_eq(plan->moves.at[last->first].from.buffer, 1);
+    destroy(g, plan);
+}
+END_TEST
+
+START_TEST(room_for_part_of_a_layer_keeps_that_part)
+{
+    spl_graph *g = layers(4, 10);
+    spl_plan *plan = plan_in(g, 2 * SIZE + SIZE * 4 / 5);
+    ck_assert_int_eq(spli_arena_bytes(plan), SIZE + SIZE * 4 / 5);
+    ck_assert_int_eq(spli_moved_bytes(plan, SPLI_UP), 4 * SIZE - SIZE * 4 / 5);
+    ck_assert_int_eq(plan->makespan_ns, 4 * SIZE - SIZE * 4 / 5 + 4 * (10 * US));
+    destroy(g, plan);
+}
+END_TEST
+
+START_TEST(what_a_launch_writes_is_never_prefetched)
+{
+    spl_graph *g = spl_graph_create();
+    for (int layer = 0; layer < 4; layer++)
+        spl_call(g, COSTING(1024, .queue = 1), spl_inout(kept(g, SIZE)));
+    spl_plan *plan = plan_in(g, SIZE + SIZE / 2);
+    ck_assert_int_eq(prefetched_bytes(plan), 0);
+    destroy(g, plan);
+}
+END_TEST
+
+/* For five buffers of layers(). Destroys the graph. */
+static int64_t prefetched_by_cache(spli_plan_cache *cache, spl_graph *g, bool is_one_off)
+{
+    const spl_machine machine = ideal_machine();
+    const uint8_t pinned = SPLI_HOST_PINNED, host_kinds[] = {pinned, pinned, pinned, pinned, pinned};
+    spli_request request = {
+        .machine = &machine, .options = {.memory_bytes = 3 * SIZE, .flags = SPL_VERIFY}, .is_one_off = is_one_off};
+    spli_problem priced;
+    assert_ok(spli_graph_program(g, &request.program));
+    assert_ok(spli_problem_create(&request, &priced));
+    request.costs = priced.costs;
+    request.host_kinds = host_kinds;
+    spl_plan *plan;
+    assert_ok(spli_plan_with_cache(cache, &request, 0, &plan));
+    ck_assert_int_eq(spli_resident_bytes(plan), SIZE);
+    ck_assert_int_eq(owed_bytes(plan), SIZE);
+    const int64_t bytes = prefetched_bytes(plan);
+    spli_problem_free(&priced);
+    spli_program_release(request.program);
+    destroy(g, plan);
+    return bytes;
+}
+
+START_TEST(the_cache_prefetches_only_for_launches_that_will_follow)
+{
+    spli_plan_cache cache;
+    spli_plan_cache_init(&cache);
+    for (int64_t round = 0; round < 3; round++) {
+        const int64_t cost_us = round < 2 ? 1024 : 1100; /* a search, a copy and a recipe */
+        ck_assert_int_eq(prefetched_by_cache(&cache, layers(4, cost_us), true), 0);
+        ck_assert_int_eq(prefetched_by_cache(&cache, layers(4, cost_us), false), SIZE);
+    }
+    ck_assert_int_eq(cache.searches, 2);
+    ck_assert_int_eq(cache.copies, 2);
+    spli_plan_cache_free(&cache);
+}
+END_TEST
+
+SUITE(a_launch_ends_with_the_first_upload_of_the_next, room_for_part_of_a_layer_keeps_that_part,
+      what_a_launch_writes_is_never_prefetched, the_cache_prefetches_only_for_launches_that_will_follow,
+      with_enough_memory_nothing_moves_and_just_the_written_bytes_are_owed, memory_is_not_saved_by_streaming_kept_data,
       a_host_task_gets_resident_bytes_down_and_its_own_go_up, blocks_that_are_packed_reside_without_their_gaps,
       regions_behind_one_pointer_reside_together, the_state_resides_and_layers_are_spread_evenly_whatever_they_cost,
       launches_that_overlap_share_the_resident_data, room_for_one_task_is_still_enough)
