@@ -272,14 +272,14 @@ START_TEST(a_saved_command_gives_the_same_kept_and_spilled_data)
     for (size_t i = 0; i < 2; i++) {
         char *text = read_file(paths[i]);
         spl_graph *graph = graph_from(text);
-        const spl_options options = {.memory_bytes = 700000000, .depth = 2, .spill_bytes = 500000000};
+        const spl_options options = {.memory_bytes = 700000000, .depth = 2, .spill_bytes = 600000000};
         spl_plan *plan = NULL;
         assert_ok(spl_plan_create(graph, NULL, &options, sizeof options, &plan));
         char *summary = plan_text(plan, SPL_SUMMARY);
         assert_contains(summary, i ? "\nSpilled" : "for 2 launches, of a budget of 700 MB");
         assert_contains(summary, i ? "scratch may spill" : "in this budget");
         ck_assert_int_eq(chdir(folder.text), 0);
-        assert_saved_command_gives_saved_plan(" --memory 700000000 --spill 500000000 --depth 2\n");
+        assert_saved_command_gives_saved_plan(" --memory 700000000 --spill 600000000 --depth 2\n");
         ck_assert_int_eq(fchdir(start), 0);
         spl_plan_destroy(plan);
         spl_graph_destroy(graph);
