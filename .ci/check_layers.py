@@ -23,7 +23,8 @@ CORE = [
     "files",
     "report",
     "learn",
-    *(f"cuda/{name}" for name in ["device", "memory", "steps", "graphs", "launch", "calibrate"]),
+    *(f"cuda/{name}" for name in ["device", "memory", "steps", "graphs", "launch", "calibrate", "kept"]),
+    *(f"cuda/{name}" for name in ["context", "run", "plan_run", "residency"]),
     "cuda",
     "api",
 ]

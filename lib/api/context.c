@@ -1,8 +1,8 @@
 /* The public calls on a context. */
-#include "cuda/context.h"
 #include "base/descriptor.h"
 #include "cuda/calibrate/calibrate.h"
 #include "cuda/device/host_memory.h"
+#include "cuda/lifetime.h"
 
 enum { LEAST_STAGING_BYTES = 1 << 16 };
 

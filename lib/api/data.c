@@ -1,5 +1,6 @@
 /* The public calls on kept data, but for making a handle (graph/handles.c). */
-#include "cuda/context.h"
+#include "cuda/lifetime.h"
+#include "cuda/residency/home.h"
 #include "graph/handles.h"
 
 typedef enum { FETCH, CHANGE, DESTROY } data_call;
@@ -20,12 +21,12 @@ static spl_status find_context(const spl_data *data, data_call call, spl_context
     spli_handles_lock();
     spli_handle *handle = spli_handle_find(data);
     spl_status status = SPL_OK;
-    while (handle && handle->datum && (status = spli_context_check(handle->datum->context)) == SPL_OK &&
-           !spli_context_try_retain(handle->datum->context)) {
+    while (handle && handle->datum && (status = spli_context_check(handle->datum->keeper->context)) == SPL_OK &&
+           !spli_context_try_retain(handle->datum->keeper->context)) {
         spli_handles_await_leaving();
         handle = spli_handle_find(data);
     }
-    *context = status == SPL_OK && handle && handle->datum ? handle->datum->context : NULL;
+    *context = status == SPL_OK && handle && handle->datum ? handle->datum->keeper->context : NULL;
     if (status == SPL_OK && !*context)
         status = handle ? call_on_free_handle(handle, call) : spli_refuse_unknown_handle();
     spli_handles_unlock();
@@ -57,9 +58,9 @@ static spl_status make_call(const spl_data *data, data_call call)
     if (!context)
         return status;
     const spli_scope scope = spli_scope_enter(context->gpus[0].cuda);
-    spli_keeper_lock(context);
+    spli_keeper_lock(&context->keeper);
     status = call_on_datum(data, call);
-    spli_keeper_unlock(context);
+    spli_keeper_unlock(&context->keeper);
     spli_scope_leave(scope);
     spli_context_release(context);
     return status;

@@ -57,11 +57,11 @@ spl_status spl_run_print(const spl_run *run, spl_format format, FILE *file)
     if (status != SPL_OK || !is_for_people(format))
         return status;
     char sentence[2 * SPLI_MESSAGE_BYTES];
-    if (spli_in_callback(run->history.queue) && run->tenant.is_tenant) /* it cannot wait for the keeper's lock */
+    if (spli_in_callback(run->history.queue) && run->tenant.keeper) /* it cannot wait for the keeper's lock */
         return SPL_OK;
-    spli_tenant_lock(run);
+    spli_tenant_lock(&run->tenant);
     spli_describe_replay(run->executable, obstacle_in_launches(&run->history), sentence, sizeof sentence);
-    spli_tenant_unlock(run);
+    spli_tenant_unlock(&run->tenant);
     spli_make_printable(sentence);
     spli_output out;
     if ((status = spli_output_open(&out, file)) != SPL_OK)

@@ -5,6 +5,7 @@
 #include "base/descriptor.h"
 #include "cuda/launch/wait.h"
 #include "cuda/launch_run.h"
+#include "cuda/lifetime.h"
 #include "cuda/replan.h"
 
 enum { MOST_DEPTH = 256 };
@@ -39,6 +40,8 @@ static spl_status prepare(spl_context *context, const spl_graph *graph, const sp
     if (status != SPL_OK)
         return status;
     status = create_and_plan(context, graph, options, options_size, is_submit, run);
+    if (status == SPL_OK)
+        context->references++;
     spli_scope_leave(scope);
     return spli_gpu_note(&context->gpus[0], status);
 }
@@ -49,19 +52,26 @@ spl_status spl_prepare(spl_context *context, const spl_graph *graph, const spl_o
     return prepare(context, graph, options, options_size, false, run);
 }
 
+static void destroy(spl_run *run)
+{
+    spl_context *context = run->context;
+    spli_run_destroy(run);
+    spli_context_release(context);
+}
+
 void spl_run_destroy(spl_run *run)
 {
     if (!run || spli_driver_forked())
         return;
     const bool in_callback = spli_in_callback(run->history.queue);
-    if (in_callback && run->tenant.is_tenant)
+    if (in_callback && run->tenant.keeper)
         spli_error_set(
             SPL_INVALID, 0,
             "a callback cannot destroy a run of its own context that has kept data, or shares the context's budget");
     else if (in_callback && spli_history_has_unissued(&run->history))
         spli_error_set(SPL_INVALID, 0, "a callback cannot destroy a run of its own context that is under way");
     else
-        spli_run_destroy(run);
+        destroy(run);
 }
 
 static spl_status launch(spl_run *run, const spli_launch_request *request, int64_t *ticket)

@@ -10,7 +10,7 @@
 enum { SPLI_CONTEXT_GPUS = 1 };
 
 struct spl_context {
-    atomic_uint references; /* the application's, and one for each run but the errands */
+    atomic_uint references; /* the application's, and one for each of its runs */
     spli_gpu gpus[SPLI_CONTEXT_GPUS];
     size_t gpu_count;
     spli_shared_machine machine;
@@ -19,13 +19,6 @@ struct spl_context {
     spli_launcher launcher;
     spli_keeper keeper;
 };
-
-spl_status spli_context_open(const spl_context_desc *desc, spl_context **context);
-/* False if it is being closed. */
-bool spli_context_try_retain(spl_context *context);
-void spli_context_release(spl_context *context);
-/* Frees the memory that is kept for later runs, and that of kept data, which goes home first. */
-void spli_context_trim(spl_context *context);
 
 /* Refuses NULL, a forked child and a callback of this context. */
 spl_status spli_context_check(const spl_context *context);

@@ -1,10 +1,10 @@
 #include "cuda/launch_run.h"
 
-#include "cuda/kept/admit.h"
-#include "cuda/kept/room.h"
 #include "cuda/launch/executable.h"
 #include "cuda/launch/wait.h"
 #include "cuda/replan.h"
+#include "cuda/residency/admit.h"
+#include "cuda/residency/room.h"
 #include "cuda/revise.h"
 #include "graph/sharing.h"
 
@@ -16,9 +16,9 @@ static void collect(spl_run *run)
 /* A thread that holds the lock is about to collect anyway, and a wait with a time-out must not block. */
 void spli_run_learn_after_wait(spl_run *run)
 {
-    if ((!run->sampler.sample && !run->tenant.errands) || pthread_mutex_trylock(&run->call_lock))
+    if ((!run->sampler.sample && !run->errands) || pthread_mutex_trylock(&run->call_lock))
         return;
-    spli_tenant_end_errands(run);
+    spli_run_end_errands(run);
     collect(run);
     pthread_mutex_unlock(&run->call_lock);
 }
@@ -49,7 +49,7 @@ static spl_status bind(spl_run *run)
     }
     if (status == SPL_OK && memory->needs_new_plan && (status = settle(run)) == SPL_OK)
         status = replan_as_asked(run);
-    if (status == SPL_OK && !run->tenant.is_tenant)
+    if (status == SPL_OK && !run->tenant.keeper)
         status = spli_take_arenas(run, run->executable);
     return status == SPL_OK && !memory->bindings ? spli_run_memory_bind(memory, &run->executable->memory) : status;
 }
@@ -66,7 +66,7 @@ static spl_status make_ready(spl_run *run)
 
 static spl_status start(spl_run *run, const spli_launch_request *request, int64_t *ticket)
 {
-    if (run->tenant.is_tenant)
+    if (run->tenant.keeper)
         return spli_tenant_launch(run, request, ticket);
     return spli_start_launch(&run->history, run->executable, run->memory.bindings, request, ticket);
 }
@@ -95,7 +95,7 @@ static spl_status launch(spl_run *run, const spli_launch_request *request, int64
 /* A tenant holds no memory for certain. If others have taken some of the GPU's since it was planned, it makes do. */
 static spl_status replan_if_room_lacked(spl_run *run, spl_status status)
 {
-    if (status != SPL_NO_MEMORY || !run->tenant.is_tenant || !run->tenant.lacked_room)
+    if (status != SPL_NO_MEMORY || !run->tenant.keeper || !run->tenant.lacked_room)
         return status;
     run->tenant.lacked_room = false;
     run->context->keeper.usable_bytes = 0;

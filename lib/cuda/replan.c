@@ -3,14 +3,12 @@
  * memory. Only if its arena cannot be had does the budget shrink to 15.5. */
 #include "cuda/replan.h"
 
-#include "cuda/graphs/replay.h"
-#include "cuda/kept/room.h"
 #include "cuda/launch/executable.h"
-#include "plan/create.h"
+#include "cuda/plan_run.h"
+#include "cuda/residency/room.h"
 #include "report/save_plan.h"
 
 enum { DEFAULT_HEAP_BYTES = 8 << 20, MOST_TASKS_UNASKED = 1024 };
-static const double prohibitive_us = 1e6;
 
 typedef struct {
     int64_t free_bytes; /* as CUDA says, with the run's own arenas unless it holds on to them */
@@ -33,15 +31,15 @@ static spl_status find_room(const spl_run *run, bool holds_arenas, device_room *
     size_t heap_bytes = 0;
     const bool has_keeper = run->context->keeper.users > 0;
     if (has_keeper)
-        spli_keeper_lock(run->context);
+        spli_keeper_lock(&run->context->keeper);
     spl_status status = spli_free_memory(&run->gpu->pools, &room->free_bytes, &room->kept_bytes);
     if (has_keeper) {
         room->kept_bytes += spli_reclaimable_bytes(run->context);
-        spli_keeper_unlock(run->context);
+        spli_keeper_unlock(&run->context->keeper);
     }
     if (status == SPL_OK && run->program->works.count)
         status = SPLI_CU(CtxGetLimit, &heap_bytes, CU_LIMIT_MALLOC_HEAP_SIZE);
-    const size_t depth = run->executable && !run->tenant.is_tenant ? run->executable->depth : 0;
+    const size_t depth = run->executable && !run->tenant.keeper ? run->executable->depth : 0;
     for (size_t d = 0; d < depth; d++) {
         const int64_t bytes = run->executable->slots[d].arena.bytes;
         if (!holds_arenas)
@@ -59,36 +57,6 @@ static int64_t arenas_bytes(const spl_plan *plan)
     return spli_arena_bytes(plan) * spli_max(1, (int64_t)plan->options.depth) + spli_resident_bytes(plan);
 }
 
-/* `budget_note` explains a refusal, if `most_bytes` is what set the budget. */
-static spl_status plan_within(const spl_run *run, int64_t most_bytes, const char *budget_note, spl_plan **plan)
-{
-    const int64_t shared_bytes = run->context->keeper.budget_bytes;
-    if (shared_bytes && shared_bytes <= most_bytes) {
-        most_bytes = shared_bytes;
-        budget_note = "The budget is the context's .memory_bytes";
-    }
-    const uint64_t machine_version = 2 * run->context->machine.figures_version + run->gpu->lacks_gather;
-    spl_machine machine = spli_shared_machine_figures(&run->context->machine);
-    if (run->gpu->lacks_gather)
-        machine.overheads.gather_copy_us = prohibitive_us;
-    const uint64_t asked = run->options.memory_bytes ? run->options.memory_bytes : (uint64_t)machine.memory_bytes;
-    spli_request request = {.program = run->program,
-                            .machine = &machine,
-                            .options = run->options,
-                            .host_kinds = run->memory.host_kinds,
-                            .costs = run->costs,
-                            .replay_wish = spli_read_replay_wish(),
-                            .is_one_off = run->role != SPLI_PREPARED && !run->history.last_ticket,
-                            .budget_note = asked > (uint64_t)most_bytes ? budget_note : NULL};
-    machine.memory_bytes = spli_min(machine.memory_bytes, most_bytes);
-    if (request.options.memory_bytes > (size_t)most_bytes)
-        request.options.memory_bytes = (size_t)most_bytes;
-    /* A run is planned again to find something better, and a saved plan must be what its saved command gives. */
-    if (run->executable || spli_saves_plans())
-        return spli_plan_create(&request, plan);
-    return spli_plan_with_cache(&run->context->plans, &request, machine_version, plan);
-}
-
 /* The first kernel that calls malloc takes the heap, and from then on CUDA refuses to set its size. */
 static bool heap_is_yet_to_come(const device_room *room)
 {
@@ -101,11 +69,11 @@ static spl_status plan_in_free_memory(const spl_run *run, const device_room *roo
         run->options.memory_bytes
             ? "The GPU had no room for .memory_bytes, so the budget is what CUDA calls free, less a margin"
             : "The budget is what CUDA calls free, less a margin; set .memory_bytes to try more";
-    const spl_status status = plan_within(run, usable_bytes(room), note, plan);
+    const spl_status status = spli_plan_run(run, usable_bytes(room), note, plan);
     const int64_t beside_heap = usable_bytes(room) - room->heap_bytes;
     spl_plan *smaller = NULL;
     if (status == SPL_OK && beside_heap > 0 && arenas_bytes(*plan) > beside_heap && heap_is_yet_to_come(room) &&
-        plan_within(run, beside_heap, NULL, &smaller) == SPL_OK) {
+        spli_plan_run(run, beside_heap, NULL, &smaller) == SPL_OK) {
         spl_plan_destroy(*plan);
         *plan = smaller;
     }
@@ -128,7 +96,7 @@ static spl_status adopt(spl_run *run, spl_plan *plan, const device_room *room)
         status = spli_needs_find(plan, &needs);
     executable->memory.resident = needs.addresses;
     executable->memory.resident_count = needs.resident_count;
-    spli_tenant_lock(run);
+    spli_tenant_lock(&run->tenant);
     if (fits_held)
         spli_executable_pass_arenas(run->executable, executable);
     else if (run->executable && !room->held_bytes)
@@ -150,7 +118,7 @@ static spl_status adopt(spl_run *run, spl_plan *plan, const device_room *room)
     spli_executable_destroy(launcher, executable);
     if (status == SPL_OK && is_tight) /* the margin must be free, not kept */
         spli_arenas_trim(&run->gpu->pools);
-    spli_tenant_unlock(run);
+    spli_tenant_unlock(&run->tenant);
     spli_needs_free(&needs);
     return status;
 }
@@ -160,7 +128,7 @@ static spl_status try_budget(spl_run *run, const device_room *room)
 {
     spl_plan *wished = NULL;
     spl_status status =
-        plan_within(run, run->gpu->device.memory_bytes, "The budget is all of the GPU's memory", &wished);
+        spli_plan_run(run, run->gpu->device.memory_bytes, "The budget is all of the GPU's memory", &wished);
     if (status != SPL_OK)
         return status;
     const int64_t bytes = arenas_bytes(wished);
@@ -197,7 +165,7 @@ static bool plan_without_asking(spl_run *run)
     const int64_t ample_bytes = run->gpu->ample_bytes;
     spl_plan *plan = NULL;
     if (!ample_bytes || run->executable || run->program->tasks.count > MOST_TASKS_UNASKED || run->options.depth > 1 ||
-        run->options.memory_bytes > (size_t)ample_bytes || plan_within(run, ample_bytes, NULL, &plan) != SPL_OK)
+        run->options.memory_bytes > (size_t)ample_bytes || spli_plan_run(run, ample_bytes, NULL, &plan) != SPL_OK)
         return false;
     const bool is_held_back = plan->unbounded_ns && !run->options.memory_bytes;
     if (!is_held_back && (!spli_arena_bytes(plan) || spli_arena_is_kept(&run->gpu->pools, spli_arena_bytes(plan))))
@@ -228,7 +196,7 @@ static bool plan_tenant_without_asking(spl_run *run)
     const bool is_bounded = (keeper->budget_bytes && keeper->budget_bytes <= known_bytes) ||
                             (run->options.memory_bytes && run->options.memory_bytes <= (size_t)known_bytes);
     spl_plan *plan = NULL;
-    if (!known_bytes || (!is_bounded && !keeper->is_ample) || plan_within(run, known_bytes, NULL, &plan) != SPL_OK)
+    if (!known_bytes || (!is_bounded && !keeper->is_ample) || spli_plan_run(run, known_bytes, NULL, &plan) != SPL_OK)
         return false;
     if ((is_bounded || !plan->unbounded_ns) && spli_plan_footprint(plan) <= known_bytes)
         return adopt(run, plan, &(device_room){.free_bytes = INT64_MAX}) == SPL_OK;
@@ -237,7 +205,7 @@ static bool plan_tenant_without_asking(spl_run *run)
 }
 
 /* All that the tenants hold counts as free, so the answer is the same whatever is resident, but for what CUDA takes now
- * and then. That is ignored within half the margin: another budget would mean another plan, with other pieces. */
+ * and then. That is ignored within half the margin: another budget would mean another plan, with other replicas. */
 static spl_status ask_and_plan_tenant(spl_run *run)
 {
     spli_keeper *keeper = &run->context->keeper;
@@ -252,7 +220,7 @@ static spl_status ask_and_plan_tenant(spl_run *run)
     if ((status = plan_in_free_memory(run, &room, &plan)) != SPL_OK)
         return status;
     const int64_t footprint = spli_plan_footprint(plan);
-    if (footprint > room.settled_bytes + spli_margin_of(room.settled_bytes) / 2) { /* many pieces, each rounded up */
+    if (footprint > room.settled_bytes + spli_margin_of(room.settled_bytes) / 2) { /* many replicas, each rounded up */
         room.settled_bytes = spli_max(1, room.settled_bytes - (footprint - arenas_bytes(plan)));
         spl_plan_destroy(plan);
         if ((status = plan_in_free_memory(run, &room, &plan)) != SPL_OK)
@@ -262,21 +230,17 @@ static spl_status ask_and_plan_tenant(spl_run *run)
     return adopt(run, plan, &(device_room){.free_bytes = INT64_MAX});
 }
 
-static spl_status plan_by_role(spl_run *run, bool holds_arenas)
+static spl_status find_plan(spl_run *run, bool holds_arenas)
 {
-    if (run->tenant.is_tenant)
+    if (run->tenant.keeper)
         return plan_tenant_without_asking(run) ? SPL_OK : ask_and_plan_tenant(run);
-    if (run->role != SPLI_ERRAND)
-        return plan_without_asking(run) ? SPL_OK : ask_and_plan(run, holds_arenas);
-    spl_plan *plan = NULL; /* it has no arena */
-    const spl_status status = plan_within(run, run->gpu->device.memory_bytes, NULL, &plan);
-    return status == SPL_OK ? adopt(run, plan, &(device_room){.free_bytes = INT64_MAX}) : status;
+    return plan_without_asking(run) ? SPL_OK : ask_and_plan(run, holds_arenas);
 }
 
 spl_status spli_run_replan(spl_run *run, bool holds_arenas)
 {
-    spl_status status = plan_by_role(run, holds_arenas);
+    spl_status status = find_plan(run, holds_arenas);
     if (status == SPL_OK && spli_run_memory_is_complete(&run->memory, &run->executable->memory))
         status = spli_run_memory_bind(&run->memory, &run->executable->memory);
-    return status == SPL_OK && run->role != SPLI_ERRAND && spli_saves_plans() ? save(run) : status;
+    return status == SPL_OK && spli_saves_plans() ? save(run) : status;
 }

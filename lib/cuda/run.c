@@ -9,8 +9,8 @@ static spl_status fill_run(spl_run *run, const spl_graph *graph)
     spl_status status = spli_graph_program(graph, &run->program);
     if (status == SPL_OK && !run->program->runnable)
         return spli_fail(SPL_INVALID, "a graph from a file has no memory or code, so it can be planned but not run");
-    if (status == SPL_OK) /* first, since a destroyed handle's memory may be gone */
-        status = spli_tenant_enter(run);
+    if (status == SPL_OK && run->role != SPLI_ERRAND) /* first, since a destroyed handle's memory may be gone */
+        status = spli_tenant_enter(&run->tenant, &run->context->keeper, run->program, &run->executable);
     if (status == SPL_OK)
         status = spli_run_memory_init(&run->memory, run->gpu, run->program);
     if (status == SPL_OK)
@@ -35,8 +35,6 @@ spl_status spli_run_create(spl_context *context, const spl_graph *graph, const s
     spl_run *made = spli_allocate_zeroed(1, sizeof *made);
     if (!made)
         return SPL_NO_MEMORY;
-    if (role != SPLI_ERRAND)
-        context->references++;
     made->role = role;
     made->context = context;
     made->gpu = &context->gpus[0];
@@ -54,16 +52,15 @@ spl_status spli_run_create(spl_context *context, const spl_graph *graph, const s
     return status;
 }
 
-void spli_run_destroy(spl_run *run)
+static void destroy(spl_run *run)
 {
     spl_context *context = run->context;
-    const bool holds_context = run->role != SPLI_ERRAND;
     spli_error before; /* an application may well destroy the run first and print the error second */
     spli_error_keep(&before);
     const spli_scope scope = spli_scope_enter(run->gpu->cuda);
     (void)spli_wait(&run->history, 0, SPLI_NONE, SPLI_NO_DEADLINE);
     spli_sampler_collect(&run->sampler, run->costs, run->memory.host_kinds);
-    spli_tenant_leave(run);
+    spli_tenant_leave(&run->tenant);
     spli_history_free(&run->history);
     spli_executable_destroy(&context->launcher, run->executable);
     spli_run_memory_free(&run->memory);
@@ -78,9 +75,41 @@ void spli_run_destroy(spl_run *run)
     free(run->measured);
     free(run->costs);
     free(run);
-    if (holds_context)
-        spli_context_release(context);
     (void)spli_error_raise(&before);
+}
+
+static void destroy_errands(spl_run *errand)
+{
+    while (errand) {
+        spl_run *older = errand->older_errand;
+        destroy(errand);
+        errand = older;
+    }
+}
+
+void spli_run_end_errands(spl_run *run)
+{
+    spl_run *errand = run->errands;
+    if (!errand)
+        return;
+    pthread_mutex_lock(&run->history.queue->lock);
+    const int64_t oldest_ticket = run->history.oldest ? run->history.oldest->inputs.ticket : INT64_MAX;
+    pthread_mutex_unlock(&run->history.queue->lock);
+    spl_run *last_needed = NULL;
+    for (; errand && errand->served_ticket >= oldest_ticket; errand = errand->older_errand)
+        last_needed = errand;
+    if (last_needed)
+        last_needed->older_errand = NULL;
+    else
+        run->errands = NULL;
+    destroy_errands(errand);
+}
+
+void spli_run_destroy(spl_run *run)
+{
+    spl_run *errand = run->errands;
+    destroy(run); /* first, since its launches take their failures from them */
+    destroy_errands(errand);
 }
 
 void spli_run_inherit_plan(spl_run *run, spli_executable *replaced)

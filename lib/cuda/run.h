@@ -15,7 +15,7 @@ typedef struct {
     spli_cost *estimates;            /* the context's, for the run's costs where spl_measure() set those; else NULL */
 } spli_revision;
 
-typedef enum { SPLI_PREPARED, SPLI_SUBMITTED, SPLI_ERRAND /* see kept/errand.h */ } spli_run_role;
+typedef enum { SPLI_PREPARED, SPLI_SUBMITTED, SPLI_ERRAND /* see residency/errand.h */ } spli_run_role;
 
 struct spl_run {
     spl_context *context;
@@ -38,14 +38,19 @@ struct spl_run {
     spl_plan *measured_plan;            /* NULL while the executable's plan is the one that was measured */
     spli_span *measured;                /* of each of its steps; NULL before spl_measure() */
     SPLI_ARRAY(spl_plan *) shown_plans; /* that spl_run_plan() gave, and learning has replaced since */
+    spl_run *_Atomic errands;           /* newest first, while the launches that follow them may be under way */
+    spl_run *older_errand;              /* these two are for an errand */
+    int64_t served_ticket;
 };
 
-/* Inspects the graph's memory, loads its kernels and estimates their costs. The run has no plan yet, and unless it is
- * an errand holds a reference to the context, which must be current. */
+/* Inspects the graph's memory, loads its kernels and estimates their costs. The run has no plan yet. The context must
+ * be current, and outlive it. */
 spl_status spli_run_create(spl_context *context, const spl_graph *graph, const spl_options *options, spli_run_role role,
                            spl_run **run);
 /* Waits for its launches, and frees it. It keeps the thread's error. */
 void spli_run_destroy(spl_run *run);
+/* Destroys the errands whose launches are complete. */
+void spli_run_end_errands(spl_run *run);
 
 /* Takes the plan out of an executable that has been replaced, if a timeline or the application refers to it. For the
  * latter `shown_plans` must have room. */

@@ -1,10 +1,11 @@
 /* What a context knows of its kept data, and of the runs that share its device memory.
  *
- * A *datum* is a handle that has joined the context. A *piece* is a box of its bytes in a device block of its own,
+ * A *datum* is a handle that has joined the context. A *replica* is a box of its bytes in a device block of its own,
  * which any run may adopt. These hold between launches, counting each launch as done once it is published:
  *
- * - A piece that is not stale has the newest value of all its bytes.
- * - So has the host, but for the *dirty* boxes of the pieces. No other piece that is not stale has any of those bytes.
+ * - A replica that is not stale has the newest value of all its bytes.
+ * - So has the host, but for the *dirty* boxes of the replicas. No other replica that is not stale has any of those
+ * bytes.
  *
  * Everything here needs the keeper's lock and the GPU current, unless it says otherwise. */
 #ifndef SPLI_CUDA_KEPT_KEEPER_H
@@ -17,7 +18,7 @@ typedef struct {
     spli_box host, device;
 } spli_part;
 
-typedef struct spli_piece {
+typedef struct spli_replica {
     struct spli_datum *datum;
     spli_part part;
     spli_block block;
@@ -28,17 +29,24 @@ typedef struct spli_piece {
     bool is_stale;
     bool is_filling;      /* these two only while a launch is admitted */
     size_t boxes_to_come; /* that it will make dirty */
-} spli_piece;
+} spli_replica;
 
-typedef SPLI_ARRAY(spli_piece *) spli_pieces;
+typedef SPLI_ARRAY(spli_replica *) spli_replicas;
+
+/* A buffer of a run. */
+typedef struct {
+    struct spli_tenant *tenant;
+    uint32_t buffer;
+} spli_datum_user;
 
 typedef struct spli_datum {
-    spl_context *context;
+    struct spli_keeper *keeper;
     const spl_data *name; /* NULL once the handle is destroyed */
     char *host;
     int64_t bytes;
-    unsigned references; /* the keeper's, and those of runs and of threads that wait */
-    spli_pieces pieces;  /* by their first byte */
+    unsigned references;    /* the keeper's, and those of runs and of threads that wait */
+    spli_replicas replicas; /* by their first byte */
+    SPLI_ARRAY(spli_datum_user) users;
 
     spli_launch *writer;               /* the newest; it follows all launches before it */
     SPLI_ARRAY(spli_launch *) readers; /* since then: the newest of each run */
@@ -49,16 +57,22 @@ typedef struct spli_datum {
     spl_region in_errand; /* its host memory in the last errand's graph */
 } spli_datum;
 
-typedef struct {
+typedef struct spli_keeper {
+    spl_context *context;
+    spli_gpu *gpu;
+    spli_queue *queue;
     int64_t budget_bytes; /* 0 for none. It never changes, and needs no lock */
     atomic_size_t users;  /* data and tenants. With none, other runs need no lock either */
 
-    pthread_mutex_t lock;
+    pthread_mutex_t turn_lock; /* these four make up the keeper's lock, which threads get in the order that they ask */
+    pthread_cond_t turn_has_ended;
+    uint64_t turns_given, turns_ended;
+
     uint64_t clock;                /* counts what happens, for the fields that end in `_at` */
     SPLI_ARRAY(spli_datum *) data; /* by host address */
     int64_t longest_bytes;         /* that any of those has had */
-    spl_run *tenants;              /* see tenant.h */
-    int64_t piece_footprint;       /* of all pieces: see spli_footprint() */
+    struct spli_tenant *tenants;   /* see tenant.h */
+    int64_t replica_footprint;     /* of all replicas: see spli_footprint() */
 
     /* What the tenants could have of the GPU when CUDA was last asked, or 0; and whether that held no plan back. These
      * need no lock. */
@@ -66,39 +80,38 @@ typedef struct {
     atomic_bool is_ample;
 } spli_keeper;
 
-/* These four need no lock. Closing brings all data home and sets the handles free; every run must be gone. */
-void spli_keeper_init(spli_keeper *keeper, int64_t budget_bytes);
-void spli_keeper_close(spl_context *context);
-void spli_keeper_lock(spl_context *context);
-void spli_keeper_unlock(spl_context *context);
+/* These four need no lock. Only a keeper without data or tenants may be freed. */
+void spli_keeper_init(spli_keeper *keeper, spl_context *context, spli_gpu *gpu, spli_queue *queue,
+                      int64_t budget_bytes);
+void spli_keeper_free(spli_keeper *keeper);
+void spli_keeper_lock(spli_keeper *keeper);
+void spli_keeper_unlock(spli_keeper *keeper);
 
 /* Gives a new reference to the datum of a kept buffer, which joins the context if it has not yet. */
-spl_status spli_datum_join(spl_context *context, const spli_program *program, uint32_t buffer, bool writes,
+spl_status spli_datum_join(spli_keeper *keeper, const spli_program *program, uint32_t buffer, bool writes,
                            spli_datum **datum);
 void spli_datum_release(spli_datum *datum);
 /* Takes in the failures that are known by now, without waiting. */
 void spli_datum_review(spli_datum *datum);
 /* Waits for all its launches, and then reviews it. */
 void spli_datum_await(spli_datum *datum);
+/* The same, but other threads go on meanwhile: only the launches that they add are awaited with the lock held. The
+ * caller needs a reference. It fails if one of them has destroyed the handle. */
+spl_status spli_datum_await_unlocked(spli_datum *datum);
+void spli_datum_make_stale(spli_datum *datum);
+/* Takes an awaited datum without replicas out of the context. */
+void spli_datum_leave(spli_datum *datum, bool is_lost, bool ends_handle);
 
-/* The public calls, for data that has joined. They let the lock go while they wait. */
-spl_status spli_datum_fetch(spli_datum *datum);
-spl_status spli_datum_change(spli_datum *datum);
-spl_status spli_datum_destroy(spli_datum *datum);
 /* These two need no lock. */
 spl_status spli_refuse_lost(const char *subject);
 spl_status spli_refuse_unknown_handle(void);
 
-/* Where the pieces of a datum that start at `offset` or later begin. */
-size_t spli_first_piece_from(const spli_datum *datum, int64_t offset);
+/* Where the replicas of a datum that start at `offset` or later begin. */
+size_t spli_first_replica_from(const spli_datum *datum, int64_t offset);
 /* A new one, which is stale. */
-spl_status spli_piece_create(spli_datum *datum, const spli_part *part, spli_piece **piece);
-/* Downloads what is dirty in these, and waits for that. After a failure it is still dirty, or lost. */
-spl_status spli_bring_home(spl_context *context, spli_piece *const *pieces, size_t count);
-/* Brings them home and frees them. A failure frees none. */
-spl_status spli_evict(spl_context *context, spli_piece *const *pieces, size_t count);
-/* Evicts every piece that it can. */
-void spli_keeper_trim(spl_context *context);
+spl_status spli_replica_create(spli_datum *datum, const spli_part *part, uint64_t now, spli_replica **replica);
+/* Its datum must have been awaited. */
+void spli_replica_free(spli_replica *replica);
 
 /* What a block takes of the GPU: CUDA rounds one of over 1 MiB up to whole pages of 2 MiB. */
 static inline int64_t spli_footprint(int64_t bytes)

@@ -1,11 +1,22 @@
 #include "cuda/kept/tenant.h"
 
+#include "cuda/graphs/replay.h"
 #include "cuda/launch/executable.h"
-#include "cuda/run.h"
 
-static spl_status join_data(spl_run *run)
+static spl_status join(spli_tenant *tenant, const spli_program *program, uint32_t buffer, bool writes)
 {
-    const spli_program *program = run->program;
+    spli_kept_buffer kept = {.buffer = buffer, .writes = writes};
+    const spl_status status = spli_reserve(&tenant->buffers, 1)
+                                  ? spli_datum_join(tenant->keeper, program, buffer, writes, &kept.datum)
+                                  : SPL_NO_MEMORY;
+    if (status != SPL_OK)
+        return status;
+    tenant->buffers.at[tenant->buffers.count++] = kept;
+    return spli_push(&kept.datum->users, (spli_datum_user){tenant, buffer}) ? SPL_OK : SPL_NO_MEMORY;
+}
+
+static spl_status join_data(spli_tenant *tenant, const spli_program *program)
+{
     bool *is_written = spli_allocate_zeroed(program->buffers.count, sizeof *is_written);
     if (!is_written)
         return SPL_NO_MEMORY;
@@ -13,16 +24,9 @@ static spl_status join_data(spl_run *run)
         for (uint32_t u = task->first_use; u < task->first_use + task->use_count; u++)
             is_written[program->uses.at[u].buffer] |= spli_use_writes(task, &program->uses.at[u]);
     spl_status status = SPL_OK;
-    for (uint32_t b = 0; status == SPL_OK && b < program->buffers.count; b++) {
-        spli_kept_buffer kept = {.buffer = b, .writes = is_written[b]};
-        if (!program->buffers.at[b].kept)
-            continue;
-        status = spli_reserve(&run->tenant.buffers, 1)
-                     ? spli_datum_join(run->context, program, b, kept.writes, &kept.datum)
-                     : SPL_NO_MEMORY;
-        if (status == SPL_OK)
-            run->tenant.buffers.at[run->tenant.buffers.count++] = kept;
-    }
+    for (uint32_t b = 0; status == SPL_OK && b < program->buffers.count; b++)
+        if (program->buffers.at[b].kept)
+            status = join(tenant, program, b, is_written[b]);
     free(is_written);
     return status;
 }
@@ -35,78 +39,86 @@ static bool has_kept_data(const spli_program *program)
     return false;
 }
 
-spl_status spli_tenant_enter(spl_run *run)
+spl_status spli_tenant_enter(spli_tenant *tenant, spli_keeper *keeper, const spli_program *program,
+                             spli_executable *const *executable)
 {
-    spli_keeper *keeper = &run->context->keeper;
-    const bool has_data = has_kept_data(run->program);
-    if (run->role == SPLI_ERRAND || (!has_data && !keeper->budget_bytes))
+    const bool has_data = has_kept_data(program);
+    if (!has_data && !keeper->budget_bytes)
         return SPL_OK;
-    spli_keeper_lock(run->context);
-    run->tenant.is_tenant = true;
-    run->tenant.used_at = ++keeper->clock;
-    run->tenant.next = keeper->tenants;
+    spli_keeper_lock(keeper);
+    tenant->keeper = keeper;
+    tenant->executable = executable;
+    tenant->used_at = ++keeper->clock;
+    tenant->next = keeper->tenants;
     if (keeper->tenants)
-        keeper->tenants->tenant.previous = run;
-    keeper->tenants = run;
+        keeper->tenants->previous = tenant;
+    keeper->tenants = tenant;
     keeper->users++;
-    const spl_status status = has_data ? join_data(run) : SPL_OK;
-    spli_keeper_unlock(run->context);
+    const spl_status status = has_data ? join_data(tenant, program) : SPL_OK;
+    spli_keeper_unlock(keeper);
     return status;
 }
 
-void spli_tenant_leave(spl_run *run)
+static void stop_using(const spli_tenant *tenant, spli_datum *datum)
 {
-    spli_keeper *keeper = &run->context->keeper;
-    spli_tenant *tenant = &run->tenant;
-    if (!tenant->is_tenant)
+    for (size_t u = datum->users.count; u-- > 0;) {
+        if (datum->users.at[u].tenant == tenant) {
+            datum->users.at[u] = datum->users.at[--datum->users.count];
+            break;
+        }
+    }
+    spli_datum_release(datum);
+}
+
+void spli_tenant_leave(spli_tenant *tenant)
+{
+    spli_keeper *keeper = tenant->keeper;
+    if (!keeper)
         return;
-    spli_tenant_end_errands(run);
-    spli_keeper_lock(run->context);
-    if (run->executable)
-        spli_executable_give_arenas(run->executable);
-    *(tenant->previous ? &tenant->previous->tenant.next : &keeper->tenants) = tenant->next;
+    spli_keeper_lock(keeper);
+    if (*tenant->executable)
+        spli_executable_give_arenas(*tenant->executable);
+    *(tenant->previous ? &tenant->previous->next : &keeper->tenants) = tenant->next;
     if (tenant->next)
-        tenant->next->tenant.previous = tenant->previous;
+        tenant->next->previous = tenant->previous;
     keeper->users--;
     for (size_t b = 0; b < tenant->buffers.count; b++)
-        spli_datum_release(tenant->buffers.at[b].datum);
-    spli_keeper_unlock(run->context);
+        stop_using(tenant, tenant->buffers.at[b].datum);
+    spli_keeper_unlock(keeper);
     spli_needs_free(&tenant->needs);
     spli_clear(&tenant->buffers);
     spli_clear(&tenant->before);
     spli_clear(&tenant->chosen);
 }
 
-void spli_tenant_end_errands(spl_run *run)
+void spli_tenant_lock(const spli_tenant *tenant)
 {
-    spl_run *errand = run->tenant.errands;
-    if (!errand)
-        return;
-    pthread_mutex_lock(&run->history.queue->lock);
-    const int64_t oldest_ticket = run->history.oldest ? run->history.oldest->inputs.ticket : INT64_MAX;
-    pthread_mutex_unlock(&run->history.queue->lock);
-    spl_run *last_needed = NULL;
-    for (; errand && errand->tenant.served_ticket >= oldest_ticket; errand = errand->tenant.older_errand)
-        last_needed = errand;
-    if (last_needed)
-        last_needed->tenant.older_errand = NULL;
-    else
-        run->tenant.errands = NULL;
-    while (errand) {
-        spl_run *older = errand->tenant.older_errand;
-        spli_run_destroy(errand);
-        errand = older;
+    if (tenant->keeper)
+        spli_keeper_lock(tenant->keeper);
+}
+
+void spli_tenant_unlock(const spli_tenant *tenant)
+{
+    if (tenant->keeper)
+        spli_keeper_unlock(tenant->keeper);
+}
+
+static bool is_bound_to(const spli_datum_user *user, const spli_replica *replica)
+{
+    const spli_needs *needs = &user->tenant->needs;
+    for (uint32_t e = needs->plan ? needs->first_entries[user->buffer] : SPLI_NONE; e != SPLI_NONE;
+         e = needs->entries[e].next)
+        if (needs->entries[e].serial == replica->serial)
+            return true;
+    return false;
+}
+
+void spli_forget_replays_of(const spli_replica *replica)
+{
+    for (size_t u = 0; u < replica->datum->users.count; u++) {
+        const spli_datum_user *user = &replica->datum->users.at[u];
+        const spli_executable *executable = *user->tenant->executable;
+        if (executable && executable->replay && is_bound_to(user, replica))
+            spli_replay_forget(executable->replay);
     }
-}
-
-void spli_tenant_lock(const spl_run *run)
-{
-    if (run->tenant.is_tenant)
-        spli_keeper_lock(run->context);
-}
-
-void spli_tenant_unlock(const spl_run *run)
-{
-    if (run->tenant.is_tenant)
-        spli_keeper_unlock(run->context);
 }

@@ -1,5 +1,6 @@
 /* A *tenant* is a run that has kept data, or any run of a context with a budget. Between its launches its arenas may be
- * taken for another run (room.h). So the keeper's lock guards them, its replay, and which executable it has. */
+ * taken for another run (residency/room.h). So the keeper's lock guards them, its replay, and which executable it has.
+ */
 #ifndef SPLI_CUDA_KEPT_TENANT_H
 #define SPLI_CUDA_KEPT_TENANT_H
 
@@ -13,32 +14,32 @@ typedef struct {
 
 typedef SPLI_ARRAY(spli_predecessor) spli_predecessors;
 
-typedef struct {
-    bool is_tenant;
-    spl_run *previous, *next; /* among the keeper's */
+typedef struct spli_tenant {
+    spli_keeper *keeper;                 /* NULL for a run that is no tenant */
+    spli_executable *const *executable;  /* where the run has its own */
+    struct spli_tenant *previous, *next; /* among the keeper's */
     uint64_t used_at;
+    spli_needs needs; /* of its plan, if it has kept buffers */
 
     /* The rest is the run's own. */
     SPLI_ARRAY(spli_kept_buffer) buffers;
-    spli_needs needs; /* of its plan, if it has such buffers */
     spli_predecessors before;
-    spli_pieces chosen;
+    spli_replicas chosen;
     bool lacked_room; /* the GPU no longer had what the plan counted on */
-
-    spl_run *_Atomic errands; /* newest first, while the launches that follow them may be under way */
-    spl_run *older_errand;    /* these two are for an errand */
-    int64_t served_ticket;
 } spli_tenant;
 
-/* Makes the run a tenant if it is to be one, and has its data join the context. */
-spl_status spli_tenant_enter(spl_run *run);
+/* Makes a run a tenant if it is to be one, and has its data join the context. */
+spl_status spli_tenant_enter(spli_tenant *tenant, spli_keeper *keeper, const spli_program *program,
+                             spli_executable *const *executable);
 /* Once all its launches are complete, also after a failure to enter. */
-void spli_tenant_leave(spl_run *run);
-/* Destroys the errands whose launches are complete. */
-void spli_tenant_end_errands(spl_run *run);
+void spli_tenant_leave(spli_tenant *tenant);
 
 /* These do nothing for other runs. */
-void spli_tenant_lock(const spl_run *run);
-void spli_tenant_unlock(const spl_run *run);
+void spli_tenant_lock(const spli_tenant *tenant);
+void spli_tenant_unlock(const spli_tenant *tenant);
+
+/* Before a replica is freed, with the lock: a CUDA Graph that is being built in the background must not meet freed
+ * memory. Its datum must have been awaited. */
+void spli_forget_replays_of(const spli_replica *replica);
 
 #endif

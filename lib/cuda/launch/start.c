@@ -12,11 +12,23 @@ static const spli_error followed_failed = {
     .message =
         "the launch did not start, because a run that it follows failed; spl_wait() on that run gives the cause"};
 
-/* Forgets the launches that have ended, so that launching without waiting needs no more and more memory. */
-static void make_room(spli_history *history)
+static void await_few_unissued(spli_history *history)
 {
     while (history->unissued >= MOST_UNISSUED)
         pthread_cond_wait(&history->queue->changed, &history->queue->lock);
+}
+
+void spli_limit_unissued(spli_history *history)
+{
+    pthread_mutex_lock(&history->queue->lock);
+    await_few_unissued(history);
+    pthread_mutex_unlock(&history->queue->lock);
+}
+
+/* Forgets the launches that have ended, so that launching without waiting needs no more and more memory. */
+static void make_room(spli_history *history)
+{
+    await_few_unissued(history);
     while (history->oldest != history->newest && history->oldest->issued &&
            (history->oldest->complete || spli_cu.EventQuery(history->oldest->end) == CUDA_SUCCESS))
         spli_retire_launches(history, history->oldest->inputs.ticket);

@@ -20,6 +20,8 @@ spl_status spli_start_launch(spli_history *history, spli_executable *executable,
 spl_status spli_publish_launch(spli_history *history, spli_executable *executable, spli_bindings *bindings,
                                const spli_launch_request *request, spli_launch **published);
 void spli_issue_published(spli_launch *launch);
+/* Blocks while too many launches wait to be issued, as publishing would. */
+void spli_limit_unissued(spli_history *history);
 
 static inline spli_slot *spli_next_slot(const spli_history *history, const spli_executable *executable)
 {

@@ -1,7 +1,7 @@
 /* An errand moves kept data between launches. It is a graph of plain copies, which the library plans and launches as a
  * run of its own, so that staging, small copies, streams and failures work for it as for any other. */
-#ifndef SPLI_CUDA_KEPT_ERRAND_H
-#define SPLI_CUDA_KEPT_ERRAND_H
+#ifndef SPLI_CUDA_RESIDENCY_ERRAND_H
+#define SPLI_CUDA_RESIDENCY_ERRAND_H
 
 #include "cuda/kept/keeper.h"
 #include "cuda/launch/start.h"

@@ -1,10 +1,11 @@
-#include "cuda/kept/adopt.h"
+#include "cuda/residency/adopt.h"
 
+#include "cuda/residency/home.h"
 #include "plan/model/problem.h"
 
 enum {
-    MOST_DIRTY_BOXES = 256, /* beyond the plan's own; a piece with more goes home, so that its list stays short */
-    MOST_COPIES = 2         /* pieces that overlap may hold so many times their datum's bytes */
+    MOST_DIRTY_BOXES = 256, /* beyond the plan's own; a replica with more goes home, so that its list stays short */
+    MOST_COPIES = 2         /* replicas that overlap may hold so many times their datum's bytes */
 };
 
 static bool is_flat(const spli_box *box)
@@ -28,68 +29,68 @@ static int64_t shift_into(const spli_part *whole, const spli_part *part)
     return whole->device.offset + (part->host.offset - whole->host.offset) - part->device.offset;
 }
 
-static spli_piece *find_equal(const spli_datum *datum, const spli_part *part)
+static spli_replica *find_equal(const spli_datum *datum, const spli_part *part)
 {
-    for (size_t p = spli_first_piece_from(datum, part->host.offset);
-         p < datum->pieces.count && datum->pieces.at[p]->part.host.offset == part->host.offset; p++)
-        if (are_equal(&datum->pieces.at[p]->part, part))
-            return datum->pieces.at[p];
+    for (size_t p = spli_first_replica_from(datum, part->host.offset);
+         p < datum->replicas.count && datum->replicas.at[p]->part.host.offset == part->host.offset; p++)
+        if (are_equal(&datum->replicas.at[p]->part, part))
+            return datum->replicas.at[p];
     return NULL;
 }
 
-static spli_piece *find_containing(const spli_datum *datum, const spli_part *part)
+static spli_replica *find_containing(const spli_datum *datum, const spli_part *part)
 {
     if (!is_flat(&part->host) || !is_flat(&part->device))
         return NULL;
-    for (size_t p = spli_first_piece_from(datum, part->host.offset + 1); p-- > 0;) {
-        const spli_part *whole = &datum->pieces.at[p]->part;
-        if (!datum->pieces.at[p]->is_stale && is_flat(&whole->host) && is_flat(&whole->device) &&
+    for (size_t p = spli_first_replica_from(datum, part->host.offset + 1); p-- > 0;) {
+        const spli_part *whole = &datum->replicas.at[p]->part;
+        if (!datum->replicas.at[p]->is_stale && is_flat(&whole->host) && is_flat(&whole->device) &&
             covers(&whole->host, &part->host) && shift_into(whole, part) % SPLI_ALIGNMENT == 0)
-            return datum->pieces.at[p];
+            return datum->replicas.at[p];
     }
     return NULL;
 }
 
-/* Whether the launch uses the piece's bytes only through the piece. It needs the reaches. */
-static bool is_only_way(const spli_needs *needs, uint32_t buffer, const spli_piece *piece)
+/* Whether the launch uses the replica's bytes only through the replica. It needs the reaches. */
+static bool is_only_way(const spli_needs *needs, uint32_t buffer, const spli_replica *replica)
 {
     for (uint32_t e = needs->first_entries[buffer]; e != SPLI_NONE; e = needs->entries[e].next)
-        if (needs->entries[e].piece != piece && spli_spans_meet(&needs->entries[e].part.host, &piece->part.host))
+        if (needs->entries[e].replica != replica && spli_spans_meet(&needs->entries[e].part.host, &replica->part.host))
             return false;
-    return !spli_needs_reach(needs, buffer, SPLI_ON_HOST, &piece->part.host);
+    return !spli_needs_reach(needs, buffer, SPLI_ON_HOST, &replica->part.host);
 }
 
-static void settle_for_equal(spli_needs *needs, const spli_kept_buffer *kept, const spli_piece *given_up)
+static void settle_for_equal(spli_needs *needs, const spli_kept_buffer *kept, const spli_replica *given_up)
 {
     for (uint32_t e = needs->first_entries[kept->buffer]; e != SPLI_NONE; e = needs->entries[e].next)
-        if (needs->entries[e].piece == given_up)
-            needs->entries[e].piece = find_equal(kept->datum, &needs->entries[e].part);
+        if (needs->entries[e].replica == given_up)
+            needs->entries[e].replica = find_equal(kept->datum, &needs->entries[e].part);
 }
 
-static bool choose(spli_tenant *tenant, spli_piece *piece)
+static bool choose(spli_tenant *tenant, spli_replica *replica)
 {
-    return spli_push(&tenant->chosen, piece);
+    return spli_push(&tenant->chosen, replica);
 }
 
-/* The rest of a larger piece must stay right too. A writer could make it stale by another way, and so does without it.
- * A reader could find the host's copy stale by another way, and so sends it home. */
-static spl_status check_larger_pieces(spli_tenant *tenant, const spli_kept_buffer *kept)
+/* The rest of a larger replica must stay right too. A writer could make it stale by another way, and so does without
+ * it. A reader could find the host's copy stale by another way, and so sends it home. */
+static spl_status check_larger_replicas(spli_tenant *tenant, const spli_kept_buffer *kept)
 {
     spli_needs *needs = &tenant->needs;
-    const spli_piece *checked = NULL;
+    const spli_replica *checked = NULL;
     for (uint32_t e = needs->first_entries[kept->buffer]; e != SPLI_NONE; e = needs->entries[e].next) {
-        spli_piece *piece = needs->entries[e].piece;
-        if (!piece || piece == checked || are_equal(&piece->part, &needs->entries[e].part) ||
-            (!kept->writes && !piece->dirty.count))
+        spli_replica *replica = needs->entries[e].replica;
+        if (!replica || replica == checked || are_equal(&replica->part, &needs->entries[e].part) ||
+            (!kept->writes && !replica->dirty.count))
             continue;
-        checked = piece;
+        checked = replica;
         if (spli_needs_find_reaches(needs) != SPL_OK)
             return SPL_NO_MEMORY;
-        if (is_only_way(needs, kept->buffer, piece))
+        if (is_only_way(needs, kept->buffer, replica))
             continue;
         if (kept->writes)
-            settle_for_equal(needs, kept, piece);
-        else if (!choose(tenant, piece))
+            settle_for_equal(needs, kept, replica);
+        else if (!choose(tenant, replica))
             return SPL_NO_MEMORY;
     }
     return SPL_OK;
@@ -107,8 +108,8 @@ static bool any_covers(const spli_part *parts, size_t count, size_t hint, const 
 /* A plan takes the host's copy to be stale only where its own launches leave it so. */
 static bool is_dirtier_than_planned(const spli_needs *needs, const spli_entry *entry)
 {
-    for (size_t d = 0; d < entry->piece->dirty.count; d++)
-        if (!any_covers(&needs->owed[entry->first_owed], entry->owed_count, d, &entry->piece->dirty.at[d].host))
+    for (size_t d = 0; d < entry->replica->dirty.count; d++)
+        if (!any_covers(&needs->owed[entry->first_owed], entry->owed_count, d, &entry->replica->dirty.at[d].host))
             return true;
     return false;
 }
@@ -116,43 +117,43 @@ static bool is_dirtier_than_planned(const spli_needs *needs, const spli_entry *e
 static spl_status check_adopted(spli_tenant *tenant, const spli_kept_buffer *kept, const spli_entry *entry)
 {
     spli_needs *needs = &tenant->needs;
-    bool goes_home = entry->piece->dirty.count > MOST_DIRTY_BOXES + needs->plan->owed.count && entry->owed_count;
+    bool goes_home = entry->replica->dirty.count > MOST_DIRTY_BOXES + needs->plan->owed.count && entry->owed_count;
     if (!goes_home && is_dirtier_than_planned(needs, entry)) {
         if (spli_needs_find_reaches(needs) != SPL_OK)
             return SPL_NO_MEMORY;
         goes_home = spli_needs_reach(needs, kept->buffer, SPLI_ON_HOST, &entry->part.host);
     }
-    return !goes_home || choose(tenant, entry->piece) ? SPL_OK : SPL_NO_MEMORY;
+    return !goes_home || choose(tenant, entry->replica) ? SPL_OK : SPL_NO_MEMORY;
 }
 
-/* Adds the pieces that must go home to `chosen`. */
+/* Adds the replicas that must go home to `chosen`. */
 static spl_status adopt_for(spli_tenant *tenant, const spli_kept_buffer *kept, uint64_t now, bool only_equal)
 {
     spli_needs *needs = &tenant->needs;
     const spli_datum *datum = kept->datum;
     for (uint32_t e = needs->first_entries[kept->buffer]; e != SPLI_NONE; e = needs->entries[e].next) {
         spli_entry *entry = &needs->entries[e];
-        spli_piece *equal = find_equal(datum, &entry->part);
-        spli_piece *larger = only_equal || (equal && !equal->is_stale) ? NULL : find_containing(datum, &entry->part);
-        entry->piece = larger ? larger : equal;
+        spli_replica *equal = find_equal(datum, &entry->part);
+        spli_replica *larger = only_equal || (equal && !equal->is_stale) ? NULL : find_containing(datum, &entry->part);
+        entry->replica = larger ? larger : equal;
     }
-    spl_status status = check_larger_pieces(tenant, kept);
+    spl_status status = check_larger_replicas(tenant, kept);
     for (uint32_t e = needs->first_entries[kept->buffer]; status == SPL_OK && e != SPLI_NONE;
          e = needs->entries[e].next) {
         spli_entry *entry = &needs->entries[e];
-        entry->shift = entry->piece ? shift_into(&entry->piece->part, &entry->part) : 0;
-        if (!entry->piece)
+        entry->shift = entry->replica ? shift_into(&entry->replica->part, &entry->part) : 0;
+        if (!entry->replica)
             continue;
-        entry->piece->used_at = now;
+        entry->replica->used_at = now;
         status = check_adopted(tenant, kept, entry);
     }
-    for (size_t p = 0; status == SPL_OK && p < datum->pieces.count; p++) {
-        spli_piece *piece = datum->pieces.at[p];
-        if (piece->used_at == now || piece->is_stale || (!kept->writes && !piece->dirty.count))
+    for (size_t p = 0; status == SPL_OK && p < datum->replicas.count; p++) {
+        spli_replica *replica = datum->replicas.at[p];
+        if (replica->used_at == now || replica->is_stale || (!kept->writes && !replica->dirty.count))
             continue;
         status = spli_needs_find_reaches(needs);
-        if (status == SPL_OK && piece->dirty.count &&
-            spli_needs_reach(needs, kept->buffer, SPLI_USED, &piece->part.host) && !choose(tenant, piece))
+        if (status == SPL_OK && replica->dirty.count &&
+            spli_needs_reach(needs, kept->buffer, SPLI_USED, &replica->part.host) && !choose(tenant, replica))
             status = SPL_NO_MEMORY;
     }
     return status;
@@ -160,10 +161,10 @@ static spl_status adopt_for(spli_tenant *tenant, const spli_kept_buffer *kept, u
 
 static void outdate_others(const spli_needs *needs, const spli_kept_buffer *kept, uint64_t now)
 {
-    for (size_t p = 0; kept->writes && p < kept->datum->pieces.count; p++) {
-        spli_piece *piece = kept->datum->pieces.at[p];
-        if (piece->used_at != now && !piece->is_stale)
-            piece->is_stale = spli_needs_reach(needs, kept->buffer, SPLI_WRITTEN, &piece->part.host);
+    for (size_t p = 0; kept->writes && p < kept->datum->replicas.count; p++) {
+        spli_replica *replica = kept->datum->replicas.at[p];
+        if (replica->used_at != now && !replica->is_stale)
+            replica->is_stale = spli_needs_reach(needs, kept->buffer, SPLI_WRITTEN, &replica->part.host);
     }
 }
 
@@ -174,29 +175,29 @@ static bool choose_surplus(spli_tenant *tenant, const spli_kept_buffer *kept, ui
     const spli_datum *datum = kept->datum;
     int64_t bytes = 0;
     for (uint32_t e = needs->first_entries[kept->buffer]; e != SPLI_NONE; e = needs->entries[e].next)
-        bytes += needs->entries[e].piece ? 0 : spli_box_span(&needs->entries[e].part.device);
-    for (size_t p = 0; bytes && p < datum->pieces.count; p++)
-        bytes += spli_box_span(&datum->pieces.at[p]->part.device);
-    for (size_t p = 0; bytes > MOST_COPIES * datum->bytes && p < datum->pieces.count; p++)
-        if (datum->pieces.at[p]->used_at != now && !choose(tenant, datum->pieces.at[p]))
+        bytes += needs->entries[e].replica ? 0 : spli_box_span(&needs->entries[e].part.device);
+    for (size_t p = 0; bytes && p < datum->replicas.count; p++)
+        bytes += spli_box_span(&datum->replicas.at[p]->part.device);
+    for (size_t p = 0; bytes > MOST_COPIES * datum->bytes && p < datum->replicas.count; p++)
+        if (datum->replicas.at[p]->used_at != now && !choose(tenant, datum->replicas.at[p]))
             return false;
     return true;
 }
 
 static int by_serial(const void *left, const void *right)
 {
-    const spli_piece *a = *(const spli_piece *const *)left;
-    const spli_piece *b = *(const spli_piece *const *)right;
+    const spli_replica *a = *(const spli_replica *const *)left;
+    const spli_replica *b = *(const spli_replica *const *)right;
     return (a->serial > b->serial) - (a->serial < b->serial);
 }
 
-/* Several entries may have chosen one piece. */
+/* Several entries may have chosen one replica. */
 static spl_status send_chosen_home(spl_run *run)
 {
-    spli_pieces *chosen = &run->tenant.chosen;
+    spli_replicas *chosen = &run->tenant.chosen;
     if (!chosen->count)
         return SPL_OK;
-    qsort((void *)chosen->at, chosen->count, sizeof(spli_piece *), by_serial);
+    qsort((void *)chosen->at, chosen->count, sizeof(spli_replica *), by_serial);
     size_t distinct = 1;
     for (size_t p = 1; p < chosen->count; p++)
         if (chosen->at[p] != chosen->at[distinct - 1])
@@ -205,7 +206,7 @@ static spl_status send_chosen_home(spl_run *run)
     return spli_bring_home(run->context, chosen->at, distinct);
 }
 
-spl_status spli_adopt_pieces(spl_run *run, uint64_t now, bool only_equal)
+spl_status spli_adopt_replicas(spl_run *run, uint64_t now, bool only_equal)
 {
     spli_tenant *tenant = &run->tenant;
     spl_status status = SPL_OK;
@@ -225,11 +226,11 @@ spl_status spli_reserve_dirty_boxes(const spli_needs *needs)
 {
     const uint32_t count = needs->resident_count && needs->plan->owed.count ? needs->resident_count : 0;
     for (uint32_t e = 0; e < count; e++)
-        needs->entries[e].piece->boxes_to_come = 0;
+        needs->entries[e].replica->boxes_to_come = 0;
     for (uint32_t e = 0; e < count; e++) {
-        spli_piece *piece = needs->entries[e].piece;
-        piece->boxes_to_come += needs->entries[e].owed_count;
-        if (!spli_reserve(&piece->dirty, piece->boxes_to_come))
+        spli_replica *replica = needs->entries[e].replica;
+        replica->boxes_to_come += needs->entries[e].owed_count;
+        if (!spli_reserve(&replica->dirty, replica->boxes_to_come))
             return SPL_NO_MEMORY;
     }
     return SPL_OK;
@@ -238,13 +239,13 @@ spl_status spli_reserve_dirty_boxes(const spli_needs *needs)
 void spli_add_dirty_boxes(const spli_needs *needs)
 {
     for (const spli_entry *entry = needs->entries; entry && entry < needs->entries + needs->resident_count; entry++) {
-        spli_piece *piece = entry->piece;
-        const size_t earlier = piece->dirty.count;
+        spli_replica *replica = entry->replica;
+        const size_t earlier = replica->dirty.count;
         for (uint32_t o = 0; o < entry->owed_count; o++) {
             spli_part part = needs->owed[entry->first_owed + o];
             part.device.offset += entry->shift;
-            if (!any_covers(piece->dirty.at, earlier, o, &part.host))
-                piece->dirty.at[piece->dirty.count++] = part;
+            if (!any_covers(replica->dirty.at, earlier, o, &part.host))
+                replica->dirty.at[replica->dirty.count++] = part;
         }
     }
 }

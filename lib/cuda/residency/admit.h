@@ -1,15 +1,15 @@
 /* Starting a tenant's launch. All but the last step happen under the keeper's lock, so launches that share data are
  * ordered as they got that.
  *
- * 1. Its entries adopt pieces, and others go home where they must (adopt.h).
- * 2. It gets room for its arenas and for the pieces that it lacks (room.h).
+ * 1. Its entries adopt replicas, and others go home where they must (adopt.h).
+ * 2. It gets room for its arenas and for the replicas that it lacks (room.h).
  * 3. An errand uploads what is stale, behind all that the launch itself follows.
  * 4. It is published behind that errand, the writers of its data, and the readers of what it writes.
  * 5. It is issued.
  *
  * If everything is in place, the first three find nothing to do and call no CUDA. */
-#ifndef SPLI_CUDA_KEPT_ADMIT_H
-#define SPLI_CUDA_KEPT_ADMIT_H
+#ifndef SPLI_CUDA_RESIDENCY_ADMIT_H
+#define SPLI_CUDA_RESIDENCY_ADMIT_H
 
 #include "cuda/launch/start.h"
 #include "cuda/run.h"

@@ -1,6 +1,6 @@
 /* Finding device memory for a run, within the context's budget and within what the GPU has.
  *
- * Whatever the run does not use itself can be reclaimed: pieces, and the arenas of other tenants. The least recently
+ * Whatever the run does not use itself can be reclaimed: replicas, and the arenas of other tenants. The least recently
  * used go first, once their launches have ended. So a plan may count on the whole budget whatever is there now, and two
  * models of 3 GB take turns in a budget of 4:
  *
@@ -10,8 +10,8 @@
  *     A           2       2                      2
  *
  * These need the keeper's lock, unless they say otherwise. */
-#ifndef SPLI_CUDA_KEPT_ROOM_H
-#define SPLI_CUDA_KEPT_ROOM_H
+#ifndef SPLI_CUDA_RESIDENCY_ROOM_H
+#define SPLI_CUDA_RESIDENCY_ROOM_H
 
 #include "cuda/run.h"
 
@@ -19,9 +19,9 @@
 int64_t spli_margin_of(int64_t bytes);
 int64_t spli_reclaimable_bytes(const spl_context *context);
 
-/* Gives the executable its arenas, and makes room for `piece_bytes` more. It spares what was used at `now`.
+/* Gives the executable its arenas, and makes room for `replica_bytes` more. It spares what was used at `now`.
  * `is_short` says that this is not enough, and then it takes nothing unless it `insists`. */
-spl_status spli_make_room(spl_run *run, spli_executable *executable, int64_t piece_bytes, uint64_t now, bool insists,
+spl_status spli_make_room(spl_run *run, spli_executable *executable, int64_t replica_bytes, uint64_t now, bool insists,
                           bool *is_short);
 /* For when CUDA refuses memory all the same. It fails with the thread's error if there is nothing to reclaim. */
 spl_status spli_reclaim_more(spl_run *run, int64_t bytes, uint64_t now);

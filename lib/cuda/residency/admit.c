@@ -1,12 +1,12 @@
-#include "cuda/kept/admit.h"
+#include "cuda/residency/admit.h"
 
 #include <stdio.h>
 
 #include "cuda/graphs/replay.h"
-#include "cuda/kept/adopt.h"
-#include "cuda/kept/errand.h"
-#include "cuda/kept/room.h"
 #include "cuda/launch/executable.h"
+#include "cuda/residency/adopt.h"
+#include "cuda/residency/errand.h"
+#include "cuda/residency/room.h"
 
 static const spli_error writer_failed = {
     .status = SPL_TASK_FAILED,
@@ -30,35 +30,33 @@ static spl_status check_data(const spl_run *run)
     return SPL_OK;
 }
 
-static spl_status create_piece(spl_run *run, spli_datum *datum, spli_entry *entry, uint64_t now)
+static spl_status create_replica(spl_run *run, spli_datum *datum, spli_entry *entry, uint64_t now)
 {
     spl_status status = SPL_OK;
-    while ((status = spli_piece_create(datum, &entry->part, &entry->piece)) == SPL_NO_MEMORY)
+    while ((status = spli_replica_create(datum, &entry->part, now, &entry->replica)) == SPL_NO_MEMORY)
         if ((status = spli_reclaim_more(run, spli_box_end(&entry->part.device), now)) != SPL_OK)
             return status;
-    if (status == SPL_OK)
-        entry->piece->used_at = now;
     return status;
 }
 
-/* The run may hold more than its plan counts: pieces that are larger than its entries, or arenas with room to grow. If
- * that leaves too little, a second try is `exact`. */
+/* The run may hold more than its plan counts: replicas that are larger than its entries, or arenas with room to grow.
+ * If that leaves too little, a second try is `exact`. */
 static spl_status take_memory(spl_run *run, bool exact, bool *is_short)
 {
     spli_tenant *tenant = &run->tenant;
     spli_needs *needs = &tenant->needs;
     const uint64_t now = tenant->used_at = ++run->context->keeper.clock;
-    spl_status status = spli_adopt_pieces(run, now, exact);
-    int64_t piece_bytes = 0;
+    spl_status status = spli_adopt_replicas(run, now, exact);
+    int64_t replica_bytes = 0;
     for (uint32_t e = 0; status == SPL_OK && e < needs->resident_count; e++)
-        piece_bytes += needs->entries[e].piece ? 0 : spli_box_end(&needs->entries[e].part.device);
+        replica_bytes += needs->entries[e].replica ? 0 : spli_box_end(&needs->entries[e].part.device);
     if (status == SPL_OK)
-        status = spli_make_room(run, run->executable, piece_bytes, now, exact, is_short);
-    for (size_t b = 0; piece_bytes && (exact || !*is_short) && b < tenant->buffers.count; b++)
+        status = spli_make_room(run, run->executable, replica_bytes, now, exact, is_short);
+    for (size_t b = 0; replica_bytes && (exact || !*is_short) && b < tenant->buffers.count; b++)
         for (uint32_t e = needs->first_entries[tenant->buffers.at[b].buffer]; status == SPL_OK && e != SPLI_NONE;
              e = needs->entries[e].next)
-            if (!needs->entries[e].piece)
-                status = create_piece(run, tenant->buffers.at[b].datum, &needs->entries[e], now);
+            if (!needs->entries[e].replica)
+                status = create_replica(run, tenant->buffers.at[b].datum, &needs->entries[e], now);
     return status;
 }
 
@@ -74,17 +72,17 @@ static void give_up_large_arenas(const spl_run *run)
         spli_executable_give_arenas(executable);
 }
 
-/* A replay is tied to the allocations behind its addresses, so it goes whenever a piece is another. */
-static spl_status bind_pieces(spl_run *run)
+/* A replay is tied to the allocations behind its addresses, so it goes whenever a replica is another. */
+static spl_status bind_replicas(spl_run *run)
 {
     const spli_needs *needs = &run->tenant.needs;
     bool has_changed = false;
     for (uint32_t e = 0; e < needs->resident_count; e++) {
         spli_entry *entry = &needs->entries[e];
-        has_changed |= entry->serial != entry->piece->serial;
-        entry->serial = entry->piece->serial;
+        has_changed |= entry->serial != entry->replica->serial;
+        entry->serial = entry->replica->serial;
         needs->addresses[e].address =
-            (uintptr_t)entry->piece->block.at + (uintptr_t)(entry->part.device.offset + entry->shift);
+            (uintptr_t)entry->replica->block.at + (uintptr_t)(entry->part.device.offset + entry->shift);
     }
     if (has_changed) {
         spli_replay_forget(run->executable->replay);
@@ -122,8 +120,8 @@ static bool list_predecessors(spli_tenant *tenant)
                    (!tenant->buffers.at[b].writes || follow_readers(&tenant->before, datum));
     }
     for (uint32_t e = 0; has_room && e < tenant->needs.resident_count; e++) {
-        const spli_piece *piece = tenant->needs.entries[e].piece;
-        has_room = piece->is_stale || follow(&tenant->before, piece->filler, &filler_failed);
+        const spli_replica *replica = tenant->needs.entries[e].replica;
+        has_room = replica->is_stale || follow(&tenant->before, replica->filler, &filler_failed);
     }
     return has_room && spli_reserve(&tenant->before, 1);
 }
@@ -170,13 +168,14 @@ static void list_uploads(const spl_run *run, const spli_slot *slot, spli_errand 
     const spli_needs *needs = &run->tenant.needs;
     const spl_plan *plan = run->executable->plan;
     for (uint32_t e = 0; e < needs->resident_count; e++) {
-        spli_piece *piece = needs->entries[e].piece;
-        const bool is_overwritten = plan->kept.at[e].is_overwritten &&
-                                    spli_box_volume(&piece->part.host) == spli_box_volume(&needs->entries[e].part.host);
-        if (!piece->is_stale || piece->is_filling || is_overwritten)
+        spli_replica *replica = needs->entries[e].replica;
+        const bool is_overwritten =
+            plan->kept.at[e].is_overwritten &&
+            spli_box_volume(&replica->part.host) == spli_box_volume(&needs->entries[e].part.host);
+        if (!replica->is_stale || replica->is_filling || is_overwritten)
             continue;
-        piece->is_filling = true;
-        spli_errand_add(errand, SPLI_UP, piece->datum, piece->block, &piece->part);
+        replica->is_filling = true;
+        spli_errand_add(errand, SPLI_UP, replica->datum, replica->block, &replica->part);
     }
     const bool is_intact = slot->prefetched_at && !slot->last->stopped;
     for (size_t e = needs->resident_count; e < plan->kept.count; e++) {
@@ -186,7 +185,7 @@ static void list_uploads(const spl_run *run, const spli_slot *slot, spli_errand 
     }
 }
 
-/* Beyond what the launch follows for its data: those that may still read a stale piece, the last in the arena, and
+/* Beyond what the launch follows for its data: those that may still read a stale replica, the last in the arena, and
  * those that may write the host's copy as a plain buffer. */
 static bool list_errands_predecessors(spl_run *run, const spli_slot *slot)
 {
@@ -195,8 +194,8 @@ static bool list_errands_predecessors(spl_run *run, const spli_slot *slot)
     for (size_t f = 0; has_room && f < run->history.follows.count; f++)
         has_room = follow(&tenant->before, run->history.follows.at[f], NULL);
     for (uint32_t e = 0; has_room && e < tenant->needs.resident_count; e++)
-        if (tenant->needs.entries[e].piece->is_filling)
-            has_room = follow_readers(&tenant->before, tenant->needs.entries[e].piece->datum);
+        if (tenant->needs.entries[e].replica->is_filling)
+            has_room = follow_readers(&tenant->before, tenant->needs.entries[e].replica->datum);
     return has_room;
 }
 
@@ -206,13 +205,13 @@ static void note_filling(const spl_run *run, spli_launch *filler)
     spli_queue *queue = run->history.queue;
     pthread_mutex_lock(&queue->lock);
     for (uint32_t e = 0; e < run->tenant.needs.resident_count; e++) {
-        spli_piece *piece = run->tenant.needs.entries[e].piece;
-        if (piece->is_filling && filler) {
-            spli_launch_release(queue, &piece->filler);
-            piece->filler = spli_launch_retain(filler);
-            piece->is_stale = false;
+        spli_replica *replica = run->tenant.needs.entries[e].replica;
+        if (replica->is_filling && filler) {
+            spli_launch_release(queue, &replica->filler);
+            replica->filler = spli_launch_retain(filler);
+            replica->is_stale = false;
         }
-        piece->is_filling = false;
+        replica->is_filling = false;
     }
     for (size_t b = 0; filler && b < run->tenant.buffers.count; b++)
         add_reader(queue, run->tenant.buffers.at[b].datum, filler);
@@ -260,10 +259,10 @@ static void note_launch(spl_run *run, spli_slot *slot, spli_launch *launch)
         }
     }
     for (uint32_t e = 0; e < tenant->needs.resident_count; e++) {
-        spli_piece *piece = tenant->needs.entries[e].piece;
-        if (piece->is_stale) /* the launch overwrites it */
-            spli_launch_release(queue, &piece->filler);
-        piece->is_stale = false;
+        spli_replica *replica = tenant->needs.entries[e].replica;
+        if (replica->is_stale) /* the launch overwrites it */
+            spli_launch_release(queue, &replica->filler);
+        replica->is_stale = false;
     }
     pthread_mutex_unlock(&queue->lock);
     spli_add_dirty_boxes(&tenant->needs);
@@ -285,7 +284,7 @@ static spl_status make_ready(spl_run *run)
     if (status == SPL_OK) /* a wait for room may have shown a failure */
         status = check_data(run);
     if (status == SPL_OK)
-        status = bind_pieces(run);
+        status = bind_replicas(run);
     if (status == SPL_OK)
         status = spli_reserve_dirty_boxes(&run->tenant.needs);
     return status == SPL_OK && !list_predecessors(&run->tenant) ? SPL_NO_MEMORY : status;
@@ -305,10 +304,12 @@ static spl_status publish(spl_run *run, spli_launch_request request, spli_launch
         status = spli_publish_launch(&run->history, run->executable, run->memory.bindings, &request, launch);
     if (status == SPL_OK && tenant->buffers.count)
         note_launch(run, slot, *launch);
+    if (request.is_submit) /* most are never launched again, so their arenas go first */
+        tenant->used_at = 0;
     if (errand && status == SPL_OK) {
-        errand->tenant.served_ticket = (*launch)->inputs.ticket;
-        errand->tenant.older_errand = tenant->errands;
-        tenant->errands = errand;
+        errand->served_ticket = (*launch)->inputs.ticket;
+        errand->older_errand = run->errands;
+        run->errands = errand;
     } else if (errand) { /* nothing else would keep the arena for it */
         slot->prefetched_at = 0;
         spli_run_destroy(errand);
@@ -319,11 +320,12 @@ static spl_status publish(spl_run *run, spli_launch_request request, spli_launch
 spl_status spli_tenant_launch(spl_run *run, const spli_launch_request *request, int64_t *ticket)
 {
     spli_launch *launch = NULL;
-    spli_tenant_end_errands(run);
+    spli_run_end_errands(run);
+    spli_limit_unissued(&run->history); /* so that this wait holds up no other run */
     run->tenant.lacked_room = false;
-    spli_keeper_lock(run->context);
+    spli_keeper_lock(&run->context->keeper);
     const spl_status status = publish(run, *request, &launch);
-    spli_keeper_unlock(run->context);
+    spli_keeper_unlock(&run->context->keeper);
     if (status != SPL_OK)
         return status;
     *ticket = launch->inputs.ticket;

@@ -1,7 +1,8 @@
-#include "cuda/kept/errand.h"
+#include "cuda/residency/errand.h"
 
+#include "cuda/launch/executable.h"
 #include "cuda/launch/wait.h"
-#include "cuda/replan.h"
+#include "cuda/plan_run.h"
 #include "graph/graph.h"
 
 static spl_region region_of(spl_region buffer, const spli_box *box)
@@ -35,26 +36,35 @@ void spli_errand_add(spli_errand *errand, spli_direction direction, spli_datum *
         spl_name(graph, spl_download(graph, host, device), "fetch kept data");
 }
 
+/* Copies between given addresses need no arena. */
+static spl_status plan_and_start(spl_run *run, const spli_launch_request *request)
+{
+    spl_plan *plan = NULL;
+    int64_t ticket = 0;
+    spl_status status = spli_plan_run(run, run->gpu->device.memory_bytes, NULL, &plan);
+    if (status == SPL_OK)
+        status = spli_executable_create(&run->context->launcher, run->gpu, plan, &run->kernels, &run->layout,
+                                        &run->executable);
+    if (status != SPL_OK || (status = spli_run_memory_bind(&run->memory, &run->executable->memory)) != SPL_OK)
+        return status;
+    return spli_start_launch(&run->history, run->executable, run->memory.bindings, request, &ticket);
+}
+
 spl_status spli_errand_start(spl_context *context, spli_errand *errand, const spli_launch_request *request, bool urgent,
                              spl_run **run)
 {
     const spl_options options = {.flags = SPL_NO_REPLAY, .priority = urgent};
     spli_gpu *gpu = &context->gpus[0];
-    int64_t ticket = 0;
     *run = NULL;
     spl_status status = gpu->is_lost ? spli_error_raise(&gpu->lost)
                                      : spli_run_create(context, errand->graph, &options, SPLI_ERRAND, run);
     spl_graph_destroy(errand->graph);
     *errand = (spli_errand){0};
-    if (status == SPL_OK)
-        status = spli_run_replan(*run, false);
-    if (status == SPL_OK)
-        status = spli_start_launch(&(*run)->history, (*run)->executable, (*run)->memory.bindings, request, &ticket);
-    if (spli_gpu_note(gpu, status) != SPL_OK && *run) {
+    if (*run && (status = plan_and_start(*run, request)) != SPL_OK) {
         spli_run_destroy(*run);
         *run = NULL;
     }
-    return status;
+    return spli_gpu_note(gpu, status);
 }
 
 spl_status spli_errand_do(spl_context *context, spli_errand *errand)
@@ -63,7 +73,7 @@ spl_status spli_errand_do(spl_context *context, spli_errand *errand)
         return SPL_OK;
     spl_run *run = NULL;
     spl_status status = spli_errand_start(context, errand, &(spli_launch_request){.after = SPL_NO_STREAM}, false, &run);
-    if (status != SPL_OK)
+    if (!run)
         return status;
     status = spli_wait(&run->history, 0, SPLI_NONE, SPLI_NO_DEADLINE);
     spli_run_destroy(run);

@@ -1,14 +1,15 @@
-#include "cuda/kept/room.h"
+#include "cuda/residency/room.h"
 
 #include "cuda/launch/executable.h"
+#include "cuda/residency/home.h"
 
 enum { LARGEST_MARGIN_BYTES = 1 << 29 };
 
-/* A piece, or else the arenas of a tenant. */
+/* A replica, or else the arenas of a tenant. */
 typedef struct {
     uint64_t used_at, serial;
     int64_t bytes;
-    spli_piece *piece;
+    spli_replica *replica;
     spli_executable *executable;
 } victim;
 
@@ -37,32 +38,33 @@ static int64_t lacking_bytes(const spli_executable *executable)
 
 int64_t spli_reclaimable_bytes(const spl_context *context)
 {
-    int64_t bytes = context->keeper.piece_footprint;
-    for (const spl_run *tenant = context->keeper.tenants; tenant; tenant = tenant->tenant.next)
-        bytes += held_bytes(tenant->executable);
+    int64_t bytes = context->keeper.replica_footprint;
+    for (const spli_tenant *tenant = context->keeper.tenants; tenant; tenant = tenant->next)
+        bytes += held_bytes(*tenant->executable);
     return bytes;
 }
 
 static bool list_victims(const spl_run *run, uint64_t now, victims *list)
 {
     const spli_keeper *keeper = &run->context->keeper;
-    for (const spl_run *other = keeper->tenants; other; other = other->tenant.next) {
-        const int64_t bytes = other == run ? 0 : held_bytes(other->executable);
-        if (bytes && !spli_push(list, (victim){other->tenant.used_at, 0, bytes, NULL, other->executable}))
+    for (const spli_tenant *other = keeper->tenants; other; other = other->next) {
+        const int64_t bytes = other == &run->tenant ? 0 : held_bytes(*other->executable);
+        if (bytes && !spli_push(list, (victim){other->used_at, 0, bytes, NULL, *other->executable}))
             return false;
     }
     for (size_t d = 0; d < keeper->data.count; d++) {
-        for (size_t p = 0; p < keeper->data.at[d]->pieces.count; p++) {
-            spli_piece *piece = keeper->data.at[d]->pieces.at[p];
-            const victim found = {piece->is_stale ? 0 : piece->used_at, piece->serial, piece->block.bytes, piece, NULL};
-            if (piece->used_at != now && !spli_push(list, found))
+        for (size_t p = 0; p < keeper->data.at[d]->replicas.count; p++) {
+            spli_replica *replica = keeper->data.at[d]->replicas.at[p];
+            const victim found = {replica->is_stale ? 0 : replica->used_at, replica->serial, replica->block.bytes,
+                                  replica, NULL};
+            if (replica->used_at != now && !spli_push(list, found))
                 return false;
         }
     }
     return true;
 }
 
-/* Of one launch, the arenas go before the pieces, since they cost no upload. */
+/* Of one launch, the arenas go before the replicas, since they cost no upload. */
 static int by_age(const void *left, const void *right)
 {
     const victim *a = left;
@@ -83,21 +85,21 @@ static void take_arenas_from(spli_queue *queue, spli_executable *executable)
 static spl_status reclaim(spl_run *run, int64_t bytes, uint64_t now, int64_t *reclaimed)
 {
     victims list = {0};
-    spli_pieces pieces = {0};
-    spl_status status = list_victims(run, now, &list) && spli_reserve(&pieces, list.count) ? SPL_OK : SPL_NO_MEMORY;
+    spli_replicas replicas = {0};
+    spl_status status = list_victims(run, now, &list) && spli_reserve(&replicas, list.count) ? SPL_OK : SPL_NO_MEMORY;
     if (list.count)
         qsort(list.at, list.count, sizeof *list.at, by_age);
     *reclaimed = 0;
     for (size_t v = 0; status == SPL_OK && v < list.count && *reclaimed < bytes; v++) {
         *reclaimed += list.at[v].bytes;
-        if (list.at[v].piece)
-            pieces.at[pieces.count++] = list.at[v].piece;
+        if (list.at[v].replica)
+            replicas.at[replicas.count++] = list.at[v].replica;
         else
             take_arenas_from(run->history.queue, list.at[v].executable);
     }
     if (status == SPL_OK)
-        status = spli_evict(run->context, pieces.at, pieces.count);
-    spli_clear(&pieces);
+        status = spli_evict(run->context, replicas.at, replicas.count);
+    spli_clear(&replicas);
     spli_clear(&list);
     return status;
 }
@@ -119,11 +121,11 @@ static int64_t excess_over_budget(const spl_run *run, int64_t wanted_bytes)
     return budget_bytes ? spli_device_bytes_in_use(&run->gpu->pools) + wanted_bytes - budget_bytes : -SPLI_MAX_BYTES;
 }
 
-static bool must_allocate(const spl_run *run, const spli_executable *executable, int64_t piece_bytes)
+static bool must_allocate(const spl_run *run, const spli_executable *executable, int64_t replica_bytes)
 {
     const int64_t arena_bytes = spli_arena_bytes(executable->plan);
     const int64_t lacking = lacking_bytes(executable);
-    return piece_bytes || lacking > arena_bytes || (lacking && !spli_arena_is_kept(&run->gpu->pools, arena_bytes));
+    return replica_bytes || lacking > arena_bytes || (lacking && !spli_arena_is_kept(&run->gpu->pools, arena_bytes));
 }
 
 /* Plans leave the whole margin. Half is asked for here, so that what CUDA has taken of it since evicts nothing.
@@ -139,10 +141,10 @@ static spl_status find_excess_over_gpu(const spl_run *run, int64_t wanted_bytes,
     return status;
 }
 
-spl_status spli_make_room(spl_run *run, spli_executable *executable, int64_t piece_bytes, uint64_t now, bool insists,
+spl_status spli_make_room(spl_run *run, spli_executable *executable, int64_t replica_bytes, uint64_t now, bool insists,
                           bool *is_short)
 {
-    const int64_t wanted_bytes = lacking_bytes(executable) + piece_bytes;
+    const int64_t wanted_bytes = lacking_bytes(executable) + replica_bytes;
     *is_short = false;
     if (!wanted_bytes) /* but for the spill area */
         return spli_executable_take_arenas(executable, 0);
@@ -151,7 +153,7 @@ spl_status spli_make_room(spl_run *run, spli_executable *executable, int64_t pie
     spl_status status = excess > 0 ? reclaim(run, excess, now, &reclaimed) : SPL_OK;
     int64_t spare_bytes = reclaimed - excess;
     bool is_tight = false;
-    if (status == SPL_OK && must_allocate(run, executable, piece_bytes)) {
+    if (status == SPL_OK && must_allocate(run, executable, replica_bytes)) {
         reclaimed = 0;
         status = find_excess_over_gpu(run, wanted_bytes, &excess, &is_tight);
         if (status == SPL_OK && excess > 0)
@@ -190,13 +192,13 @@ static spl_status take_if_free(spl_run *run, spli_executable *executable)
 
 spl_status spli_take_arenas(spl_run *run, spli_executable *executable)
 {
-    if (run->tenant.is_tenant)
+    if (run->tenant.keeper)
         return take_if_free(run, executable);
     if (!run->context->keeper.users || !must_allocate(run, executable, 0))
         return spli_executable_take_arenas(executable, INT64_MAX);
     bool is_short = false;
-    spli_keeper_lock(run->context);
+    spli_keeper_lock(&run->context->keeper);
     const spl_status status = spli_make_room(run, executable, 0, ++run->context->keeper.clock, true, &is_short);
-    spli_keeper_unlock(run->context);
+    spli_keeper_unlock(&run->context->keeper);
     return status;
 }

@@ -1,0 +1,87 @@
+#include "cuda/lifetime.h"
+
+#include "cuda/residency/home.h"
+
+static void close_gpus(spl_context *context)
+{
+    while (context->gpu_count)
+        spli_gpu_close(&context->gpus[--context->gpu_count]);
+}
+
+spl_status spli_context_open(const spl_context_desc *desc, spl_context **context)
+{
+    spl_context *made = spli_allocate_zeroed(1, sizeof *made);
+    if (!made)
+        return SPL_NO_MEMORY;
+    const int64_t budget_bytes = desc->memory_bytes > SPLI_MAX_BYTES ? SPLI_MAX_BYTES : (int64_t)desc->memory_bytes;
+    const size_t pooled_bytes = desc->kept_device_bytes ? desc->kept_device_bytes : (size_t)budget_bytes;
+    spl_status status = spli_gpu_open(&made->gpus[0], desc->device, pooled_bytes);
+    if (status != SPL_OK)
+        goto free_context;
+    made->gpu_count = 1;
+    made->gpus[0].pools.budget_bytes = budget_bytes;
+    status = spli_shared_machine_init(&made->machine, desc, &made->gpus[0].device);
+    if (status != SPL_OK)
+        goto free_machine;
+    spli_launcher_init(&made->launcher, made->machine.machine->staging_bytes);
+    spli_timing_events_init(&made->timing_events);
+    spli_plan_cache_init(&made->plans);
+    spli_keeper_init(&made->keeper, made, &made->gpus[0], &made->launcher.queue, budget_bytes);
+    made->references = 1;
+    *context = made;
+    return SPL_OK;
+
+free_machine:
+    spli_shared_machine_free(&made->machine);
+    close_gpus(made);
+free_context:
+    free(made);
+    return status;
+}
+
+bool spli_context_try_retain(spl_context *context)
+{
+    unsigned references = context->references;
+    while (references && !atomic_compare_exchange_weak(&context->references, &references, references + 1)) {
+    }
+    return references > 0;
+}
+
+void spli_context_release(spl_context *context)
+{
+    if (--context->references)
+        return;
+    spli_error before; /* an application may well clean up first and print an error second */
+    spli_error_keep(&before);
+    const spli_scope scope = spli_scope_enter(context->gpus[0].cuda);
+    spli_dismiss_data(&context->keeper);
+    spli_keeper_free(&context->keeper);
+    spli_launcher_free(&context->launcher);
+    spli_timing_events_free(&context->timing_events);
+    spli_scope_leave(scope);
+    spli_plan_cache_free(&context->plans);
+    spli_shared_machine_free(&context->machine);
+    close_gpus(context);
+    free(context);
+    spli_error_restore(&before);
+}
+
+/* A callback cannot take the keeper's lock, whose holder may be waiting for it. */
+void spli_context_trim(spl_context *context)
+{
+    const bool has_keeper = !spli_in_callback(&context->launcher.queue);
+    if (has_keeper)
+        spli_keeper_lock(&context->keeper);
+    for (spli_gpu *gpu = context->gpus; gpu < context->gpus + context->gpu_count; gpu++) {
+        const spli_scope scope = spli_scope_enter(gpu->cuda);
+        if (has_keeper)
+            spli_evict_all(&context->keeper);
+        if (has_keeper || !context->keeper.budget_bytes)
+            spli_pools_trim(&gpu->pools);
+        spli_staging_trim(&context->launcher.staging);
+        spli_scope_leave(scope);
+    }
+    if (has_keeper)
+        spli_keeper_unlock(&context->keeper);
+    spli_plan_cache_clear(&context->plans);
+}
