@@ -11,7 +11,7 @@
 struct spli_builder {
     spli_background_job job;
     spli_executable executable; /* a copy with scratch space of its own, since launches go on meanwhile */
-    void *arena;
+    void *arena, *spill_area;
     spli_plan_graph graph;
     atomic_bool is_cancelled;
 };
@@ -192,6 +192,7 @@ static spl_status build_aside(void *argument)
                                 .bases = {.bindings = graph->bindings,
                                           .memories = &builder->executable.plan->memories,
                                           .starts[SPLI_IN_ARENA] = builder->arena,
+                                          .starts[SPLI_IN_SPILL] = builder->spill_area,
                                           .starts[SPLI_IN_STAGING] = graph->has_stand_ins ? table->at : NULL},
                                 .live = graph->live};
     return status == SPL_OK ? build(&inputs, graph, &builder->is_cancelled) : status;
@@ -228,6 +229,7 @@ spl_status spli_builder_start(const spli_inputs *inputs, spli_builder **builder)
     made->executable = *executable;
     made->executable.scratch = spli_allocate(executable->stream_count, executable->layout->scratch_bytes);
     made->arena = inputs->bases.starts[SPLI_IN_ARENA];
+    made->spill_area = inputs->bases.starts[SPLI_IN_SPILL];
     spl_status status = made->executable.scratch ? allocate(inputs, &made->graph) : SPL_NO_MEMORY;
     if (status == SPL_OK)
         status = bind_stand_ins(inputs, &made->graph);

@@ -138,7 +138,6 @@ void spli_datum_release(spli_datum *datum)
         return;
     spli_clear(&datum->replicas);
     spli_clear(&datum->readers);
-    spli_clear(&datum->users);
     free(datum);
 }
 

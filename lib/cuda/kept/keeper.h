@@ -33,12 +33,6 @@ typedef struct spli_replica {
 
 typedef SPLI_ARRAY(spli_replica *) spli_replicas;
 
-/* A buffer of a run. */
-typedef struct {
-    struct spli_tenant *tenant;
-    uint32_t buffer;
-} spli_datum_user;
-
 typedef struct spli_datum {
     struct spli_keeper *keeper;
     const spl_data *name; /* NULL once the handle is destroyed */
@@ -46,7 +40,6 @@ typedef struct spli_datum {
     int64_t bytes;
     unsigned references;    /* the keeper's, and those of runs and of threads that wait */
     spli_replicas replicas; /* by their first byte */
-    SPLI_ARRAY(spli_datum_user) users;
 
     spli_launch *writer;               /* the newest; it follows all launches before it */
     SPLI_ARRAY(spli_launch *) readers; /* since then: the newest of each run */

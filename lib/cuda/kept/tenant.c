@@ -1,18 +1,16 @@
 #include "cuda/kept/tenant.h"
 
-#include "cuda/graphs/replay.h"
 #include "cuda/launch/executable.h"
 
 static spl_status join(spli_tenant *tenant, const spli_program *program, uint32_t buffer, bool writes)
 {
     spli_kept_buffer kept = {.buffer = buffer, .writes = writes};
-    const spl_status status = spli_reserve(&tenant->buffers, 1)
-                                  ? spli_datum_join(tenant->keeper, program, buffer, writes, &kept.datum)
-                                  : SPL_NO_MEMORY;
-    if (status != SPL_OK)
-        return status;
-    tenant->buffers.at[tenant->buffers.count++] = kept;
-    return spli_push(&kept.datum->users, (spli_datum_user){tenant, buffer}) ? SPL_OK : SPL_NO_MEMORY;
+    if (!spli_reserve(&tenant->buffers, 1))
+        return SPL_NO_MEMORY;
+    const spl_status status = spli_datum_join(tenant->keeper, program, buffer, writes, &kept.datum);
+    if (status == SPL_OK)
+        tenant->buffers.at[tenant->buffers.count++] = kept;
+    return status;
 }
 
 static spl_status join_data(spli_tenant *tenant, const spli_program *program)
@@ -59,17 +57,6 @@ spl_status spli_tenant_enter(spli_tenant *tenant, spli_keeper *keeper, const spl
     return status;
 }
 
-static void stop_using(const spli_tenant *tenant, spli_datum *datum)
-{
-    for (size_t u = datum->users.count; u-- > 0;) {
-        if (datum->users.at[u].tenant == tenant) {
-            datum->users.at[u] = datum->users.at[--datum->users.count];
-            break;
-        }
-    }
-    spli_datum_release(datum);
-}
-
 void spli_tenant_leave(spli_tenant *tenant)
 {
     spli_keeper *keeper = tenant->keeper;
@@ -83,7 +70,7 @@ void spli_tenant_leave(spli_tenant *tenant)
         tenant->next->previous = tenant->previous;
     keeper->users--;
     for (size_t b = 0; b < tenant->buffers.count; b++)
-        stop_using(tenant, tenant->buffers.at[b].datum);
+        spli_datum_release(tenant->buffers.at[b].datum);
     spli_keeper_unlock(keeper);
     spli_needs_free(&tenant->needs);
     spli_clear(&tenant->buffers);
@@ -101,24 +88,4 @@ void spli_tenant_unlock(const spli_tenant *tenant)
 {
     if (tenant->keeper)
         spli_keeper_unlock(tenant->keeper);
-}
-
-static bool is_bound_to(const spli_datum_user *user, const spli_replica *replica)
-{
-    const spli_needs *needs = &user->tenant->needs;
-    for (uint32_t e = needs->plan ? needs->first_entries[user->buffer] : SPLI_NONE; e != SPLI_NONE;
-         e = needs->entries[e].next)
-        if (needs->entries[e].serial == replica->serial)
-            return true;
-    return false;
-}
-
-void spli_forget_replays_of(const spli_replica *replica)
-{
-    for (size_t u = 0; u < replica->datum->users.count; u++) {
-        const spli_datum_user *user = &replica->datum->users.at[u];
-        const spli_executable *executable = *user->tenant->executable;
-        if (executable && executable->replay && is_bound_to(user, replica))
-            spli_replay_forget(executable->replay);
-    }
 }

@@ -19,10 +19,10 @@ typedef struct spli_tenant {
     spli_executable *const *executable;  /* where the run has its own */
     struct spli_tenant *previous, *next; /* among the keeper's */
     uint64_t used_at;
-    spli_needs needs; /* of its plan, if it has kept buffers */
 
     /* The rest is the run's own. */
     SPLI_ARRAY(spli_kept_buffer) buffers;
+    spli_needs needs; /* of its plan, if it has such buffers */
     spli_predecessors before;
     spli_replicas chosen;
     bool lacked_room; /* the GPU no longer had what the plan counted on */
@@ -37,9 +37,5 @@ void spli_tenant_leave(spli_tenant *tenant);
 /* These do nothing for other runs. */
 void spli_tenant_lock(const spli_tenant *tenant);
 void spli_tenant_unlock(const spli_tenant *tenant);
-
-/* Before a replica is freed, with the lock: a CUDA Graph that is being built in the background must not meet freed
- * memory. Its datum must have been awaited. */
-void spli_forget_replays_of(const spli_replica *replica);
 
 #endif

@@ -60,7 +60,10 @@ spl_status spli_errand_start(spl_context *context, spli_errand *errand, const sp
                                      : spli_run_create(context, errand->graph, &options, SPLI_ERRAND, run);
     spl_graph_destroy(errand->graph);
     *errand = (spli_errand){0};
-    if (*run && (status = plan_and_start(*run, request)) != SPL_OK) {
+    if (!*run)
+        return spli_gpu_note(gpu, status);
+    status = plan_and_start(*run, request);
+    if (status != SPL_OK) {
         spli_run_destroy(*run);
         *run = NULL;
     }

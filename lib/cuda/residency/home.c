@@ -1,6 +1,5 @@
 #include "cuda/residency/home.h"
 
-#include "cuda/kept/tenant.h"
 #include "cuda/residency/errand.h"
 
 enum { LAST_TRIES = 3 }; /* to bring data home, where the application cannot try again */
@@ -8,10 +7,8 @@ enum { LAST_TRIES = 3 }; /* to bring data home, where the application cannot try
 /* From the last, since the list may be a datum's own. */
 static void free_replicas(spli_replica *const *replicas, size_t count)
 {
-    for (size_t r = count; r-- > 0;) {
-        spli_forget_replays_of(replicas[r]);
+    for (size_t r = count; r-- > 0;)
         spli_replica_free(replicas[r]);
-    }
 }
 
 static void await_data_of(spli_replica *const *replicas, size_t count)
