@@ -12,7 +12,8 @@ check-gpu: gpu-suites ## Run the tests on a real GPU
 	@$(SUITE_ENV) STREAMPLAN_TEST_GPU=1 .ci/run-suites $(SKIPPED_SUITES) $(SUITES)
 
 check-sanitizer: gpu-suites ## Run the tests that reach the GPU under compute-sanitizer
-	@$(SUITE_ENV) tests/support/sanitize.sh $(filter %/cuda-suite %/run-suite %/api-suite,$(SUITES))
+	@$(SUITE_ENV) tests/support/sanitize.sh $(filter %/cuda-suite %/run-suite %/api-suite,$(SUITES)) \
+	    $(addsuffix -gpu,$(filter %/linalg-suite,$(SUITES)))
 
 SUITE_ENV += STREAMPLAN_TEST_PTXAS=$(if $(NVCC),$(wildcard $(TOOLKIT_INCLUDE)/../bin/ptxas))
 

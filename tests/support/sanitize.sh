@@ -4,11 +4,14 @@
 set -u
 export STREAMPLAN_TEST_GPU=1 STREAMPLAN_TEST_GRAPHS=${STREAMPLAN_TEST_GRAPHS:-30}
 export TIMEOUT_S=${TIMEOUT_S:-120}
-# These fill the GPU or count free memory, which the tests beside them and the sanitizer itself change.
-left_out='leaves_room|heap_that|runs_out|four_gib|over_the_free_memory|resources_stay_level'
-# The sanitizer waits for the GPU by itself, which spoils captures and never ends behind a blocked stream.
-left_out+='|no_call_disturbs|behind_a_blocked_stream'
-# These fault on purpose, or exit in the middle of their work.
+# These fill the GPU, so they run last and one at a time.
+alone='leaves_room|heap_that|over_the_free_memory|four_gib'
+# The sanitizer itself changes the free memory, and would take hours over the large problems.
+left_out='runs_out|resources_stay_level|own_(block|tile)_sizes'
+# Under it, unloading a module spoils every capture, and the 257th kernel behind a blocked stream blocks its caller.
+# Both hold for plain CUDA too.
+left_out+='|no_call_disturbs|another_threads_capture_alone|behind_a_blocked_stream'
+# These fault on purpose, or exit in the middle of their work, which the sanitizer takes for an error of its own.
 left_out+='|a_faulting_kernel|with_a_run_in_flight|an_exit_handler_older|before_it_exits'
 
 sanitize() {
@@ -30,9 +33,20 @@ sanitize() {
 }
 export -f sanitize
 
-for suite; do
-    STREAMPLAN_TEST_LIST=1 "$suite" | grep -Ev "$left_out" | sed "s|^|$suite |"
-done | xargs -P "$(nproc)" -L 1 bash -c 'sanitize "$@"' - | awk '
+list_tests() {
+    for suite; do
+        STREAMPLAN_TEST_LIST=1 "$suite" | grep -Ev "$left_out" | sed "s|^|$suite |"
+    done
+}
+
+sanitize_in_jobs() {
+    xargs -r -P "$1" -L 1 bash -c 'sanitize "$@"' -
+}
+
+{
+    list_tests "$@" | grep -Ev "$alone" | sanitize_in_jobs "$(nproc)"
+    list_tests "$@" | grep -E "$alone" | sanitize_in_jobs 1
+} | awk '
     /^(passed|failed|skipped) / { count[$1]++ }
     !/^(passed|skipped) / { print; fflush() }
     END {
