@@ -40,8 +40,9 @@ struct spli_evaluator {
     const spli_ordered *chosen; /* of those two, by spli_choose_ordering(); NULL until then */
     /* ORDER */
     const spli_ordered *ordered;
-    /* PLACE */
+    /* LIST */
     spli_placement placement;
+    /* PLACE, which fills that in */
     spli_dag_index placed_dag; /* empty if no memory is reused */
     spli_schedule strict;      /* empty unless steps may wait for memory */
     /* RESCHEDULE */
@@ -143,22 +144,11 @@ static spl_status order(spli_evaluator *e)
     return SPL_OK;
 }
 
-/* ---- PLACE */
+/* ---- LIST */
 
 static bool same_placer(const spli_recipe *a, const spli_recipe *b)
 {
-    return a->placer == b->placer && a->takes_over == b->takes_over;
-}
-
-static const spli_dag_index *placed_dag(const spli_evaluator *e)
-{
-    return e->placed_dag.count ? &e->placed_dag : &e->dag;
-}
-
-static bool simulate_placed(const spli_evaluator *e, spli_discipline discipline, spli_schedule *schedule)
-{
-    const spli_indices *list = &e->placement.list;
-    return spli_simulate(e->problem, placed_dag(e), list->at, (uint32_t)list->count, discipline, schedule);
+    return a->placer == b->placer;
 }
 
 spli_placer_input spli_placer_input_of(const spli_evaluator *evaluator)
@@ -178,6 +168,41 @@ static uint64_t hash_of_list(const spli_evaluator *e)
     return hash;
 }
 
+static spl_status list_nodes(spli_evaluator *e)
+{
+    const spli_placer_input input = spli_placer_input_of(e);
+    const spli_placer *placer = spli_placer_at(e->asked.placer);
+    if (placer->list && !placer->list(&input, &e->placement))
+        return SPL_NO_MEMORY;
+    e->outcome.recipe.placer = e->asked.placer;
+    e->outcome.waits_for_memory = e->placement.list.count > 0;
+    e->outcome.list_hash = hash_of_list(e);
+    return SPL_OK;
+}
+
+static void forget_list(spli_evaluator *e)
+{
+    spli_placement_free(&e->placement);
+}
+
+/* ---- PLACE */
+
+static bool same_taking_over(const spli_recipe *a, const spli_recipe *b)
+{
+    return a->takes_over == b->takes_over;
+}
+
+static const spli_dag_index *placed_dag(const spli_evaluator *e)
+{
+    return e->placed_dag.count ? &e->placed_dag : &e->dag;
+}
+
+static bool simulate_placed(const spli_evaluator *e, spli_discipline discipline, spli_schedule *schedule)
+{
+    const spli_indices *list = &e->placement.list;
+    return spli_simulate(e->problem, placed_dag(e), list->at, (uint32_t)list->count, discipline, schedule);
+}
+
 static spl_status place(spli_evaluator *e)
 {
     spli_placement *placement = &e->placement;
@@ -185,18 +210,13 @@ static spl_status place(spli_evaluator *e)
     const spli_placer *placer = spli_placer_at(e->asked.placer);
     if (!spli_placement_start(&e->tiled, placement) || !spli_place_cautiously(placer, &input, placement))
         return SPL_NO_MEMORY;
-    if (placer->list && !placer->list(&input, placement))
-        return SPL_NO_MEMORY;
     if (!placement->fits && !placer->place(&input, placement))
         return SPL_NO_MEMORY;
-    e->outcome.recipe.placer = e->asked.placer;
     e->outcome.recipe.takes_over = e->asked.takes_over && placement->may_take_over;
     e->outcome.may_take_over = placement->may_take_over;
     e->outcome.fits = placement->fits;
-    e->outcome.waits_for_memory = placement->list.count > 0;
     e->outcome.shortage = placement->shortage;
     e->outcome.arena_bytes = placement->bytes;
-    e->outcome.list_hash = hash_of_list(e);
     if (!placement->fits)
         return SPL_OK;
     const bool reuses = spli_count_edges(&placement->reuse, SPLI_ALL_EDGES) > 0;
@@ -216,7 +236,7 @@ static void forget_placement(spli_evaluator *e)
     forget_plan(e);
     spli_schedule_free(&e->strict);
     spli_dag_index_free(&e->placed_dag);
-    spli_placement_free(&e->placement);
+    spli_placement_undo(&e->placement);
 }
 
 /* ---- RESCHEDULE */
@@ -350,7 +370,8 @@ static const struct {
 } passes[SPLI_PASSES] = {
     [SPLI_TILE] = {same_tiles, tile, forget_tiles},
     [SPLI_ORDER] = {same_order, order, NULL},
-    [SPLI_PLACE] = {same_placer, place, forget_placement},
+    [SPLI_LIST] = {same_placer, list_nodes, forget_list},
+    [SPLI_PLACE] = {same_taking_over, place, forget_placement},
     [SPLI_RESCHEDULE] = {same_discipline, reschedule, forget_greedy},
     [SPLI_LOWER] = {NULL, lower, NULL},
     [SPLI_REWRITE] = {same_rewrite, rewrite, forget_rewrite},
@@ -540,8 +561,8 @@ spl_status spli_plan_by_recipe(const spli_problem *problem, const spli_recipe *r
     else if (status == SPL_OK && outcome.waits_for_memory)
         status = spli_fail_budget(problem, &(spli_refusal){.shortage = outcome.shortage});
     else if (status == SPL_OK)
-        status = spli_fail(SPL_NO_MEMORY, "the recipe needs %lld bytes of device memory, over the budget of %lld bytes",
-                           (long long)outcome.arena_bytes, (long long)problem->budget_bytes);
+        status = spli_fail(SPL_NO_MEMORY, "the recipe needs more device memory than the budget of %lld bytes",
+                           (long long)problem->budget_bytes);
     spli_evaluator_destroy(evaluator);
     spli_loops_free(&loops);
     if (status == SPL_OK && !spli_choose_issuing(problem, recipe->issuing, *plan)) {

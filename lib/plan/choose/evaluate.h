@@ -3,7 +3,8 @@
  *     pass         reads of the recipe        makes
  *     TILE         tiling, whole_buffers      nodes (tile/); live ranges and edges (depend/)
  *     ORDER        ordering                   a schedule, with no regard to memory (order/)
- *     PLACE        placer, takes_over         addresses, and edges for their reuse (place/)
+ *     LIST         placer                     the nodes in the placer's own order, if it has one (place/)
+ *     PLACE        takes_over                 addresses, and edges for their reuse (place/)
  *     RESCHEDULE   greedy_in_budget           the schedule with those edges
  *     LOWER                                   the plan's places and moves (emit/)
  *     REWRITE      merged, greedy_staging     merged and staged copies, and the last schedule (emit/)
@@ -21,7 +22,7 @@
 #include "plan/place/placer.h"
 #include "plan/tile/counts.h"
 
-typedef enum { SPLI_TILE, SPLI_ORDER, SPLI_PLACE, SPLI_RESCHEDULE, SPLI_LOWER, SPLI_REWRITE, SPLI_PASSES } spli_pass;
+typedef enum { SPLI_TILE, SPLI_ORDER, SPLI_LIST, SPLI_PLACE, SPLI_RESCHEDULE, SPLI_LOWER, SPLI_REWRITE, SPLI_PASSES } spli_pass;
 
 /* What a recipe gives. Each field is set by the pass that it names. */
 typedef struct {
@@ -30,12 +31,12 @@ typedef struct {
     int64_t unshared_bytes; /* TILE: the arena if no live range reused another's bytes */
     bool is_cut;            /* TILE: some task is cut into tiles */
     int64_t busiest_ns;     /* ORDER: the load of the busiest resource */
+    bool waits_for_memory;  /* LIST: steps may be held up by the reuse of memory */
+    uint64_t list_hash;     /* LIST, if so: equal where two placers list the nodes alike */
     bool fits;              /* PLACE. If it does not, no later pass runs */
-    bool waits_for_memory;  /* PLACE: steps may be held up by the reuse of memory */
     bool may_take_over;     /* PLACE: `takes_over` would change it */
     spli_shortage shortage; /* PLACE */
     int64_t arena_bytes;    /* PLACE */
-    uint64_t list_hash;     /* PLACE, if steps wait for memory: equal where two placers list the nodes alike */
     bool may_merge, stages; /* LOWER: it has small copies; it has copies of pageable memory */
     int64_t ns;             /* ORDER, RESCHEDULE and REWRITE: the predicted time so far */
 } spli_outcome;

@@ -36,7 +36,7 @@ static bool measure_list(series *s, const spli_placer_input *input, uint8_t plac
 {
     const int64_t budget_bytes = s->problem->budget_bytes;
     spli_refusal *refusal = &s->fit->refusal;
-    spli_placement placement;
+    spli_placement placement = {0};
     spli_range_events events = {0};
     bool ok = spli_placement_start(input->tiled, &placement) && spli_placer_at(placer)->list(input, &placement) &&
               spli_list_events(input->tiled, &placement.list, &events);
@@ -70,7 +70,7 @@ static spl_status measure(series *s, spli_tiling tiling, bool whole_buffers, uin
         return status;
     const spli_placer_input input = spli_placer_input_of(s->evaluator);
     const spli_placings nothing_fits = {.order = s->problem->options.order,
-                                        .is_cut = cut.is_cut,
+                                        .has_loops = s->problem->has_loops, .is_cut = cut.is_cut,
                                         .has_private_copies = tiling.private_copies,
                                         .nodes = cut.nodes,
                                         .last_resort = s->last_resort};
@@ -268,12 +268,12 @@ static spl_status try_series(series *s)
 }
 
 /* Tilings that cost much time and seldom save memory. Halos get private copies. And loops with no planned memory, such
- * as the host's, are cut if transfers follow their tiles, since a whole transfer needs its buffer whole. */
+ * as the host's, are cut too: a whole one comes between all uploads of its buffer and all downloads. */
 static spl_status try_slow_tilings(series *s)
 {
     spli_tiling tiling = {.pieces = 1, .private_copies = s->loops->needs_skew};
     for (size_t g = 0; g < s->loops->groups.count; g++)
-        tiling.every_group |= !s->loops->groups.at[g].widest_bytes && s->loops->groups.at[g].transfers;
+        tiling.every_group |= !s->loops->groups.at[g].widest_bytes;
     if (!tiling.private_copies && !tiling.every_group)
         return SPL_OK;
     const spl_status status = try_pieces(s, tiling);

@@ -5,6 +5,7 @@
 
 enum {
     NS_A_PLANNED_NODE = 1500, /* what one more tiling costs */
+    NS_A_PLACED_NODE = 750,   /* ... and one more placement */
     QUICK_SHARE = 25,         /* `quick` spends up to this fraction of the serial time on further tile counts */
     PIPELINED_TILES = 8,      /* so many tiles in the budget surely let three stages overlap */
     NOTABLE_GAIN = 200,       /* a halving that gains less than this fraction is the last */
@@ -82,6 +83,11 @@ bool spli_meets_goal(const spli_findings *found)
     return found->goal && found->best && found->best->makespan_ns <= found->goal->enough_ns;
 }
 
+static int64_t effort_factor(const spli_problem *problem)
+{
+    return problem->options.effort == SPL_THOROUGH ? THOROUGH_FACTOR : 1;
+}
+
 /* Take 4000 loops whose weights keep the link busy for 7.68 of the plan's 7.69 s. No cut gains over 0.1%, so none of
  * more than LARGE_TILING nodes is tried. Had they left 1 s to gain, a tiling could take up to 1 s to plan. */
 bool spli_can_afford(const spli_problem *problem, const spli_loops *loops, const spli_tiling *tiling,
@@ -90,7 +96,7 @@ bool spli_can_afford(const spli_problem *problem, const spli_loops *loops, const
     const int64_t nodes = spli_size_of(problem, loops, tiling).steps;
     if (found->goal)
         return !spli_meets_goal(found) && (nodes <= LARGE_TILING || found->all_nodes + nodes <= found->most_nodes);
-    const int64_t factor = problem->options.effort == SPL_THOROUGH ? THOROUGH_FACTOR : 1;
+    const int64_t factor = effort_factor(problem);
     const int64_t best_ns = found->best->makespan_ns, gain_ns = best_ns - found->busiest_ns;
     if (nodes <= LARGE_TILING)
         return true;
@@ -124,9 +130,14 @@ bool spli_memory_holds_back(const spli_tiling_result *result)
     return result->ns - result->ordered_ns >= result->ordered_ns / SMALL_GAP;
 }
 
-bool spli_is_placed_well(const spli_tiling_result *result)
+/* Past MOST_NODES, its placements together must be able to pay for themselves in one launch. */
+bool spli_is_placed_well(const spli_problem *problem, const spli_tiling_result *result)
 {
-    return result->nodes > LARGE_TILING && !spli_memory_holds_back(result);
+    if (result->nodes <= LARGE_TILING || result->ns == INT64_MAX)
+        return false;
+    const int64_t placed_nodes = result->placements * (int64_t)result->nodes / effort_factor(problem);
+    const int64_t paid_nodes = (result->ns - result->ordered_ns) / NS_A_PLACED_NODE;
+    return !spli_memory_holds_back(result) || placed_nodes > spli_max(MOST_NODES, paid_nodes);
 }
 
 bool spli_staging_dominates(const spli_problem *problem)
@@ -155,6 +166,15 @@ bool spli_may_halve(const spli_problem *problem, const spli_loops *loops, const 
 {
     const bool is_finest = tiling->tiles_in_budget > problem->budget_bytes || tiling->pieces / 2 > loops->widest_bytes;
     return !is_finest && spli_can_afford(problem, loops, tiling, found);
+}
+
+bool spli_is_too_coarse(const spli_problem *problem, const spli_loops *loops, const spli_tiling *tiling,
+                        const spli_findings *found)
+{
+    if (!found->fitting_tile_bytes)
+        return false;
+    const spli_tiling_size size = spli_size_of(problem, loops, tiling);
+    return size.steps > LARGE_TILING && size.tile_bytes / 2 >= found->fitting_tile_bytes;
 }
 
 /* The need is about a fixed share plus one that halves each time. So all further halvings together save as much as

@@ -14,6 +14,7 @@ typedef struct {
     bool failed;        /* it passed a limit, the host's memory ran out, or it is too slow for the goal */
     int64_t need_bytes; /* the lowest peak of its lists */
     size_t nodes;       /* what it took to plan */
+    int64_t placements; /* that fitted, and were timed */
 } spli_tiling_result;
 
 enum { SPLI_MOST_TILINGS = 128 };
@@ -42,6 +43,7 @@ typedef struct {
     int64_t uncut_ns;     /* the best with every loop whole, or 0 */
     int64_t unbounded_ns; /* the best before any was made to fit */
     int64_t busiest_ns;   /* the least load of the busiest resource, which no cut hides */
+    int64_t fitting_tile_bytes; /* of the coarsest tiling that fits (fit.h); 0 if the loops fit whole */
     bool overflowed;      /* some tiling did */
     bool may_overflow;    /* some small tiling might, in another order */
     size_t last_nodes;    /* of the latest tiling */
@@ -89,8 +91,8 @@ int64_t spli_time_for_counts(const spli_problem *problem);
 int64_t spli_planning_ns(const spli_tiling_result *result);
 /* The tiling's best placement so far costs it more than a little time. */
 bool spli_memory_holds_back(const spli_tiling_result *result);
-/* It does not, and the tiling is so large that no other is worth trying. */
-bool spli_is_placed_well(const spli_tiling_result *result);
+/* The tiling is so large that what another placement may gain is not worth trying it. */
+bool spli_is_placed_well(const spli_problem *problem, const spli_tiling_result *result);
 /* Staging would make so many steps that only one recipe can go through it. */
 bool spli_staging_dominates(const spli_problem *problem);
 
@@ -106,6 +108,9 @@ spli_halving spli_start_halving(const spli_tiling *first, const spli_findings *f
 spli_tiling spli_halved(spli_tiling tiling);
 bool spli_may_halve(const spli_problem *problem, const spli_loops *loops, const spli_tiling *tiling,
                     const spli_findings *found);
+/* It is large, and its tiles are no smaller than some that were found not to fit. */
+bool spli_is_too_coarse(const spli_problem *problem, const spli_loops *loops, const spli_tiling *tiling,
+                        const spli_findings *found);
 /* Notes a tiling's result, and gives whether no smaller one is worth trying. */
 bool spli_halving_ends(const spli_problem *problem, spli_halving *halving, const spli_tiling_result *result);
 

@@ -89,6 +89,7 @@ static spl_status find_first_plan(search *s, const spli_fit *fit)
     spli_tiling_result result;
     spl_status status = SPL_OK;
     if (fit->is_cut_to_fit) {
+        found->fitting_tile_bytes = spli_size_of(s->problem, s->loops, &fit->tiling).tile_bytes;
         (void)spli_is_new_tiling(s->problem, s->loops, &fit->tiling, &s->tried);
         status = try_tiling(s, fitting, true, &result);
         found->overflowed = true;
@@ -146,7 +147,8 @@ static spl_status try_halving(search *s, spli_tiling tiling, bool *any_fits)
     spli_halving halving = spli_start_halving(&tiling, s->found);
     for (; spli_may_halve(s->problem, s->loops, &tiling, s->found); tiling = spli_halved(tiling)) {
         halving.tiles_at_once *= 2;
-        if (!spli_is_new_tiling(s->problem, s->loops, &tiling, &s->tried))
+        if (spli_is_too_coarse(s->problem, s->loops, &tiling, s->found) ||
+            !spli_is_new_tiling(s->problem, s->loops, &tiling, &s->tried))
             continue;
         spli_tiling_result result;
         const spl_status status = try_tiling(s, (spli_recipe){.tiling = tiling}, false, &result);
@@ -185,16 +187,16 @@ static spl_status try_if_new(search *s, spli_tiling tiling, spli_tiling_result *
 
 static bool has_placed_enough(const search *s, const spli_tiling_result *result)
 {
-    return spli_is_placed_well(result) || spli_meets_goal(s->found);
+    return spli_is_placed_well(s->problem, result) || spli_meets_goal(s->found);
 }
 
 /* Whether no placer before has listed this tiling's nodes alike. It then counts as tried. */
-static bool is_new_list(search *s, const spli_outcome *placed)
+static bool is_new_list(search *s, const spli_outcome *listed)
 {
     for (uint32_t i = 0; i < s->list_count; i++)
-        if (s->lists[i] == placed->list_hash)
+        if (s->lists[i] == listed->list_hash)
             return false;
-    s->lists[s->list_count++] = placed->list_hash;
+    s->lists[s->list_count++] = listed->list_hash;
     return true;
 }
 
@@ -230,7 +232,7 @@ static spl_status try_tiling(search *s, spli_recipe recipe, bool last_resort, sp
     spli_placings so_far = {.order = s->problem->options.order,
                             .nodes = ordered.nodes,
                             .last_resort = last_resort,
-                            .is_cut = ordered.is_cut,
+                            .has_loops = s->problem->has_loops, .is_cut = ordered.is_cut,
                             .has_private_copies = recipe.tiling.private_copies,
                             .is_reordered = ordered.recipe.ordering.count > 0};
     s->list_count = 0;
@@ -251,7 +253,10 @@ static spl_status try_tiling(search *s, spli_recipe recipe, bool last_resort, sp
 static spl_status try_placer(search *s, spli_recipe recipe, spli_placings *so_far, spli_tiling_result *result)
 {
     spli_outcome outcome;
-    spl_status status = spli_evaluate(s->evaluator, &recipe, SPLI_PLACE, &outcome);
+    spl_status status = spli_evaluate(s->evaluator, &recipe, SPLI_LIST, &outcome);
+    if (status != SPL_OK || (outcome.waits_for_memory && !is_new_list(s, &outcome)))
+        return status;
+    status = spli_evaluate(s->evaluator, &recipe, SPLI_PLACE, &outcome);
     if (status != SPL_OK)
         return status;
     result->need_bytes = spli_min(result->need_bytes, outcome.shortage.need_bytes);
@@ -260,14 +265,14 @@ static spl_status try_placer(search *s, spli_recipe recipe, spli_placings *so_fa
         if (spli_placer_at(recipe.placer)->from_best_order)
             so_far->best_fits = outcome.fits;
     }
-    if (!outcome.fits || (outcome.waits_for_memory && !is_new_list(s, &outcome)))
+    if (!outcome.fits)
         return SPL_OK;
 
     const bool may_take_over = outcome.may_take_over;
     status = try_disciplines(s, recipe, &outcome, result);
     so_far->any_fits = true;
     so_far->is_rewritten = outcome.may_merge || outcome.stages;
-    if (status != SPL_OK || !may_take_over || !spli_memory_holds_back(result) || spli_meets_goal(s->found))
+    if (status != SPL_OK || !may_take_over || !spli_memory_holds_back(result) || has_placed_enough(s, result))
         return status;
     recipe.takes_over = true;
     status = spli_evaluate(s->evaluator, &recipe, SPLI_PLACE, &outcome);
@@ -277,6 +282,7 @@ static spl_status try_placer(search *s, spli_recipe recipe, spli_placings *so_fa
 /* Strictly in the order of the placer's list, and then with steps passing those that wait for memory. */
 static spl_status try_disciplines(search *s, spli_recipe recipe, spli_outcome *outcome, spli_tiling_result *result)
 {
+    result->placements++;
     spl_status status = try_rewrites(s, recipe, outcome, result);
     const bool may_pass = outcome->waits_for_memory && s->problem->options.order == SPL_ORDER_BEST;
     if (status != SPL_OK || !may_pass || has_placed_enough(s, result))

@@ -14,10 +14,10 @@ static bool may_reorder(const spli_placings *so_far)
     return so_far->order == SPL_ORDER_BEST;
 }
 
-/* Where the declared order is asked for, it gives way to memory if loops are cut and nothing else fits. */
+/* Where the declared order is asked for, it gives way to memory if the graph has loops and nothing else fits. */
 static bool may_reorder_to_fit(const spli_placings *so_far)
 {
-    const bool gives_way = so_far->order == SPL_ORDER_DECLARED && so_far->is_cut && so_far->last_resort;
+    const bool gives_way = so_far->order == SPL_ORDER_DECLARED && so_far->has_loops && so_far->last_resort;
     return !so_far->any_fits && (may_reorder(so_far) || gives_way);
 }
 

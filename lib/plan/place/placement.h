@@ -23,8 +23,9 @@ typedef struct {
     const char *order_name; /* for reports; static text */
 } spli_placement;
 
-/* Makes room for a placer's work. Free it even on failure. */
+/* Makes room for the offsets, in one that is all zero but for its list. Free it even on failure. */
 bool spli_placement_start(const spli_tiled *tiled, spli_placement *placement);
+void spli_placement_undo(spli_placement *placement); /* keeps the list */
 void spli_placement_free(spli_placement *placement);
 
 /* A live range keeps its offset modulo 256, and so the alignment of everything in it. */

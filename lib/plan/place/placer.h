@@ -20,6 +20,7 @@ typedef struct {
     size_t order; /* an SPL_ORDER_ */
     size_t nodes;
     bool last_resort;        /* no other tiling is known to fit */
+    bool has_loops;          /* even if they are whole */
     bool is_cut;             /* some task is cut into tiles */
     bool has_private_copies; /* so it is the last before a refusal */
     bool is_reordered;       /* the best order is not the declared one */
@@ -33,8 +34,8 @@ typedef struct {
     const char *name;
     bool from_best_order; /* else it is given the declared order */
     bool (*is_worth_trying)(const spli_placings *so_far);
-    /* These fill in a placement that spli_placement_start() has made, and must depend on nothing but their arguments.
-     * `list` sets its `list` and `order_name`, and is NULL where `place` needs no list. */
+    /* These fill in a placement, and must depend on nothing but their arguments. `list` sets its `list` and
+     * `order_name`, and is NULL where `place` needs no list. `place` comes after spli_placement_start(). */
     bool (*list)(const spli_placer_input *input, spli_placement *placement);
     bool (*place)(const spli_placer_input *input, spli_placement *placement);
 } spli_placer;

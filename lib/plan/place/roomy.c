@@ -251,11 +251,12 @@ static bool place(const spli_placer_input *input, spli_placement *placement)
     allocator r = {.problem = input->problem, .tiled = tiled, .schedule = schedule, .placement = placement};
     r.states = spli_allocate_zeroed(tiled->ranges.count, sizeof *r.states);
     bool ok = r.states != NULL;
-    for (uint32_t i = 0; ok && tiled->ranges.count && i < schedule->count; i++)
+    const int64_t budget_bytes = input->problem->budget_bytes;
+    for (uint32_t i = 0; ok && tiled->ranges.count && i < schedule->count && placement->bytes <= budget_bytes; i++)
         if (schedule->order[i] < tiled->declared_count)
             ok = visit(&r, schedule->order[i]);
     free(r.states);
-    placement->fits = placement->bytes <= input->problem->budget_bytes;
+    placement->fits = placement->bytes <= budget_bytes;
     placement->order_name = spli_ordering_name(&input->ordered->ordering);
     return ok;
 }

@@ -291,6 +291,35 @@ START_TEST(small_loops_leave_the_declared_order_if_nothing_else_fits)
 }
 END_TEST
 
+/* Release 0.1.0 fits this budget, since it cut the host's loop. */
+START_TEST(any_loop_lets_the_declared_order_give_way)
+{
+    enum { BYTES = 60000 };
+    spl_graph *g = spl_graph_create();
+    const spl_region x = pinned_buffer(g, BYTES), y = pinned_buffer(g, BYTES);
+    spl_h2d(g, x);
+    spl_h2d(g, y);
+    spl_host(g, COSTING(2400, .loop = spl_items(40)), spl_out(spl_each(pinned_buffer(g, 160), 4)));
+    spl_d2h(g, y);
+    spl_d2h(g, x);
+    (void)fitting_as_declared(g, BYTES);
+}
+END_TEST
+
+/* No transfer is sliced to match the host's loop. Left whole, it would keep all of x on the device. */
+START_TEST(a_host_loop_between_an_upload_and_a_download_is_cut)
+{
+    enum { ROWS = 16, ROW = 4096 };
+    spl_graph *g = spl_graph_create();
+    const spl_region x = pinned_buffer(g, (int64_t)ROWS * ROW);
+    spl_h2d(g, x);
+    spl_call(g, COSTING(200, .loop = spl_items(ROWS)), spl_inout(spl_each(x, ROW)));
+    spl_host(g, COSTING(2400, .loop = spl_items(ROWS)), spl_out(spl_each(x, ROW)));
+    spl_d2h(g, x);
+    ck_assert(fitting_as_declared(g, ROW).every_group);
+}
+END_TEST
+
 /* The usual tries at packing end at 8108 bytes. Release 0.1.0 fits this budget. */
 START_TEST(a_near_miss_gets_more_tries_at_packing)
 {
@@ -315,7 +344,8 @@ START_TEST(a_near_miss_gets_more_tries_at_packing)
 }
 END_TEST
 
-SUITE(the_declared_order_of_tiles_gives_way_if_nothing_else_fits,
+SUITE(any_loop_lets_the_declared_order_give_way, a_host_loop_between_an_upload_and_a_download_is_cut,
+the_declared_order_of_tiles_gives_way_if_nothing_else_fits,
       small_loops_leave_the_declared_order_if_nothing_else_fits, a_near_miss_gets_more_tries_at_packing,
       a_budget_just_short_of_the_finest_tiling_is_refused_by_a_sample, a_tiling_whose_sample_fits_is_built,
       an_upload_that_nothing_reads_keeps_no_tile_waiting, a_host_loop_is_cut_if_a_transfer_that_follows_it_must_be,
