@@ -82,10 +82,16 @@ static spl_status measure(series *s, spli_tiling tiling, bool whole_buffers, uin
     return SPL_OK;
 }
 
+/* A loop with no planned memory has no width to bound its tiles by. */
+static bool may_have_more_pieces(const series *s, const spli_tiling *tiling)
+{
+    return tiling->pieces < spli_max(s->loops->widest_bytes, tiling->every_group ? SPLI_MAX_TILES : 0);
+}
+
 /* The next that cuts otherwise. False at the end of the series. */
 static bool refine(const series *s, spli_tiling *tiling, spli_tiling_size *size)
 {
-    for (spli_tiling finer = *tiling; finer.pieces < s->loops->widest_bytes && !s->problem->options.tiles;) {
+    for (spli_tiling finer = *tiling; may_have_more_pieces(s, &finer) && !s->problem->options.tiles;) {
         finer.pieces *= 2;
         const spli_tiling_size next = spli_size_of(s->problem, s->loops, &finer);
         if (next.steps > s->most_steps)
@@ -218,7 +224,7 @@ static spl_status try_pieces(series *s, spli_tiling tiling)
 static spl_status try_odd_pieces(series *s, spli_tiling tiling)
 {
     int64_t last_steps = spli_size_of(s->problem, s->loops, &tiling).steps;
-    while (!s->fit->fits && tiling.pieces < s->loops->widest_bytes) {
+    while (!s->fit->fits && may_have_more_pieces(s, &tiling)) {
         tiling.pieces += 1 + tiling.pieces / STEPS_A_DOUBLING;
         const int64_t steps = spli_size_of(s->problem, s->loops, &tiling).steps;
         if (steps > LARGE_CANDIDATE / 2)

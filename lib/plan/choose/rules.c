@@ -208,6 +208,12 @@ bool spli_budget_costs_time(const spli_findings *found)
     return found->least_ns - found->unbounded_ns > found->unbounded_ns / SMALL_GAP;
 }
 
+bool spli_fewer_tiles_may_win(const spli_findings *found)
+{
+    const int64_t uncut_ns = found->ordered_uncut_ns;
+    return uncut_ns && found->least_ns - uncut_ns > uncut_ns / SMALL_GAP;
+}
+
 /* Halos tie each sweep of a time loop into a live range of its own, and tiles keep all sweeps under way at once.
  * The buffers as declared may do as well in far less room. */
 bool spli_outgrows_its_buffers(const spli_problem *problem, const spli_loops *loops, const spli_findings *found)

@@ -41,6 +41,7 @@ typedef struct {
     spli_goal *goal;      /* NULL if the fastest plan is sought. Else `best` stays NULL until a plan is of use */
     int64_t least_ns;     /* of all tilings */
     int64_t uncut_ns;     /* the best with every loop whole, or 0 */
+    int64_t ordered_uncut_ns; /* the same with no regard to memory, or 0 */
     int64_t unbounded_ns; /* the best before any was made to fit */
     int64_t busiest_ns;   /* the least load of the busiest resource, which no cut hides */
     int64_t fitting_tile_bytes; /* of the coarsest tiling that fits (fit.h); 0 if the loops fit whole */
@@ -118,6 +119,8 @@ bool spli_halving_ends(const spli_problem *problem, spli_halving *halving, const
 
 /* The best plan is notably slower than some tiling was before it had to fit. */
 bool spli_budget_costs_time(const spli_findings *found);
+/* The loops would be faster whole, if they fitted. */
+bool spli_fewer_tiles_may_win(const spli_findings *found);
 /* Whether whole buffers are worth trying though something fits. */
 bool spli_outgrows_its_buffers(const spli_problem *problem, const spli_loops *loops, const spli_findings *found);
 bool spli_declared_search_may_win(const spli_problem *problem, const spli_findings *found);

@@ -98,6 +98,7 @@ static spl_status find_first_plan(search *s, const spli_fit *fit)
     }
     (void)spli_is_new_tiling(s->problem, s->loops, &uncut.tiling, &s->tried);
     status = try_tiling(s, uncut, false, &result);
+    found->ordered_uncut_ns = result.ordered_ns;
     if (s->loops->loops.count && !s->problem->options.tiles && result.ns != INT64_MAX)
         found->uncut_ns = result.ns;
     return status == SPL_OK && !found->best ? try_tiling(s, fitting, true, &result) : status;
@@ -125,10 +126,11 @@ static spl_status try_counts(search *s, double scale)
 }
 
 /* Tiles so small that 1, 2, 4, ... of them fit in the budget. Skew lets tiles with halos take turns in the memory, but
- * the copies of the halos need room themselves. If the tiling that was known to fit is still the best, it is halved. */
+ * the copies of the halos need room themselves. Jobs that overlap each other need no more tiles than memory does. If the tiling that was known to fit is still the best, it is halved. */
 static spl_status try_to_overlap(search *s, double scale)
 {
     spli_tiling tiling = {.scale = scale, .tiles_in_budget = 1, .skewed = s->loops->needs_skew};
+    tiling.tapered = s->found->goal && s->found->goal->tiling.tapered && !tiling.skewed;
     bool any_fits = false;
     spl_status status = try_halving(s, tiling, &any_fits);
     if (status == SPL_OK && tiling.skewed) {
@@ -136,6 +138,8 @@ static spl_status try_to_overlap(search *s, double scale)
         plain.skewed = false;
         status = any_fits ? try_fewer_copies(s, tiling, plain) : try_halving(s, plain, &any_fits);
     }
+    if (status == SPL_OK && !tiling.skewed && spli_fewer_tiles_may_win(s->found))
+        status = try_halving(s, (spli_tiling){.tiles_in_budget = 1}, &any_fits);
     tiling = s->found->best ? s->found->best->recipe.tiling : tiling;
     if (status == SPL_OK && tiling.pieces && s->problem->options.order != SPL_ORDER_SERIAL)
         status = try_halving(s, spli_halved(tiling), &any_fits);
@@ -191,13 +195,18 @@ static bool has_placed_enough(const search *s, const spli_tiling_result *result)
 }
 
 /* Whether no placer before has listed this tiling's nodes alike. It then counts as tried. */
-static bool is_new_list(search *s, const spli_outcome *listed)
+static spl_status find_if_new_list(search *s, const spli_recipe *recipe, bool *is_new)
 {
+    *is_new = true;
+    if (!spli_placer_at(recipe->placer)->list)
+        return SPL_OK;
+    spli_outcome listed;
+    const spl_status status = spli_evaluate(s->evaluator, recipe, SPLI_LIST, &listed);
     for (uint32_t i = 0; i < s->list_count; i++)
-        if (s->lists[i] == listed->list_hash)
-            return false;
-    s->lists[s->list_count++] = listed->list_hash;
-    return true;
+        *is_new &= s->lists[i] != listed.list_hash;
+    if (*is_new)
+        s->lists[s->list_count++] = listed.list_hash;
+    return status;
 }
 
 /* With no regard to memory. A tiling that was too slow for the goal in another budget is not built again. */
@@ -236,9 +245,8 @@ static spl_status try_tiling(search *s, spli_recipe recipe, bool last_resort, sp
                             .has_private_copies = recipe.tiling.private_copies,
                             .is_reordered = ordered.recipe.ordering.count > 0};
     s->list_count = 0;
-    for (uint8_t placer = 0;
-         status == SPL_OK && spli_placer_at(placer) && !is_too_slow && !has_placed_enough(s, result); placer++) {
-        if (!spli_placer_at(placer)->is_worth_trying(&so_far))
+    for (uint8_t placer = 0; status == SPL_OK && placer < SPLI_PLACER_COUNT && !is_too_slow; placer++) {
+        if (!spli_placer_at(placer)->is_worth_trying(&so_far) || has_placed_enough(s, result))
             continue;
         recipe.placer = placer;
         recipe.ordering = spli_placer_at(placer)->from_best_order ? ordered.recipe.ordering : (spli_ordering){0};
@@ -252,10 +260,11 @@ static spl_status try_tiling(search *s, spli_recipe recipe, bool last_resort, sp
 
 static spl_status try_placer(search *s, spli_recipe recipe, spli_placings *so_far, spli_tiling_result *result)
 {
-    spli_outcome outcome;
-    spl_status status = spli_evaluate(s->evaluator, &recipe, SPLI_LIST, &outcome);
-    if (status != SPL_OK || (outcome.waits_for_memory && !is_new_list(s, &outcome)))
+    bool is_new;
+    spl_status status = find_if_new_list(s, &recipe, &is_new);
+    if (status != SPL_OK || !is_new)
         return status;
+    spli_outcome outcome;
     status = spli_evaluate(s->evaluator, &recipe, SPLI_PLACE, &outcome);
     if (status != SPL_OK)
         return status;

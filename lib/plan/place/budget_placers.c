@@ -124,6 +124,25 @@ static bool list_unread_first(const spli_placer_input *input, spli_placement *pl
            spli_list_tile_by_tile(input->tiled, input->dag, true, placement->list.at);
 }
 
+static bool loop_by_loop_is_worth_trying(const spli_placings *so_far)
+{
+    return so_far->last_resort && so_far->is_cut && may_reorder_to_fit(so_far);
+}
+
+/* Keeps the kernels in the declared order, and moves the copies close to them. */
+static bool list_loop_by_loop(const spli_placer_input *input, spli_placement *placement)
+{
+    const uint32_t count = input->tiled->declared_count;
+    uint32_t *declared = spli_allocate(count, sizeof *declared);
+    if (declared)
+        spli_list_as_declared(input->tiled, declared);
+    placement->order_name = "on demand";
+    const bool ok = declared && spli_resize(&placement->list, input->dag->count) &&
+                    spli_list_on_demand(input->dag, declared, count, placement->list.at);
+    free(declared);
+    return ok;
+}
+
 const spli_placer spli_budget_declared = {.name = "in budget as declared",
                                           .is_worth_trying = declared_is_worth_trying,
                                           .list = list_declared,
@@ -152,4 +171,8 @@ const spli_placer spli_budget_by_chance = {.name = "in budget after a search",
 const spli_placer spli_budget_unread_first = {.name = "in budget unread uploads first",
                                               .is_worth_trying = unread_first_is_worth_trying,
                                               .list = list_unread_first,
+                                              .place = spli_place_in_budget};
+const spli_placer spli_budget_loop_by_loop = {.name = "in budget loop by loop",
+                                              .is_worth_trying = loop_by_loop_is_worth_trying,
+                                              .list = list_loop_by_loop,
                                               .place = spli_place_in_budget};

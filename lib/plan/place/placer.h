@@ -56,7 +56,8 @@ static inline bool spli_ignores_costs(const spli_placer *placer)
     ROW(spli_budget_for_memory)   \
     ROW(spli_budget_by_engine)    \
     ROW(spli_budget_by_chance)    \
-    ROW(spli_budget_unread_first)
+    ROW(spli_budget_unread_first) \
+    ROW(spli_budget_loop_by_loop)
 
 #define SPLI_DECLARE_PLACER(name) extern const spli_placer name;
 SPLI_PLACERS(SPLI_DECLARE_PLACER)

@@ -53,7 +53,8 @@ typedef struct {
 
     open_carry open[OPEN_CARRIES];
     uint32_t open_count;
-    uint32_t writes, copies; /* so far: visits that only write, and those that cross the link */
+    uint32_t writes, copies; /* so far: visits that only write, and those that cross the link or overwrite a download */
+    bool was_downloaded;     /* since the last write */
 } finder;
 
 static const spli_access *access_of(const finder *f, uint32_t visit)
@@ -177,7 +178,8 @@ static bool adjoins(const finder *f, const open_carry *carry, const handover *h)
            visits[h->from].position < visits[carry->to].position;
 }
 
-/* Sweeps that share a carry share their memory, so one would wait for a transfer of the other's bytes. */
+/* Sweeps that share a carry share their memory, so one would wait for a transfer of the other's bytes. A sweep whose
+ * result is downloaded therefore shares with neither the one before nor the one after. */
 static bool is_worth_growing(const finder *f, const open_carry *carry, stretch more)
 {
     const int64_t gap = length_of(both(carry->needed, more)) - length_of(carry->needed) - length_of(more);
@@ -228,6 +230,8 @@ static bool follow_visit(finder *f, uint32_t v)
     const bool leaves_gaps = spli_box_volume(access->box) < length_of(f->stretches.at[v]) * f->section;
     const uint32_t low = (uint32_t)f->cells.at[2 * (size_t)v], high = (uint32_t)f->cells.at[2 * (size_t)v + 1];
     f->writes += !reads;
+    f->copies += !reads && f->was_downloaded;
+    f->was_downloaded = (reads && f->was_downloaded) || node_of(f, v)->kind == SPLI_STEP_D2H;
     f->handovers.count = 0;
     for (uint32_t cell = low, end; may_move(f, v) && cell < high; cell = end) {
         const uint32_t from = spli_label_at(&f->last_visit, cell, &end);

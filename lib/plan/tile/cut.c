@@ -16,6 +16,7 @@ typedef struct {
     const spli_tiling *tiling;
     spli_tiled *tiled;
     size_t spare_boxes;
+    const spli_box *latest_box;
     spli_skew skew;        /* all zero unless the tiling is skewed */
     spli_shares shares;    /* of the copy in hand */
     spli_pattern *written; /* only with private copies: the slices in which each device side was last written */
@@ -27,9 +28,12 @@ static spli_cut cut_of(const cutter *c, uint32_t loop)
     return c->skew.cuts ? c->skew.cuts[loop] : spli_cut_of(c->problem, c->loops, c->tiling, loop);
 }
 
-/* Accesses point to their boxes, so these lie in blocks that never move. NULL if memory runs out. */
+/* Accesses point to their boxes, so these lie in blocks that never move. A tile's regions are often alike, and then
+ * share one. NULL if memory runs out. */
 static const spli_box *keep_box(cutter *c, spli_box box)
 {
+    if (c->latest_box && !memcmp(c->latest_box, &box, sizeof box))
+        return c->latest_box;
     if (!c->spare_boxes) {
         spli_box *block = spli_allocate(BOXES_A_BLOCK, sizeof *block);
         if (!block || !spli_push(&c->tiled->box_blocks, block)) {
@@ -42,7 +46,7 @@ static const spli_box *keep_box(cutter *c, spli_box box)
     spli_box *kept = &newest[BOXES_A_BLOCK - c->spare_boxes];
     c->spare_boxes--;
     *kept = box;
-    return kept;
+    return c->latest_box = kept;
 }
 
 /* The access belongs to the node that is added next. Fails for a NULL box, as keep_box() may give. */
@@ -105,8 +109,7 @@ static bool add_slice(cutter *c, const slicing *s, const spli_box *ends, uint32_
     if (start == stop)
         return true;
     const spli_box *from = keep_box(c, spli_box_slice(ends[0], s->axis, start, stop));
-    const bool are_alike = !memcmp(&ends[0], &ends[1], sizeof *ends);
-    const spli_box *to = are_alike ? from : keep_box(c, spli_box_slice(ends[1], s->axis, start, stop));
+    const spli_box *to = keep_box(c, spli_box_slice(ends[1], s->axis, start, stop));
     if (!from || !to || !add_copy_ends(c, task, from, to, c->skew.cuts ? SPLI_PER_TILE : 0))
         return false;
     spli_node node = {.task = s->task, .count = 1, .kind = spli_step_kind_of(task)};

@@ -3,6 +3,7 @@
 #include "graph/graph.h"
 #include "plan/common.h"
 #include "plan/create.h"
+#include "plan/place/placer.h"
 #include "plan/shapes.h"
 
 enum { RUNGS = 5, ORDERS = 3, GRAPHS = 20 };
@@ -320,6 +321,42 @@ START_TEST(a_host_loop_between_an_upload_and_a_download_is_cut)
 }
 END_TEST
 
+START_TEST(an_upload_is_cut_where_the_only_loop_is_the_hosts)
+{
+    enum { ROWS = 16, ROW = 4096 };
+    spl_graph *g = spl_graph_create();
+    const spl_region x = pinned_buffer(g, (int64_t)ROWS * ROW);
+    spl_host(g, COSTING(200, .loop = spl_items(ROWS)), spl_inout(spl_each(x, ROW)));
+    spl_h2d(g, x);
+    ck_assert(fitting_as_declared(g, ROW).every_group);
+}
+END_TEST
+
+/* The first loop must end before the second starts, though they are cut alike. Release 0.1.0 fits this budget. */
+START_TEST(the_last_resort_goes_loop_by_loop)
+{
+    enum { ITEMS = 600 };
+    spl_graph *g = spl_graph_create();
+    const spl_region x = pinned_buffer(g, 153600), y = pinned_buffer(g, 38400), table = pinned_buffer(g, 600000);
+    spl_h2d(g, x);
+    spl_h2d(g, table);
+    spl_call(g, COSTING(3, .loop = spl_items(ITEMS), .grain = 2), spl_in(spl_each(x, 256)), spl_in(table),
+             spl_out(spl_each(pinned_buffer(g, 2400), 4)));
+    spl_h2d(g, table);
+    spl_h2d(g, y);
+    spl_call(g, COSTING(40, .loop = spl_items(ITEMS)), spl_in(spl_each(x, 256)), spl_in(spl_each(table, 1000)),
+             spl_inout(spl_each(y, 64)));
+    const spl_task last_upload = spl_h2d(g, table);
+    spl_d2h(g, table);
+    spl_after(g, spl_d2h(g, x), last_upload);
+    spl_d2h(g, y);
+    spl_plan *plan = plan_on(g, ideal_machine(), (spl_options){.memory_bytes = 753952});
+    ck_assert_uint_eq(plan->recipe.placer, spli_budget_loop_by_loop_row);
+    spl_plan_destroy(plan);
+    spl_graph_destroy(g);
+}
+END_TEST
+
 /* The usual tries at packing end at 8108 bytes. Release 0.1.0 fits this budget. */
 START_TEST(a_near_miss_gets_more_tries_at_packing)
 {
@@ -344,7 +381,7 @@ START_TEST(a_near_miss_gets_more_tries_at_packing)
 }
 END_TEST
 
-SUITE(any_loop_lets_the_declared_order_give_way, a_host_loop_between_an_upload_and_a_download_is_cut,
+SUITE(the_last_resort_goes_loop_by_loop, an_upload_is_cut_where_the_only_loop_is_the_hosts, any_loop_lets_the_declared_order_give_way, a_host_loop_between_an_upload_and_a_download_is_cut,
 the_declared_order_of_tiles_gives_way_if_nothing_else_fits,
       small_loops_leave_the_declared_order_if_nothing_else_fits, a_near_miss_gets_more_tries_at_packing,
       a_budget_just_short_of_the_finest_tiling_is_refused_by_a_sample, a_tiling_whose_sample_fits_is_built,

@@ -130,6 +130,71 @@ START_TEST(a_time_loop_runs_out_of_core_at_nearly_full_speed)
 }
 END_TEST
 
+/* If a sweep's result shares its memory with those of later sweeps, they wait for its download: 1.7 times the time. */
+START_TEST(out_of_core_the_sweeps_go_on_while_a_snapshot_is_downloaded)
+{
+    spl_graph *g = sweeps(50, 256 * MIB, 500, 10);
+    const int64_t roomy_ns = makespan_on(g, H200, (spl_options){.memory_bytes = 140000 * MB});
+    ck_assert_int_lt(makespan_on(g, H200, (spl_options){.memory_bytes = 250 * MB}), roomy_ns * 105 / 100);
+    spl_graph_destroy(g);
+}
+END_TEST
+
+/* Each loop by itself would have 29 tiles, and pay for them. */
+START_TEST(jobs_that_overlap_each_other_get_only_the_tiles_that_memory_needs)
+{
+    enum { JOBS = 200 };
+    spl_graph *g = spl_graph_create();
+    for (int job = 0; job < JOBS; job++) {
+        const spl_region x = pinned_buffer(g, 64 * MB), y = pinned_buffer(g, 64 * MB);
+        spl_h2d(g, x);
+        spl_call(g, COSTING(1000, .loop = spl_items(16 * MB)), spl_in(spl_each(x, 4)), spl_out(spl_each(y, 4)));
+        spl_d2h(g, y);
+    }
+    spl_plan *plan = plan_on(g, H200, (spl_options){.memory_bytes = 100 * MB});
+    ck_assert_uint_le(steps_of_kind(plan, SPLI_STEP_CALL), (size_t)8 * JOBS);
+    ck_assert_int_lt(plan->makespan_ns, makespan_on(g, H200, (spl_options){0}) * 101 / 100);
+    spl_plan_destroy(plan);
+    spl_graph_destroy(g);
+}
+END_TEST
+
+/* With a hundred copies a tile, tiles are few, and only tapered ones come within 2%. The fastest plan takes 4.8 GB. */
+START_TEST(a_plan_in_less_memory_tapers_if_the_fastest_does)
+{
+    enum { COLUMNS = 100, ITEMS = 20000000 };
+    spl_graph *g = spl_graph_create();
+    spl_arg args[COLUMNS + 1];
+    spl_region column;
+    for (int c = 0; c < COLUMNS; c++) {
+        spl_h2d(g, column = pinned_buffer(g, 4 * (int64_t)ITEMS));
+        args[c] = spl_in(spl_each(column, 4));
+    }
+    args[COLUMNS] = spl_out(spl_each(column = pinned_buffer(g, 4 * (int64_t)ITEMS), 4));
+    const spl_callback_desc loop = COSTING(50000, .loop = spl_items(ITEMS));
+    spl_call_add(g, &loop, sizeof loop, args, COLUMNS + 1);
+    spl_d2h(g, column);
+    spl_plan *plan = plan_on(g, H200, (spl_options){0});
+    ck_assert(plan->recipe.tiling.tapered);
+    ck_assert_int_lt(spli_arena_bytes(plan), 1200 * MB);
+    spl_plan_destroy(plan);
+    spl_graph_destroy(g);
+}
+END_TEST
+
+START_TEST(a_huge_tiling_is_placed_again_only_if_that_may_pay)
+{
+    const spli_problem quick = {0}, thorough = {.options.effort = SPL_THOROUGH};
+    spli_tiling_result result = {.ns = 1100 * MB, .ordered_ns = 1000 * MB, .nodes = 1 << 20, .placements = 1};
+    ck_assert(spli_is_placed_well(&quick, &result));
+    ck_assert(!spli_is_placed_well(&thorough, &result));
+    result.ns = 2000 * MB;
+    ck_assert(!spli_is_placed_well(&quick, &result));
+    result.placements = 2;
+    ck_assert(spli_is_placed_well(&quick, &result));
+}
+END_TEST
+
 START_TEST(with_no_budget_a_plan_leaves_the_memory_that_gains_nothing)
 {
     spl_graph *g = sweeps(400, 256 * MIB, 500, 10);
@@ -248,7 +313,7 @@ START_TEST(the_chosen_tile_count_is_within_two_percent_of_a_sweep)
 }
 END_TEST
 
-SUITE(a_search_in_less_memory_ends_with_the_first_tiling_that_is_as_fast,
+SUITE(out_of_core_the_sweeps_go_on_while_a_snapshot_is_downloaded, jobs_that_overlap_each_other_get_only_the_tiles_that_memory_needs, a_plan_in_less_memory_tapers_if_the_fastest_does, a_huge_tiling_is_placed_again_only_if_that_may_pay, a_search_in_less_memory_ends_with_the_first_tiling_that_is_as_fast,
       jobs_that_are_declared_stage_by_stage_take_turns, batches_that_add_to_one_gradient_take_turns,
       a_long_chain_of_kernels_leaves_the_old_memory_to_the_next_upload,
       thousands_of_loops_stay_whole_where_tiles_could_gain_nothing, a_time_loop_runs_out_of_core_at_nearly_full_speed,
