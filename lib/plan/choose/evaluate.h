@@ -22,7 +22,16 @@
 #include "plan/place/placer.h"
 #include "plan/tile/counts.h"
 
-typedef enum { SPLI_TILE, SPLI_ORDER, SPLI_LIST, SPLI_PLACE, SPLI_RESCHEDULE, SPLI_LOWER, SPLI_REWRITE, SPLI_PASSES } spli_pass;
+typedef enum {
+    SPLI_TILE,
+    SPLI_ORDER,
+    SPLI_LIST,
+    SPLI_PLACE,
+    SPLI_RESCHEDULE,
+    SPLI_LOWER,
+    SPLI_REWRITE,
+    SPLI_PASSES
+} spli_pass;
 
 /* What a recipe gives. Each field is set by the pass that it names. */
 typedef struct {

@@ -70,7 +70,8 @@ static spl_status measure(series *s, spli_tiling tiling, bool whole_buffers, uin
         return status;
     const spli_placer_input input = spli_placer_input_of(s->evaluator);
     const spli_placings nothing_fits = {.order = s->problem->options.order,
-                                        .has_loops = s->problem->has_loops, .is_cut = cut.is_cut,
+                                        .has_loops = s->problem->has_loops,
+                                        .is_cut = cut.is_cut,
                                         .has_private_copies = tiling.private_copies,
                                         .nodes = cut.nodes,
                                         .last_resort = s->last_resort};

@@ -36,18 +36,18 @@ typedef struct {
 
 /* Over all the tilings of one search. */
 typedef struct {
-    spl_plan *best;       /* NULL while nothing has fitted the budget */
-    spli_refusal refusal; /* if nothing does */
-    spli_goal *goal;      /* NULL if the fastest plan is sought. Else `best` stays NULL until a plan is of use */
-    int64_t least_ns;     /* of all tilings */
-    int64_t uncut_ns;     /* the best with every loop whole, or 0 */
-    int64_t ordered_uncut_ns; /* the same with no regard to memory, or 0 */
-    int64_t unbounded_ns; /* the best before any was made to fit */
-    int64_t busiest_ns;   /* the least load of the busiest resource, which no cut hides */
+    spl_plan *best;             /* NULL while nothing has fitted the budget */
+    spli_refusal refusal;       /* if nothing does */
+    spli_goal *goal;            /* NULL if the fastest plan is sought. Else `best` stays NULL until a plan is of use */
+    int64_t least_ns;           /* of all tilings */
+    int64_t uncut_ns;           /* the best with every loop whole, or 0 */
+    int64_t ordered_uncut_ns;   /* the same with no regard to memory, or 0 */
+    int64_t unbounded_ns;       /* the best before any was made to fit */
+    int64_t busiest_ns;         /* the least load of the busiest resource, which no cut hides */
     int64_t fitting_tile_bytes; /* of the coarsest tiling that fits (fit.h); 0 if the loops fit whole */
-    bool overflowed;      /* some tiling did */
-    bool may_overflow;    /* some small tiling might, in another order */
-    size_t last_nodes;    /* of the latest tiling */
+    bool overflowed;            /* some tiling did */
+    bool may_overflow;          /* some small tiling might, in another order */
+    size_t last_nodes;          /* of the latest tiling */
     int64_t all_nodes, most_nodes; /* of all tilings, and the search's limit on that */
 } spli_findings;
 

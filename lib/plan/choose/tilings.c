@@ -126,7 +126,8 @@ static spl_status try_counts(search *s, double scale)
 }
 
 /* Tiles so small that 1, 2, 4, ... of them fit in the budget. Skew lets tiles with halos take turns in the memory, but
- * the copies of the halos need room themselves. Jobs that overlap each other need no more tiles than memory does. If the tiling that was known to fit is still the best, it is halved. */
+ * the copies of the halos need room themselves. Jobs that overlap each other need no more tiles than memory does. If
+ * the tiling that was known to fit is still the best, it is halved. */
 static spl_status try_to_overlap(search *s, double scale)
 {
     spli_tiling tiling = {.scale = scale, .tiles_in_budget = 1, .skewed = s->loops->needs_skew};
@@ -241,7 +242,8 @@ static spl_status try_tiling(search *s, spli_recipe recipe, bool last_resort, sp
     spli_placings so_far = {.order = s->problem->options.order,
                             .nodes = ordered.nodes,
                             .last_resort = last_resort,
-                            .has_loops = s->problem->has_loops, .is_cut = ordered.is_cut,
+                            .has_loops = s->problem->has_loops,
+                            .is_cut = ordered.is_cut,
                             .has_private_copies = recipe.tiling.private_copies,
                             .is_reordered = ordered.recipe.ordering.count > 0};
     s->list_count = 0;

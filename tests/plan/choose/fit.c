@@ -381,8 +381,9 @@ START_TEST(a_near_miss_gets_more_tries_at_packing)
 }
 END_TEST
 
-SUITE(the_last_resort_goes_loop_by_loop, an_upload_is_cut_where_the_only_loop_is_the_hosts, any_loop_lets_the_declared_order_give_way, a_host_loop_between_an_upload_and_a_download_is_cut,
-the_declared_order_of_tiles_gives_way_if_nothing_else_fits,
+SUITE(the_last_resort_goes_loop_by_loop, an_upload_is_cut_where_the_only_loop_is_the_hosts,
+      any_loop_lets_the_declared_order_give_way, a_host_loop_between_an_upload_and_a_download_is_cut,
+      the_declared_order_of_tiles_gives_way_if_nothing_else_fits,
       small_loops_leave_the_declared_order_if_nothing_else_fits, a_near_miss_gets_more_tries_at_packing,
       a_budget_just_short_of_the_finest_tiling_is_refused_by_a_sample, a_tiling_whose_sample_fits_is_built,
       an_upload_that_nothing_reads_keeps_no_tile_waiting, a_host_loop_is_cut_if_a_transfer_that_follows_it_must_be,
