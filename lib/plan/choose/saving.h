@@ -3,8 +3,8 @@
  * last, and the first plan that is within 2% of the best time is kept. Its arena is then at most four times the least
  * that is so fast, since the budget before it was too small.
  *
- * Take 400 sweeps over 256 MiB, whose fastest plan takes 107 GB. The first budget is 268 MB, in which they are slower.
- * In 1.07 GB they take 0.5% longer, so that plan is kept. Else 4.3 GB would have come next, and last a quarter of 107.
+ * Take 400 sweeps over 256 MiB, whose fastest plan takes 107 GB. The first budget is 268 MB. In it they take 1% longer,
+ * so that plan is kept. Else 1.07 GB would have come next, then 4.3 GB, and last a quarter of 107.
  * Where one task needs more than 67 MB whole, the series starts from that.
  *
  * A first submit waits for all this. So these searches have a goal (rules.h): they place no tiling that is too slow
