@@ -47,7 +47,8 @@ enum spl_buffer_flags {
     SPL_PAGEABLE = 2,
     /** Its device side is the application's: valid from the start, and outside the memory budget. */
     SPL_EXTERNAL = 4,
-    /** Its device side is planned, but stays whole and at one address: for data that holds pointers into it. */
+    /** Its device side is planned, but stays whole and at one address: for data that holds pointers into it. In a run
+     * with kept data, or under spl_context_desc::memory_bytes, that address may differ from launch to launch. */
     SPL_FIXED = 8,
     /** It is automatic: it has one value in place of two sides, which every kind of task reads and writes. The planner
      * uploads just the regions that the GPU reads, and by the end of a launch the host has every byte that was written.
@@ -57,7 +58,8 @@ enum spl_buffer_flags {
      * - A task must write all of an spl_out() region. If it may leave some bytes as they are, use spl_inout().
      * - spl_h2d() and spl_d2h() of it move nothing: they only pass order on. Other copies read or write its value.
      * - During a launch, the host memory is the library's. A host task may use the regions that it declares.
-     * - With no host side it is scratch, which is undefined at the start of each launch.
+     * - With no host side it is scratch, which is undefined at the start of each launch. It may spill to pinned memory:
+     *   see spl_options::spill_bytes.
      * - Its device side is always planned: it cannot be ::SPL_EXTERNAL, or have spl_buffer_desc::device. */
     SPL_AUTO = 16
 };

@@ -54,7 +54,9 @@ spl_status spl_context_create(const spl_context_desc *desc, size_t desc_size, sp
 /** Gives up @p context, which may be NULL. It may go before its runs: what they need is freed with the last one. */
 void spl_context_destroy(spl_context *context);
 
-/** Frees the memory and the plans that @p context keeps for later runs. It may wait for the GPU. */
+/** Frees the memory and the plans that @p context keeps for later runs, and the device memory of its
+ * [kept data](@ref spl_kept), which goes home first. It may wait for the GPU. In a callback it leaves kept data alone.
+ */
 void spl_context_trim(spl_context *context);
 
 /** One more than the largest spl_frame::stream_index that a call can be given. It never changes. */
@@ -107,7 +109,8 @@ spl_status spl_prepare(spl_context *context, const spl_graph *graph, const spl_o
 /** Starts one launch, and returns without waiting for it to end. It may block while it issues the steps, and does
  * while 256 earlier launches wait to be issued. The first launch after spl_rebind() may allocate. So may one that
  * first plans the run again with learned costs, which may also wait up to 50 ms for earlier launches. Freeing the
- * old plan's memory may wait for the GPU.
+ * old plan's memory may wait for the GPU. With [kept data](@ref spl_kept) or spl_context_desc::memory_bytes, a launch
+ * that lacks room, or needs written data on the host, waits for the launches that are in its way, of any run.
  * @param run          Needs an address for each side that its tasks use: see spl_rebind().
  * @param after        Every step, host tasks too, starts after the work that this stream now has. 0 is the legacy
  *                     default stream, and ::SPL_NO_STREAM is none. The stream must be of the context's GPU, and not
@@ -154,7 +157,7 @@ spl_status spl_wait_for(spl_run *run, int64_t ticket, const spl_task *only, doub
  * @param buffer  What spl_buffer() returned.
  * @param host    The new host side, or NULL to keep it.
  * @param device  The new device side, if that is the application's, or NULL to keep it.
- * @return ::SPL_OK; ::SPL_INVALID for a side that the buffer lacks. That buffers share
+ * @return ::SPL_OK; ::SPL_INVALID for kept data, or a side that the buffer lacks. That buffers share
  * no written memory is checked again, by the next launch at the latest. */
 spl_status spl_rebind(spl_run *run, spl_region buffer, const void *host, void *device);
 
@@ -164,7 +167,8 @@ spl_status spl_rebind(spl_run *run, spl_region buffer, const void *host, void *d
 spl_status spl_measure(spl_run *run);
 
 /** The plan that @p run executes. It is the run's, and lasts until the run is destroyed, or planned again for
- * spl_measure() or for another kind of memory. If a launch takes a new plan for learned costs, this one lasts too. */
+ * spl_measure() or for another kind of memory. If a launch takes a new plan for learned costs, or for lack of room,
+ * this one lasts too. */
 const spl_plan *spl_run_plan(const spl_run *run);
 
 /** As spl_plan_print() for the run's plan; after spl_measure(), with measured times beside the predicted ones.
