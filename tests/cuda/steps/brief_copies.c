@@ -30,7 +30,7 @@ static int64_t double_once(spl_run *run, int *data)
 static void check_range(spl_context *context, unsigned char *host, int64_t lead, int64_t lag, int64_t bytes)
 {
     for (int64_t i = 0; i < 2 * (int64_t)BYTES; i++)
-        host[i] = i < (int64_t)BYTES ? (unsigned char)(1 + (i + bytes) % 251) : 0;
+        host[i] = (unsigned char)(i < (int64_t)BYTES ? 1 + (i + bytes) % 251 : 0);
     spl_graph *graph = spl_graph_create();
     const spl_region from = spl_buffer(graph, .bytes = (size_t)bytes, .host = host + lead);
     const spl_region to = spl_buffer(graph, .bytes = (size_t)bytes, .host = host + BYTES + lag);
