@@ -8,8 +8,8 @@ enum { LAYER_US = 150, SPOILER = 1000 };
 spl_context *model_context(size_t budget_bytes)
 {
     (void)gpu_driver();
-    spl_machine *machine = machine_from("{'streamplan': 1, 'h2d': {'gb_per_s': 0.01, 'duplex_gb_per_s': 0.01},"
-                                        " 'd2h': {'gb_per_s': 0.01, 'duplex_gb_per_s': 0.01}}");
+    spl_machine *machine = machine_from("{'streamplan': 1, 'h2d': {'gb_per_s': 0.0025, 'duplex_gb_per_s': 0.0025},"
+                                        " 'd2h': {'gb_per_s': 0.0025, 'duplex_gb_per_s': 0.0025}}");
     const spl_context_desc desc = {.threads = 2,
                                    .staging_bytes = 64 << 10,
                                    .machine = machine,

@@ -7,7 +7,7 @@
 
 enum {
     LAYERS = 8,
-    WIDTH = 1024,
+    WIDTH = 256,
     LAYER_BYTES = WIDTH * sizeof(float),
     WEIGHT_BYTES = LAYERS * LAYER_BYTES,
     MODEL_BYTES = WEIGHT_BYTES + LAYER_BYTES,
