@@ -96,6 +96,7 @@ static spl_status adopt(spl_run *run, spl_plan *plan, const device_room *room)
         status = spli_needs_find(plan, &needs);
     executable->memory.resident = needs.addresses;
     executable->memory.resident_count = needs.resident_count;
+    run->tenant.launched_at = 0;
     spli_tenant_lock(&run->tenant);
     if (fits_held)
         spli_executable_pass_arenas(run->executable, executable);

@@ -168,7 +168,10 @@ void spli_datum_review(spli_datum *datum)
         is_lost |= gpu_is_lost && replica->dirty.count;
         if (!replica->filler || !(replica->filler->complete || replica->filler->stopped))
             continue;
-        replica->is_stale |= replica->filler->stopped && !replica->dirty.count;
+        if (replica->filler->stopped && !replica->dirty.count) {
+            replica->is_stale = true;
+            datum->keeper->clock++;
+        }
         forget_launch(datum, &replica->filler);
     }
     if (is_lost)
@@ -275,6 +278,7 @@ void spli_replica_free(spli_replica *replica)
             (--datum->replicas.count - at) * sizeof(spli_replica *));
     datum->keeper->replica_footprint -= spli_footprint(replica->block.bytes);
     spli_device_block_free(&datum->keeper->gpu->pools, replica->block);
+    datum->keeper->clock++;
     spli_clear(&replica->dirty);
     free(replica);
 }

@@ -61,7 +61,7 @@ typedef struct spli_keeper {
     pthread_cond_t turn_has_ended;
     uint64_t turns_given, turns_ended;
 
-    uint64_t clock;                /* counts what happens, for the fields that end in `_at` */
+    uint64_t clock;                /* for the `_at` fields. It moves when memory changes hands or goes stale */
     SPLI_ARRAY(spli_datum *) data; /* by host address */
     int64_t longest_bytes;         /* that any of those has had */
     struct spli_tenant *tenants;   /* see tenant.h */

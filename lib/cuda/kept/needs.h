@@ -9,8 +9,8 @@ typedef struct {
     spli_part part; /* in a block of its own if it is resident, else in the arena */
     uint32_t next;  /* resident entry of its buffer */
     uint32_t first_owed, owed_count;
-    spli_replica *replica; /* only while a launch is admitted */
-    int64_t shift;         /* likewise: from its own device offsets to those of that replica */
+    spli_replica *replica; /* that the last admission chose; it may be gone once the clock has moved */
+    int64_t shift;         /* from its own device offsets to those of that replica */
     uint64_t serial;       /* of the replica that the run is bound to */
 } spli_entry;
 

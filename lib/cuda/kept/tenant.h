@@ -25,7 +25,8 @@ typedef struct spli_tenant {
     spli_needs needs; /* of its plan, if it has such buffers */
     spli_predecessors before;
     spli_replicas chosen;
-    bool lacked_room; /* the GPU no longer had what the plan counted on */
+    uint64_t launched_at; /* the clock after its last launch; 0 if it has had a new plan since */
+    bool lacked_room;     /* the GPU no longer had what the plan counted on */
 } spli_tenant;
 
 /* Makes a run a tenant if it is to be one, and has its data join the context. */

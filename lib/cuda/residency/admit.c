@@ -268,14 +268,10 @@ static void note_launch(spl_run *run, spli_slot *slot, spli_launch *launch)
     spli_add_dirty_boxes(&tenant->needs);
 }
 
-static spl_status make_ready(spl_run *run)
+static spl_status move_in(spl_run *run)
 {
     bool is_short = false;
-    for (size_t b = 0; b < run->tenant.buffers.count; b++)
-        spli_datum_review(run->tenant.buffers.at[b].datum);
-    spl_status status = check_data(run);
-    if (status == SPL_OK)
-        status = take_memory(run, false, &is_short);
+    spl_status status = take_memory(run, false, &is_short);
     if (status == SPL_OK ? is_short : run->tenant.lacked_room) {
         run->tenant.lacked_room = false;
         give_up_large_arenas(run);
@@ -283,11 +279,20 @@ static spl_status make_ready(spl_run *run)
     }
     if (status == SPL_OK) /* a wait for room may have shown a failure */
         status = check_data(run);
+    return status == SPL_OK ? bind_replicas(run) : status;
+}
+
+static spl_status make_ready(spl_run *run)
+{
+    spli_tenant *tenant = &run->tenant;
+    for (size_t b = 0; b < tenant->buffers.count; b++)
+        spli_datum_review(tenant->buffers.at[b].datum);
+    spl_status status = check_data(run);
+    if (status == SPL_OK && tenant->launched_at != tenant->keeper->clock)
+        status = move_in(run);
     if (status == SPL_OK)
-        status = bind_replicas(run);
-    if (status == SPL_OK)
-        status = spli_reserve_dirty_boxes(&run->tenant.needs);
-    return status == SPL_OK && !list_predecessors(&run->tenant) ? SPL_NO_MEMORY : status;
+        status = spli_reserve_dirty_boxes(&tenant->needs);
+    return status == SPL_OK && !list_predecessors(tenant) ? SPL_NO_MEMORY : status;
 }
 
 static spl_status publish(spl_run *run, spli_launch_request request, spli_launch **launch)
@@ -304,8 +309,9 @@ static spl_status publish(spl_run *run, spli_launch_request request, spli_launch
         status = spli_publish_launch(&run->history, run->executable, run->memory.bindings, &request, launch);
     if (status == SPL_OK && tenant->buffers.count)
         note_launch(run, slot, *launch);
+    tenant->launched_at = status == SPL_OK ? tenant->keeper->clock : 0;
     if (request.is_submit) /* most are never launched again, so their arenas go first */
-        tenant->used_at = 0;
+        tenant->used_at = tenant->launched_at = 0;
     if (errand && status == SPL_OK) {
         errand->served_ticket = (*launch)->inputs.ticket;
         errand->older_errand = run->errands;

@@ -7,7 +7,8 @@
  * 4. It is published behind that errand, the writers of its data, and the readers of what it writes.
  * 5. It is issued.
  *
- * If everything is in place, the first three find nothing to do and call no CUDA. */
+ * If everything is in place, the first three find nothing to do and call no CUDA. If the keeper's clock has stood still
+ * since the run's last launch, the first two are skipped. */
 #ifndef SPLI_CUDA_RESIDENCY_ADMIT_H
 #define SPLI_CUDA_RESIDENCY_ADMIT_H
 

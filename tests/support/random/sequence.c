@@ -134,7 +134,7 @@ static void choose_all(sequence *s)
     if (bound < 2)
         s->desc.memory_bytes = choose_budget(s);
     const size_t gpu_bytes = choose_budget(s) + ALIGNMENT_SLACK;
-    if (bound == 2 && !gpu_is_real())
+    if (bound == 2 && s->kept && !gpu_is_real()) /* runs without kept data would not give way to each other */
         sim_set_memory((size_t)s->others_bytes + gpu_bytes);
     show(s, "kept 0x%x, chained %d, budget %zu, GPU %zu\n", s->kept, s->must_chain, s->desc.memory_bytes,
          bound == 2 ? gpu_bytes : 0);
