@@ -95,6 +95,23 @@ START_TEST(a_destroyed_handle_is_refused_everywhere_even_if_its_memory_has_a_new
 }
 END_TEST
 
+START_TEST(a_run_that_outlives_its_data_and_their_memory_touches_neither)
+{
+    spl_context *context = model_context(TIGHT_BYTES);
+    for (int is_pinned = 0; is_pinned < 2; is_pinned++) {
+        model *m = model_create(is_pinned);
+        spl_run *run = rig_grant_replay(rig_prepare(context, model_graph(m, FORWARD), (spl_options){0}));
+        for (int pass = 0; pass < 3; pass++)
+            model_launch(m, run);
+        model_destroy(m);
+        assert_refused(spl_launch(run, NULL, NULL), "the data of buffer 'weights' has been destroyed");
+        spl_context_trim(context);
+        spl_run_destroy(run);
+    }
+    spl_context_destroy(context);
+}
+END_TEST
+
 START_TEST(a_handle_serves_one_context_at_a_time)
 {
     model *m = model_create(true);
@@ -303,7 +320,8 @@ START_TEST(moving_kept_data_disturbs_no_capture)
 END_TEST
 
 SUITE(a_handle_needs_memory_and_a_size_that_can_be, a_buffer_must_agree_with_its_handle,
-      a_destroyed_handle_is_refused_everywhere_even_if_its_memory_has_a_new_one, a_handle_serves_one_context_at_a_time,
+      a_destroyed_handle_is_refused_everywhere_even_if_its_memory_has_a_new_one,
+      a_run_that_outlives_its_data_and_their_memory_touches_neither, a_handle_serves_one_context_at_a_time,
       handles_share_memory_only_while_none_is_written, written_data_must_be_fetched_before_it_is_changed,
       a_callback_or_a_forked_child_is_refused, a_thread_that_waits_for_its_turn_is_not_overtaken,
       threads_share_data_and_a_budget, moving_kept_data_disturbs_no_capture)

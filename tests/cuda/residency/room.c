@@ -205,7 +205,8 @@ START_TEST(models_that_take_turns_at_random_stay_right_and_within_the_budget_at_
         sim_seed(seed);
         c.d = dice_from(seed);
         const int64_t budget_bytes = (int64_t)roll(&c.d, 4, 20) * LAYER_BYTES;
-        const int64_t others_bytes = peak_bytes = sim_count().live.device_bytes;
+        const int64_t others_bytes = sim_count().live.device_bytes;
+        peak_bytes = others_bytes;
         sim_before_each_call(note_peak);
         c.context = model_context((size_t)budget_bytes);
         for (int m = 0; m < MODELS; m++)
