@@ -55,6 +55,7 @@ typedef struct {
     uint8_t reserve_percent; /* of the budget, which is not counted on */
     uint8_t block_percent;   /* of the room, for what a block of tasks writes (infer/blocks.h); 0: the declared order */
     uint8_t half_slots;      /* of arena that resident data leaves (infer/resident.h); or one of the two above */
+    bool spreads;            /* evenly spread units are never evicted (infer/evict.h) */
     bool spills;             /* scratch may be evicted too (infer/spill.h) */
 } spli_eviction;
 

@@ -22,7 +22,9 @@ static spli_phrase say_eviction(spli_eviction eviction)
     if (eviction.rule == SPLI_KEEP_NOTHING)
         return spli_say("nothing kept between tasks");
     spli_phrase all = spli_say("%sevict the farthest needed", eviction.block_percent ? "tasks in blocks; " : "");
-    if (eviction.spared_tasks)
+    if (eviction.spreads)
+        all = spli_say("what stays is spread evenly");
+    else if (eviction.spared_tasks)
         all = spli_say("%s, sparing %s", all.text, spli_say_count(eviction.spared_tasks, "task").text);
     return eviction.reserve_percent ? spli_say("%s, with %d%% in reserve", all.text, eviction.reserve_percent) : all;
 }
@@ -77,6 +79,8 @@ void spli_put_recipe_json(spli_output *out, const spli_recipe *recipe)
         spli_put(out, ", \"evicts\": \"%s\", \"spared_tasks\": %d, \"reserve_percent\": %d, \"block_percent\": %d",
                  recipe->eviction.rule == SPLI_KEEP_NOTHING ? "all" : "farthest", recipe->eviction.spared_tasks,
                  recipe->eviction.reserve_percent, recipe->eviction.block_percent);
+    if (recipe->eviction.spreads)
+        put_flag(out, "spreads", true);
     if (recipe->eviction.spills)
         put_flag(out, "spills", true);
     if (recipe->eviction.half_slots == SPLI_NONE_RESIDENT)

@@ -243,6 +243,17 @@ static spl_graph *kept(spl_graph *g)
     return g;
 }
 
+/* Layers that are read once. Each takes about 20 us to upload. */
+static spl_graph *one_pass(double cost_us)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region weights = spl_buffer(g, .bytes = (size_t)8 * MIB, .flags = SPL_AUTO | SPL_PINNED);
+    const spl_region x = spl_buffer(g, .bytes = 256, .flags = SPL_AUTO | SPL_PINNED);
+    for (int64_t layer = 0; layer < 8; layer++)
+        spl_call(g, CALL(.cost.us = cost_us), spl_in(spl_range(weights, layer * MIB, MIB)), spl_inout(x));
+    return g;
+}
+
 /* Parts of a buffer, at odd offsets: one overwritten, one updated, one that the host writes, and one that it reads. */
 static spl_graph *shared_with_host(void)
 {
@@ -299,6 +310,8 @@ int main(int argc, char **argv)
     plan(automatic_product(), (spl_options){.memory_bytes = (size_t)16 * MIB});
     plan(kept(automatic_layers()), (spl_options){.memory_bytes = (size_t)6 * MIB});
     plan(kept(automatic_layers()), (spl_options){.memory_bytes = (size_t)9 * MIB, .depth = 2});
+    plan(kept(one_pass(12)), (spl_options){.memory_bytes = (size_t)7 * MIB / 2});
+    plan(kept(one_pass(22)), (spl_options){.memory_bytes = (size_t)2 * MIB + 256});
     plan(kept(shared_with_host()), (spl_options){0});
     plan(training(), (spl_options){.memory_bytes = (size_t)3 * MIB + 256});
     plan(training(), (spl_options){.memory_bytes = (size_t)3 * MIB + 256, .spill_bytes = (size_t)3 * MIB});

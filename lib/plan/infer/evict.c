@@ -5,10 +5,12 @@
 #include "base/heap.h"
 #include "plan/infer/blocks.h"
 
+enum { HALF_SLOTS_BESIDE_STAYERS = 4 };
+
 typedef struct {
     int64_t room_bytes;
     uint32_t last_use; /* SPLI_NONE while it takes no room */
-    bool may_evict, lives_on_host;
+    bool has_home, may_evict, lives_on_host;
     bool is_needed, is_written; /* a later task needs what it holds; that has changed since it came */
 } unit_state;
 
@@ -67,7 +69,8 @@ static unit_state first_state(const walk *w, const spli_unit *unit)
 {
     const spli_buffer *buffer = &w->program->buffers.at[unit->buffer];
     unit_state state = {.last_use = SPLI_NONE, .lives_on_host = spli_lives_on_host(buffer)};
-    state.may_evict = !buffer->fixed && (state.lives_on_host || (buffer->automatic && w->eviction.spills));
+    state.has_home = state.may_evict =
+        !buffer->fixed && (state.lives_on_host || (buffer->automatic && w->eviction.spills));
     const bool must_be_tiled = unit->low % SPLI_ALIGNMENT + unit->bytes > w->budget_bytes && !state.may_evict;
     state.room_bytes = must_be_tiled ? w->budget_bytes / SPLI_TILED_SHARE : spli_unit_room(unit);
     return state;
@@ -148,7 +151,7 @@ static int64_t hold_units(walk *w, const spli_task *task)
         if (unit == SPLI_NONE)
             continue;
         const uint32_t last = w->states[unit].last_use;
-        if (last == SPLI_NONE && w->states[unit].is_needed && w->states[unit].may_evict)
+        if (last == SPLI_NONE && w->states[unit].is_needed && w->states[unit].has_home)
             count_copy(w, &w->states[unit]);
         if (last == SPLI_NONE)
             w->held_bytes = spli_add_saturated(w->held_bytes, w->states[unit].room_bytes);
@@ -193,7 +196,18 @@ static void count_task(walk *w)
         (void)evict_streamed(w, task);
 }
 
-static bool count_tasks(walk *w)
+static bool spread_stayers(const spli_problem *problem, walk *w)
+{
+    uint8_t *stayers = spli_choose_stayers(problem, w->units, HALF_SLOTS_BESIDE_STAYERS, w->room_bytes);
+    if (!stayers)
+        return false;
+    for (size_t unit = 0; unit < w->units->count; unit++)
+        w->states[unit].may_evict &= stayers[unit] != SPLI_RESIDES;
+    free(stayers);
+    return true;
+}
+
+static bool count_tasks(const spli_problem *problem, walk *w)
 {
     const size_t uses = w->program->uses.count;
     w->next_need = spli_allocate(uses, sizeof *w->next_need);
@@ -202,7 +216,7 @@ static bool count_tasks(walk *w)
     bool ok = w->next_need && w->states && w->victims && spli_reserve(w->evictions, 2 * uses);
     for (size_t unit = 0; ok && unit < w->units->count; unit++)
         w->states[unit] = first_state(w, &w->units->at[unit]);
-    ok = ok && find_next_needs(w);
+    ok = ok && (!w->eviction.spreads || spread_stayers(problem, w)) && find_next_needs(w);
     while (ok && w->position < w->program->tasks.count)
         count_task(w);
     for (size_t unit = 0; ok && unit < w->units->count; unit++)
@@ -253,7 +267,7 @@ bool spli_choose_evictions(const spli_problem *problem, const spli_units *units,
     if (!choose_order(&w, inference))
         return false;
     w.order = inference->order.at;
-    return eviction.rule == SPLI_KEEP_ALL || count_tasks(&w);
+    return eviction.rule == SPLI_KEEP_ALL || count_tasks(problem, &w);
 }
 
 void spli_inference_free(spli_inference *inference)

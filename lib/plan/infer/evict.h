@@ -12,6 +12,10 @@
  * A letter is the unit that is evicted, and = a task that needs no upload. A recipe may also leave a reserve unused,
  * since units of unequal sizes leave gaps in the arena.
  *
+ * In a long cycle that rule keeps one stretch of it. The link idles there, and the SMs wait in the rest. So a recipe
+ * may name units that stay, spread evenly as resident ones are (resident.h). Then every stretch has its share of
+ * uploads.
+ *
  * If a task's own units do not fit, those of which it needs only a part are streamed: the task gets just its regions,
  * and they do not stay. A loop then has an upload before it and a download after it, which are cut with its tiles.
  *

@@ -13,6 +13,7 @@ enum {
     USUALLY_SPARED = 2,
     USUAL_HALF_SLOTS = 4,
     SAFE_RESERVE_PERCENT = 25,
+    WORTH_SPREADING = 2, /* if that moves at most this fraction more */
     NOTABLE_SAVING = 32, /* blocks must save this fraction of the bytes */
 };
 
@@ -121,12 +122,35 @@ static spli_verdict try_reserves(spli_candidates *s, spli_eviction eviction)
     return best;
 }
 
+/* The other units then take turns in the room that is left: the one that was used longest ago goes first. */
+static spli_eviction spread(spli_eviction eviction)
+{
+    eviction.spreads = true;
+    eviction.spared_tasks = UINT8_MAX;
+    return eviction;
+}
+
+/* Spread units are meant for the declared order, and for a graph with no resident ones to do that job. They may move
+ * this fraction more. */
+static bool spreading_suits(spli_candidates *s, spli_eviction eviction, int64_t fraction)
+{
+    const spli_inference *inference = spli_inference_for(s, eviction);
+    if (!inference || eviction.block_percent || inference->residence.resident_bytes)
+        return false;
+    const int64_t bytes = inference->tally.moved_bytes;
+    eviction = spread(eviction);
+    return copied_bytes(&s->all_kept) < bytes - bytes / NOTABLE_SAVING && !overflows(s, eviction) &&
+           bytes_with(s, eviction) - bytes / fraction <= bytes;
+}
+
 /* Scratch spills at first only if the count says that it must. */
 static spli_verdict try_evicting(spli_candidates *s, uint8_t half_slots)
 {
     spli_eviction eviction = usual_eviction(s, half_slots);
     eviction.spills = s->has_scratch && overflows(s, eviction);
     eviction.block_percent = (uint8_t)choose_blockings(s, eviction).at[0].index;
+    if (is_large(s->problem) && spreading_suits(s, eviction, NOTABLE_SAVING))
+        eviction = spread(eviction);
     return try_reserves(s, eviction);
 }
 
@@ -190,11 +214,16 @@ static void refine(spli_candidates *s)
     spli_eviction next = s->best_eviction;
     if (next.rule != SPLI_EVICT_FARTHEST)
         next = usual_eviction(s, next.half_slots);
+    spli_eviction tight = next;
+    tight.reserve_percent = least_reserve_percent(s);
+    if (spreading_suits(s, tight, WORTH_SPREADING))
+        (void)try_reserves(s, spread(tight));
     for (size_t i = 0; i < sizeof spared_tasks && goes_on(s); i++) {
         next.spared_tasks = spared_tasks[i];
         (void)spli_try_candidate(s, next, NULL);
     }
-    next = s->best_eviction.rule == SPLI_EVICT_FARTHEST ? s->best_eviction : usual_eviction(s, next.half_slots);
+    const bool is_usual = s->best_eviction.rule == SPLI_EVICT_FARTHEST && !s->best_eviction.spreads;
+    next = is_usual ? s->best_eviction : usual_eviction(s, next.half_slots);
     if (s->has_scratch && goes_on(s)) {
         spli_eviction other = next;
         other.spills = !next.spills;

@@ -11,7 +11,7 @@
  * 1. Keep everything. That is all there is to try, unless the budget holds it back.
  * 2. Evict, with larger and larger reserves until one fits and the next gains nothing. If blocks save bytes, use them.
  * 3. So far all kept data was resident. Do 1 and 2 again with room left for two tasks, for more, for less, and for all.
- * 4. For the best, spare other numbers of tasks, and let scratch spill or not. Then try other blocks, and none.
+ * 4. For the best, spread what stays; spare other numbers of tasks; let scratch spill or not; try other blocks.
  * 5. If nothing has fitted, keep nothing. Each task then needs only its own regions, so this decides a refusal.
  * 6. Move the winner's first uploads of kept data to its end (emit/prefetch.h).
  *

@@ -9,7 +9,8 @@ enum { MOST_ROUNDS = 4 };
 typedef struct {
     const spli_problem *problem;
     const spli_units *units;
-    spli_keyed *ranked; /* the units that may reside: the most gainful first, and equals by their first use */
+    bool for_one_launch;
+    spli_keyed *ranked; /* the units that may be chosen: the most gainful first, and equals by their first use */
     size_t count;
     uint32_t *counted_for; /* for each unit, the task in whose slot it was last counted */
     uint8_t *fates;
@@ -35,10 +36,21 @@ int64_t spli_arena_budget(const spli_problem *problem, int64_t resident_bytes)
     return left_bytes < 0 ? -1 : left_bytes / depth_of(problem) / SPLI_ALIGNMENT * SPLI_ALIGNMENT;
 }
 
+static bool may_be_chosen(const chooser *c, const spli_unit *unit)
+{
+    if (!c->for_one_launch)
+        return unit->may_reside;
+    return unit->use_count > 1 && spli_lives_on_host(&c->problem->program->buffers.at[unit->buffer]);
+}
+
 static bool rank(chooser *c)
 {
+    c->ranked = spli_allocate(c->units->count, sizeof *c->ranked);
+    c->counted_for = spli_allocate(c->units->count, sizeof *c->counted_for);
+    if (!c->ranked || !c->counted_for)
+        return false;
     for (uint32_t u = 0; u < c->units->count; u++)
-        if (c->units->at[u].may_reside)
+        if (may_be_chosen(c, &c->units->at[u]))
             c->ranked[c->count++] = (spli_keyed){c->units->at[u].first_use, u};
     if (!spli_sort(c->ranked, c->count))
         return false;
@@ -120,12 +132,12 @@ static int64_t slot_bytes(const chooser *c)
 }
 
 /* The slot depends on the choice, and the choice on the slot. Starting from none, it only grows. */
-static int64_t leave_slots(chooser *c, uint8_t half_slots)
+static int64_t leave_slots(chooser *c, uint8_t half_slots, int64_t budget_bytes, int64_t arenas)
 {
     int64_t slot = 0;
     for (int round = 0; round < MOST_ROUNDS; round++) {
         const int64_t arena_bytes = spli_round_up(spli_multiply_saturated(slot, half_slots) / 2, SPLI_ALIGNMENT);
-        take_up_to(c, spli_shared_budget(c->problem) - spli_multiply_saturated(arena_bytes, depth_of(c->problem)));
+        take_up_to(c, budget_bytes - spli_multiply_saturated(arena_bytes, arenas));
         const int64_t needed = slot_bytes(c);
         if (needed <= slot)
             return needed;
@@ -137,14 +149,10 @@ static int64_t leave_slots(chooser *c, uint8_t half_slots)
 bool spli_choose_residents(const spli_problem *problem, const spli_units *units, uint8_t half_slots, uint8_t *fates,
                            spli_residence *residence)
 {
-    chooser c = {.problem = problem,
-                 .units = units,
-                 .ranked = spli_allocate(units->count, sizeof(spli_keyed)),
-                 .counted_for = spli_allocate(units->count, sizeof(uint32_t)),
-                 .fates = fates};
-    const bool ok = c.ranked && c.counted_for && rank(&c);
+    chooser c = {.problem = problem, .units = units, .fates = fates};
+    const bool ok = rank(&c);
     if (ok && half_slots != SPLI_ALL_RESIDENT && half_slots != SPLI_NONE_RESIDENT) {
-        residence->slot_bytes = leave_slots(&c, half_slots);
+        residence->slot_bytes = leave_slots(&c, half_slots, spli_shared_budget(problem), depth_of(problem));
     } else if (ok) {
         take_up_to(&c, half_slots == SPLI_ALL_RESIDENT ? INT64_MAX / 2 : 0);
         residence->slot_bytes = c.taken_count ? slot_bytes(&c) : 0;
@@ -155,4 +163,18 @@ bool spli_choose_residents(const spli_problem *problem, const spli_units *units,
     free(c.ranked);
     free(c.counted_for);
     return ok;
+}
+
+uint8_t *spli_choose_stayers(const spli_problem *problem, const spli_units *units, uint8_t half_slots,
+                             int64_t room_bytes)
+{
+    chooser c = {.problem = problem, .units = units, .for_one_launch = true, .fates = spli_allocate(units->count, 1)};
+    const bool ok = c.fates && rank(&c);
+    if (ok)
+        (void)leave_slots(&c, half_slots, room_bytes, 1);
+    else
+        free(c.fates);
+    free(c.ranked);
+    free(c.counted_for);
+    return ok ? c.fates : NULL;
 }

@@ -37,5 +37,9 @@ int64_t spli_arena_budget(const spli_problem *problem, int64_t resident_bytes);
 /* Sets each unit's fate to SPLI_RESIDES or SPLI_AS_DECLARED. False if memory runs out. */
 bool spli_choose_residents(const spli_problem *problem, const spli_units *units, uint8_t half_slots, uint8_t *fates,
                            spli_residence *residence);
+/* The same choice within one launch, among all units that are used again. Gives an array with SPLI_RESIDES for each
+ * that is to stay from its first use to its last; or NULL if memory runs out. */
+uint8_t *spli_choose_stayers(const spli_problem *problem, const spli_units *units, uint8_t half_slots,
+                             int64_t room_bytes);
 
 #endif

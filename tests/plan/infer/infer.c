@@ -119,6 +119,23 @@ START_TEST(in_a_cycle_most_of_the_room_keeps_its_data_and_the_link_stays_busy)
 }
 END_TEST
 
+/* Half of the layers stay, and a pass computes as long as the others take to upload. If those came in a row, each pass
+ * would take half as long again. */
+START_TEST(in_a_long_cycle_what_stays_is_spread_evenly)
+{
+    const int64_t layers = 100, passes = 4;
+    spl_graph *g = spl_graph_create();
+    const spl_region weights = automatic(g, layers * SIZE), x = automatic(g, SIZE);
+    for (int64_t t = 0; t < layers * passes; t++)
+        spl_call(g, COSTING(512), spl_in(spl_range(weights, t % layers * SIZE, SIZE)), spl_inout(x));
+    spl_plan *plan = plan_in(g, (layers / 2 + 3) * SIZE);
+    ck_assert_int_le(plan->makespan_ns, (layers + (passes - 1) * layers / 2 + 4) * SIZE);
+    ck_assert(follows_from_its_recipe(g, plan));
+    spl_plan_destroy(plan);
+    spl_graph_destroy(g);
+}
+END_TEST
+
 START_TEST(room_for_one_task_is_enough)
 {
     assert_moves(layers(4, 2, SPL_AUTO), 2 * SIZE, 9 * SIZE, SIZE);
@@ -295,10 +312,10 @@ START_TEST(the_verifier_lets_no_declared_copy_pass_as_inferred)
 }
 END_TEST
 
-SUITE(a_stencil_s_blocks_come_home_whole, thousands_of_rectangles_need_only_their_own_room,
-      a_product_gets_blocked_unless_the_order_is_to_stay, only_the_bytes_that_are_used_move_and_only_once,
-      a_block_within_a_block_moves_without_the_gaps, host_tasks_share_the_one_value,
-      declared_transfers_move_nothing_and_pass_order_on,
+SUITE(in_a_long_cycle_what_stays_is_spread_evenly, a_stencil_s_blocks_come_home_whole,
+      thousands_of_rectangles_need_only_their_own_room, a_product_gets_blocked_unless_the_order_is_to_stay,
+      only_the_bytes_that_are_used_move_and_only_once, a_block_within_a_block_moves_without_the_gaps,
+      host_tasks_share_the_one_value, declared_transfers_move_nothing_and_pass_order_on,
       in_a_cycle_most_of_the_room_keeps_its_data_and_the_link_stays_busy, room_for_one_task_is_enough,
       explicit_and_fixed_buffers_stay_and_the_refusal_points_to_the_flag,
       columns_that_interleave_need_only_their_own_room, packed_blocks_of_one_matrix_are_evicted_one_by_one,
