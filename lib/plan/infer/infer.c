@@ -253,26 +253,42 @@ static void try_to_fit(spli_candidates *s, uint8_t none_resident)
     }
 }
 
-/* Whether the regions that some task needs whole are over the budget, so that no eviction can help. Of each unit, it
- * counts one region, since several may overlap. */
-static bool is_hopeless(const spli_candidates *s)
+/* With the bytes before it that keep its alignment. */
+static int64_t least_bytes_for(const spli_program *program, const spli_use *use)
+{
+    const spli_buffer *buffer = &program->buffers.at[use->buffer];
+    if (buffer->fixed)
+        return buffer->bytes;
+    return (use->packed ? 0 : use->box.offset % SPLI_ALIGNMENT) + spli_box_volume(&use->box);
+}
+
+/* Of the regions that it needs whole. It counts one of each unit, since several may overlap. All but the highest fill
+ * their last aligned unit. */
+static int64_t least_room_of(const spli_candidates *s, const spli_task *task)
 {
     enum { MOST_COUNTED = 16 };
     const spli_program *program = s->problem->program;
-    for (size_t t = 0; t < program->tasks.count; t++) {
-        const spli_task *task = &program->tasks.at[t];
-        const uint32_t *unit_of = s->units.unit_of + task->first_use;
-        int64_t bytes = 0;
-        for (uint32_t u = 0; u < task->use_count && u < MOST_COUNTED && task->work != SPLI_NONE; u++) {
-            const spli_use *use = &program->uses.at[task->first_use + u];
-            bool counts = unit_of[u] != SPLI_NONE && !use->each;
-            for (uint32_t earlier = 0; earlier < u; earlier++)
-                counts = counts && unit_of[earlier] != unit_of[u];
-            bytes += counts ? spli_box_volume(&use->box) : 0;
-        }
-        if (bytes > s->problem->budget_bytes)
-            return true;
+    const uint32_t *unit_of = s->units.unit_of + task->first_use;
+    int64_t room_bytes = 0, unfilled_bytes = 0;
+    for (uint32_t u = 0; u < task->use_count && u < MOST_COUNTED && task->work != SPLI_NONE; u++) {
+        const spli_use *use = &program->uses.at[task->first_use + u];
+        bool counts = unit_of[u] != SPLI_NONE && !use->each;
+        for (uint32_t earlier = 0; earlier < u; earlier++)
+            counts = counts && unit_of[earlier] != unit_of[u];
+        const int64_t bytes = counts ? least_bytes_for(program, use) : 0;
+        room_bytes += spli_round_up(bytes, SPLI_ALIGNMENT);
+        unfilled_bytes = spli_max(unfilled_bytes, spli_round_up(bytes, SPLI_ALIGNMENT) - bytes);
     }
+    return room_bytes - unfilled_bytes;
+}
+
+/* Then no eviction can help. A narrow miss is slow to refuse, so only one candidate should meet it. */
+static bool is_hopeless(const spli_candidates *s)
+{
+    const spli_program *program = s->problem->program;
+    for (size_t t = 0; t < program->tasks.count; t++)
+        if (least_room_of(s, &program->tasks.at[t]) > s->problem->budget_bytes)
+            return true;
     return false;
 }
 
