@@ -72,7 +72,6 @@ static spl_status measure(series *s, spli_tiling tiling, bool whole_buffers, uin
     const spli_placings nothing_fits = {.order = s->problem->options.order,
                                         .has_loops = s->problem->has_loops,
                                         .is_cut = cut.is_cut,
-                                        .has_private_copies = tiling.private_copies,
                                         .nodes = cut.nodes,
                                         .last_resort = s->last_resort};
     for (uint8_t p = 0; spli_placer_at(p) && !s->fit->fits; p++) {

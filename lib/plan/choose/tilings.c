@@ -244,7 +244,6 @@ static spl_status try_tiling(search *s, spli_recipe recipe, bool last_resort, sp
                             .last_resort = last_resort,
                             .has_loops = s->problem->has_loops,
                             .is_cut = ordered.is_cut,
-                            .has_private_copies = recipe.tiling.private_copies,
                             .is_reordered = ordered.recipe.ordering.count > 0};
     s->list_count = 0;
     for (uint8_t placer = 0; status == SPL_OK && placer < SPLI_PLACER_COUNT && !is_too_slow; placer++) {

@@ -112,9 +112,9 @@ static bool list_by_chance(const spli_placer_input *input, spli_placement *place
            spli_list_for_memory(input->tiled, input->dag, chance_walks_for(input->dag->count), placement->list.at);
 }
 
-static bool unread_first_is_worth_trying(const spli_placings *so_far)
+static bool tiles_fit_no_other_way(const spli_placings *so_far)
 {
-    return so_far->has_private_copies && may_reorder_to_fit(so_far);
+    return so_far->last_resort && so_far->is_cut && may_reorder_to_fit(so_far);
 }
 
 static bool list_unread_first(const spli_placer_input *input, spli_placement *placement)
@@ -122,11 +122,6 @@ static bool list_unread_first(const spli_placer_input *input, spli_placement *pl
     placement->order_name = "tile by tile";
     return spli_resize(&placement->list, input->dag->count) &&
            spli_list_tile_by_tile(input->tiled, input->dag, true, placement->list.at);
-}
-
-static bool loop_by_loop_is_worth_trying(const spli_placings *so_far)
-{
-    return so_far->last_resort && so_far->is_cut && may_reorder_to_fit(so_far);
 }
 
 /* Keeps the kernels in the declared order, and moves the copies close to them. */
@@ -169,10 +164,10 @@ const spli_placer spli_budget_by_chance = {.name = "in budget after a search",
                                            .list = list_by_chance,
                                            .place = spli_place_in_budget};
 const spli_placer spli_budget_unread_first = {.name = "in budget unread uploads first",
-                                              .is_worth_trying = unread_first_is_worth_trying,
+                                              .is_worth_trying = tiles_fit_no_other_way,
                                               .list = list_unread_first,
                                               .place = spli_place_in_budget};
 const spli_placer spli_budget_loop_by_loop = {.name = "in budget loop by loop",
-                                              .is_worth_trying = loop_by_loop_is_worth_trying,
+                                              .is_worth_trying = tiles_fit_no_other_way,
                                               .list = list_loop_by_loop,
                                               .place = spli_place_in_budget};

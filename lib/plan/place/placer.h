@@ -22,7 +22,6 @@ typedef struct {
     bool last_resort;        /* no other tiling is known to fit */
     bool has_loops;          /* even if they are whole */
     bool is_cut;             /* some task is cut into tiles */
-    bool has_private_copies; /* so it is the last before a refusal */
     bool is_reordered;       /* the best order is not the declared one */
     bool best_fits;          /* that order fits the budget with no wait for memory */
     bool declared_fits;      /* the declared order does, or was not worth trying */
