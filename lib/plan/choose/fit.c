@@ -303,7 +303,7 @@ spl_status spli_find_fit(const spli_problem *problem, const spli_loops *loops, s
                 .fit = fit};
     spl_status status = fit->fits ? SPL_OK : try_series(&s);
     s.last_resort = true;
-    if (status != SPL_OK || fit->fits || most_steps < INT64_MAX)
+    if (status != SPL_OK || fit->fits || most_steps < INT64_MAX || problem->is_tentative)
         return status;
     status = try_series(&s);
     return status == SPL_OK && !fit->fits ? try_slow_tilings(&s) : status;

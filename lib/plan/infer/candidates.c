@@ -67,12 +67,13 @@ spl_status spli_plan_as_it_is(const spli_problem *problem, const spli_recipe *re
     return recipe ? spli_plan_by_recipe(problem, recipe, plan) : spli_best_plan(problem, plan);
 }
 
-static spl_status plan_with_copies(const spli_problem *problem, const spli_units *units,
-                                   const spli_inference *inference, const spli_recipe *recipe, spl_plan **plan)
+static spl_status plan_with_copies(const spli_candidates *s, const spli_inference *inference, const spli_recipe *recipe,
+                                   spl_plan **plan)
 {
     spli_expansion expansion;
     *plan = NULL;
-    spl_status status = spli_expand(problem, units, inference, &expansion);
+    spl_status status = spli_expand(s->problem, &s->units, inference, &expansion);
+    expansion.problem.is_tentative = !s->is_last_resort;
     if (status == SPL_OK)
         status = spli_plan_as_it_is(&expansion.problem, recipe, plan);
     if (status == SPL_OK) {
@@ -89,7 +90,7 @@ static spl_status plan_and_prefetch(const spli_candidates *s, const spli_inferen
 {
     const spli_issuing allowed = recipe.issuing;
     recipe.issuing = (spli_issuing){0};
-    const spl_status status = plan_with_copies(s->problem, &s->units, inference, &recipe, plan);
+    const spl_status status = plan_with_copies(s, inference, &recipe, plan);
     if (status != SPL_OK)
         return status;
     const bool ok = spli_prefetch(s->problem, inference->residence.arena_bytes, plan) &&
@@ -104,7 +105,7 @@ static spl_status predict_without_budget(const spli_candidates *s, bool is_cut, 
     unbounded.residence.arena_bytes = INT64_MAX / 4;
     const spli_recipe recipe = {.tiling.scale = is_cut, .merged = true};
     spl_plan *plan;
-    const spl_status status = plan_with_copies(s->problem, &s->units, &unbounded, &recipe, &plan);
+    const spl_status status = plan_with_copies(s, &unbounded, &recipe, &plan);
     *ns = plan ? plan->makespan_ns : INT64_MAX;
     spl_plan_destroy(plan);
     return status;
@@ -166,7 +167,7 @@ static bool plan_plainly(const spli_candidates *s, const spli_inference *inferen
         .greedy_in_budget = may_pass, .merged = true, .greedy_staging = may_pass, .issuing = SPLI_ANY_ISSUING};
     while (spli_placer_at(recipe.placer) != &spli_budget_declared)
         recipe.placer++;
-    return plan_with_copies(problem, &s->units, inference, &recipe, plan) == SPL_OK;
+    return plan_with_copies(s, inference, &recipe, plan) == SPL_OK;
 }
 
 /* One that spills too much is planned only to learn what a refusal should ask for. */
@@ -185,7 +186,7 @@ static spl_status plan_candidate(spli_candidates *s, const spli_inference *infer
     if (status == SPL_OK && recipe && recipe->prefetches)
         status = plan_and_prefetch(s, inference, *recipe, plan);
     else if (status == SPL_OK && (recipe || !plan_plainly(s, inference, plan)))
-        status = plan_with_copies(s->problem, &s->units, inference, recipe, plan);
+        status = plan_with_copies(s, inference, recipe, plan);
     if (status != SPL_OK)
         return status;
     s->reads_are_checked = true;

@@ -18,6 +18,7 @@ typedef struct {
     size_t tried_count;
     int64_t planned_tasks;
     bool has_scratch, reads_are_checked;
+    bool is_last_resort;        /* only then is a candidate fitted in the slow ways too, and its refusal exact */
     bool streams_kept_data;     /* whatever the budget */
     int64_t unbounded_ns;       /* 0 until it is known */
     int64_t wanted_spill_bytes; /* the least with which a candidate fitted, if that is over the bound; else 0 */

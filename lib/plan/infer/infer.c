@@ -300,6 +300,7 @@ static void try_candidates(spli_candidates *s)
     if (!shares_residents && is_hopeless(s)) {
         const spli_eviction nothing = {
             .rule = SPLI_KEEP_NOTHING, .half_slots = none_resident, .spills = s->has_scratch};
+        s->is_last_resort = true;
         (void)spli_try_candidate(s, nothing, NULL);
         return;
     }
@@ -311,6 +312,11 @@ static void try_candidates(spli_candidates *s)
         refine(s);
     if (!s->best && goes_on(s))
         try_to_fit(s, none_resident);
+    if (!s->best && goes_on(s)) {
+        s->is_last_resort = true;
+        s->tried_count = 0;
+        try_to_fit(s, none_resident);
+    }
     if (s->best && !is_large(s->problem))
         spli_try_prefetching(s);
     if (!s->best && goes_on(s) && s->wanted_spill_bytes)

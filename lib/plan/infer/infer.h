@@ -13,6 +13,7 @@
  * 3. So far all kept data was resident. Do 1 and 2 again with room left for two tasks, for more, for less, and for all.
  * 4. For the best, spread what stays; spare other numbers of tasks; let scratch spill or not; try other blocks.
  * 5. If nothing has fitted, keep nothing. Each task then needs only its own regions, so this decides a refusal.
+ *    Before that, the last few candidates are tried again with the slow ways to fit (choose/fit.h).
  * 6. Move the winner's first uploads of kept data to its end (emit/prefetch.h).
  *
  * Once there is a plan, the search ends near the lower bound, or when its allowance of tasks to plan is spent. For

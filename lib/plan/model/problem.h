@@ -47,7 +47,9 @@ typedef struct {
     const char *budget_note;
     spli_replay_wish replay_wish;
     bool is_one_off, explain, has_loops, has_pageable;
-    bool spills; /* the program's last buffer stands for the spill area */
+    bool is_tentative; /* the caller has other programs to try, so a refusal need not be the last word, and comes sooner
+                        */
+    bool spills;       /* the program's last buffer stands for the spill area */
 
     spli_hardware hardware;
     int64_t issue_ns[SPLI_NODE_KINDS];
