@@ -1,6 +1,7 @@
 /* Kept data stays on the GPU. With the host's weights spoiled, a pass can be right only if it has not uploaded them. */
 #include "cuda/model.h"
 #include "cuda/run.h"
+#include "report/words.h"
 
 static size_t prefetched_entries(const spl_run *run)
 {
@@ -85,6 +86,26 @@ START_TEST(fresh_graphs_under_a_budget_upload_only_what_streams_and_allocate_not
     ck_assert_int_eq(sim_count().copies - copies, streamed);
     ck_assert_int_eq(allocating_calls(), calls);
     model_destroy(m);
+    spl_context_destroy(context);
+}
+END_TEST
+
+/* No launch uploads that part, so only a change on the host may bring it anew. */
+START_TEST(part_of_a_layer_stays_in_the_end_of_the_budget_until_the_host_changes_it)
+{
+    model *m = model_create(true);
+    spl_context *context = model_context(TIGHT_BYTES + LAYER_BYTES / 2);
+    spl_run *run = rig_prepare(context, model_graph(m, FORWARD), (spl_options){0});
+    rig_stop_learning(context);
+    ck_assert_int_eq(spli_moved_bytes(spl_run_plan(run), SPLI_UP) % LAYER_BYTES, LAYER_BYTES / 2);
+    for (int pass = 0; pass < 6; pass++) {
+        if (pass == 3)
+            model_change_weights(m, 1);
+        model_launch(m, run);
+    }
+    model_fetch_and_check(m);
+    model_destroy(m);
+    spl_run_destroy(run);
     spl_context_destroy(context);
 }
 END_TEST
@@ -224,7 +245,8 @@ START_TEST(launches_that_overlap_share_resident_data_and_have_their_own_spill_ar
 }
 END_TEST
 
-SUITE(data_stays_across_launches_fresh_graphs_and_other_graphs_and_comes_home_when_asked,
+SUITE(part_of_a_layer_stays_in_the_end_of_the_budget_until_the_host_changes_it,
+      data_stays_across_launches_fresh_graphs_and_other_graphs_and_comes_home_when_asked,
       a_graph_that_uses_a_part_finds_it_on_the_gpu_and_a_host_task_gets_the_newest_bytes,
       fresh_graphs_under_a_budget_upload_only_what_streams_and_allocate_nothing,
       launches_that_prefetch_queue_up_without_waiting_and_move_only_what_is_planned,
