@@ -15,6 +15,7 @@ typedef struct {
     int64_t tiles_in_budget; /* so many tiles of each group fit in the budget; 0: any size */
     int64_t pieces;          /* whatever the budget: the widest group gets so many, others as many for their size */
     bool every_group;        /* one that takes no planned memory gets all the `pieces`, and not just one */
+    bool whole_transfers;    /* only loops are cut */
     bool tapered;            /* the first and last tiles are smaller, so that the pipeline fills and drains sooner */
     bool skewed;             /* each tile goes through all its loops in memory of its own, and halos are copied */
     bool private_copies;     /* in place of skew: each tile reads a copy of its region and halo */

@@ -54,6 +54,7 @@ spli_phrase spli_say_recipe(const spli_recipe *recipe)
            spli_say("room for %s", spli_say_count((size_t)tiling->tiles_in_budget, "tile").text).text, &all);
     add_if(tiling->pieces > 0, spli_say("%s to fit", spli_say_count((size_t)tiling->pieces, "piece").text).text, &all);
     add_if(tiling->every_group, "every loop cut", &all);
+    add_if(tiling->whole_transfers, "transfers whole", &all);
     add_if(tiling->skewed, "tiles skewed", &all);
     add_if(tiling->private_copies, "private copies", &all);
     add_if(recipe->whole_buffers, "whole buffers", &all);
@@ -89,6 +90,8 @@ void spli_put_recipe_json(spli_output *out, const spli_recipe *recipe)
         spli_put(out, ", \"resident\": \"some\", \"half_slots\": %d", recipe->eviction.half_slots);
     if (recipe->prefetches)
         put_flag(out, "prefetches", true);
+    if (tiling->whole_transfers)
+        put_flag(out, "whole_transfers", true);
     put_flag(out, "one_stream", recipe->one_stream);
     put_flag(out, "every_group", tiling->every_group);
     put_flag(out, "tapered", tiling->tapered);

@@ -68,9 +68,9 @@ static bool same_tiles(const spli_recipe *a, const spli_recipe *b)
 {
     return a->tiling.scale == b->tiling.scale && a->tiling.tiles_in_budget == b->tiling.tiles_in_budget &&
            a->tiling.pieces == b->tiling.pieces && a->tiling.every_group == b->tiling.every_group &&
-           a->tiling.tapered == b->tiling.tapered && a->tiling.skewed == b->tiling.skewed &&
-           a->tiling.private_copies == b->tiling.private_copies && a->tiling.sampled_tiles == b->tiling.sampled_tiles &&
-           a->whole_buffers == b->whole_buffers;
+           a->tiling.whole_transfers == b->tiling.whole_transfers && a->tiling.tapered == b->tiling.tapered &&
+           a->tiling.skewed == b->tiling.skewed && a->tiling.private_copies == b->tiling.private_copies &&
+           a->tiling.sampled_tiles == b->tiling.sampled_tiles && a->whole_buffers == b->whole_buffers;
 }
 
 static spl_status arrange_in_bands(spli_evaluator *e)

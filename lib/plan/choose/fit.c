@@ -273,17 +273,26 @@ static spl_status try_series(series *s)
     return status;
 }
 
-/* Tilings that cost much time and seldom save memory. Halos get private copies. And loops with no planned memory, such
- * as the host's, are cut too: a whole one comes between all uploads of its buffer and all downloads. */
+static spl_status try_all_counts(series *s, spli_tiling tiling)
+{
+    const spl_status status = try_pieces(s, tiling);
+    return status == SPL_OK && is_near_miss(s) ? try_odd_pieces(s, tiling) : status;
+}
+
+/* Tilings that cost much time and seldom save memory. Halos get private copies. Loops with no planned memory, such as
+ * the host's, are cut too: a whole one comes between all uploads of its buffer and all downloads. And transfers stay
+ * whole, since in a tiny buffer the alignment of each slice can take more room than cutting saves. */
 static spl_status try_slow_tilings(series *s)
 {
     spli_tiling tiling = {.pieces = 1, .private_copies = s->loops->needs_skew};
+    spl_status status = tiling.private_copies ? try_all_counts(s, tiling) : SPL_OK;
     for (size_t g = 0; g < s->loops->groups.count; g++)
         tiling.every_group |= !s->loops->groups.at[g].widest_bytes;
-    if (!tiling.private_copies && !tiling.every_group)
-        return SPL_OK;
-    const spl_status status = try_pieces(s, tiling);
-    return status == SPL_OK && is_near_miss(s) ? try_odd_pieces(s, tiling) : status;
+    if (status == SPL_OK && !s->fit->fits && tiling.every_group)
+        status = try_all_counts(s, tiling);
+    if (status == SPL_OK && is_near_miss(s))
+        status = try_odd_pieces(s, (spli_tiling){.pieces = 1, .whole_transfers = true});
+    return status;
 }
 
 spl_status spli_find_fit(const spli_problem *problem, const spli_loops *loops, spli_evaluator *evaluator,

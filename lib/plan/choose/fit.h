@@ -3,9 +3,9 @@
  *
  * The candidates form a series that follows from the graph and the options alone: the loops whole; then cut into 2, 4,
  * 8, ... pieces, with skew and without; then each buffer as one live range; then, for a near miss, the small counts in
- * between; and last, all those counts with private copies (tile/private.h) and every loop cut. Each is listed in
- * every order that ignores costs (place/placer.h), and placed tightly (place/tight.h). The graph fits if one of them
- * does. The budget only says what to leave out, so what fits one budget fits every larger one.
+ * between; and last, those counts with private copies (tile/private.h), with every loop cut, and with whole transfers.
+ * Each is listed in every order that ignores costs (place/placer.h), and placed tightly (place/tight.h). The graph fits
+ * if one of them does. The budget only says what to leave out, so what fits one budget fits every larger one.
  *
  * Take a loop that reads 64 MB and writes 64 MB. It needs 128, 64, 32 and 16 MB in 1, 2, 4 and 8 pieces, so in a budget
  * of 20 MB the series ends at 8. A budget of 8 bytes would lead it on to the limit of 2^20 tiles, which takes seconds.

@@ -49,8 +49,8 @@ static uint64_t hash_of(const spli_problem *problem, const spli_loops *loops, co
 {
     const bool slices_each_tile = spli_cuts_for_memory(tiling) && !problem->options.tiles;
     const bool cuts_shared_transfers = loops->shares_transfers && tiling->scale > 0;
-    uint64_t hash = 8 * (uint64_t)tiling->private_copies + 4 * (uint64_t)cuts_shared_transfers +
-                    2 * (uint64_t)tiling->skewed + slices_each_tile;
+    uint64_t hash = 16 * (uint64_t)tiling->whole_transfers + 8 * (uint64_t)tiling->private_copies +
+                    4 * (uint64_t)cuts_shared_transfers + 2 * (uint64_t)tiling->skewed + slices_each_tile;
     for (uint32_t loop = 0; loop < loops->loops.count; loop++) {
         const spli_cut cut = spli_cut_of(problem, loops, tiling, loop);
         hash = (hash + 2 * (uint64_t)cut.tiles + cut.tapered) * 0x9E3779B97F4A7C15U;

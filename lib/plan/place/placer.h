@@ -19,12 +19,12 @@ typedef struct {
 typedef struct {
     size_t order; /* an SPL_ORDER_ */
     size_t nodes;
-    bool last_resort;        /* no other tiling is known to fit */
-    bool has_loops;          /* even if they are whole */
-    bool is_cut;             /* some task is cut into tiles */
-    bool is_reordered;       /* the best order is not the declared one */
-    bool best_fits;          /* that order fits the budget with no wait for memory */
-    bool declared_fits;      /* the declared order does, or was not worth trying */
+    bool last_resort;   /* no other tiling is known to fit */
+    bool has_loops;     /* even if they are whole */
+    bool is_cut;        /* some task is cut into tiles */
+    bool is_reordered;  /* the best order is not the declared one */
+    bool best_fits;     /* that order fits the budget with no wait for memory */
+    bool declared_fits; /* the declared order does, or was not worth trying */
     bool any_fits;
     bool is_rewritten; /* merging or staging applies, which may favour another order */
 } spli_placings;

@@ -209,7 +209,7 @@ static bool cut_copy(cutter *c, uint32_t t)
     if (!spli_find_shares(program, &c->loops->uses, t, &end, &c->shares))
         return false;
     const uint32_t count = (uint32_t)c->shares.count;
-    if (!count)
+    if (!count || c->tiling->whole_transfers)
         return add_whole_copy(c, t);
     const spli_node whole = spli_whole_node(c->problem, t);
     const bool may_cut = c->tiling->scale > 0 || spli_cuts_for_memory(c->tiling) || c->problem->options.tiles > 1;

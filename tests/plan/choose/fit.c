@@ -357,6 +357,20 @@ START_TEST(the_last_resort_goes_loop_by_loop)
 }
 END_TEST
 
+/* All of x is live at once. In one piece it takes 640 bytes, and in two 896. Release 0.1.0 fits this budget. */
+START_TEST(a_tiny_transfer_stays_whole_where_its_slices_would_take_more_room)
+{
+    enum { ITEMS = 16, ITEM = 40, BYTES = ITEMS * ITEM };
+    spl_graph *g = spl_graph_create();
+    const spl_region x = pinned_buffer(g, BYTES), y = pinned_buffer(g, BYTES);
+    spl_h2d(g, x);
+    const spl_task loop = spl_call(g, COSTING(2400, .loop = spl_items(ITEMS), .grain = 8), spl_in(spl_each(x, ITEM)),
+                                   spl_out(spl_each(y, ITEM)));
+    spl_after(g, spl_d2h(g, x), loop);
+    ck_assert(fitting_as_declared(g, 1152).whole_transfers);
+}
+END_TEST
+
 /* The usual tries at packing end at 8108 bytes. Release 0.1.0 fits this budget. */
 START_TEST(a_near_miss_gets_more_tries_at_packing)
 {
@@ -381,9 +395,9 @@ START_TEST(a_near_miss_gets_more_tries_at_packing)
 }
 END_TEST
 
-SUITE(the_last_resort_goes_loop_by_loop, an_upload_is_cut_where_the_only_loop_is_the_hosts,
-      any_loop_lets_the_declared_order_give_way, a_host_loop_between_an_upload_and_a_download_is_cut,
-      the_declared_order_of_tiles_gives_way_if_nothing_else_fits,
+SUITE(a_tiny_transfer_stays_whole_where_its_slices_would_take_more_room, the_last_resort_goes_loop_by_loop,
+      an_upload_is_cut_where_the_only_loop_is_the_hosts, any_loop_lets_the_declared_order_give_way,
+      a_host_loop_between_an_upload_and_a_download_is_cut, the_declared_order_of_tiles_gives_way_if_nothing_else_fits,
       small_loops_leave_the_declared_order_if_nothing_else_fits, a_near_miss_gets_more_tries_at_packing,
       a_budget_just_short_of_the_finest_tiling_is_refused_by_a_sample, a_tiling_whose_sample_fits_is_built,
       an_upload_that_nothing_reads_keeps_no_tile_waiting, a_host_loop_is_cut_if_a_transfer_that_follows_it_must_be,
