@@ -4,8 +4,9 @@
 #include "plan/place/tight.h"
 
 enum {
-    LARGE_CANDIDATE = 1 << 13, /* steps */
-    MOST_TO_REFUSE = 1 << 15,  /* no larger one is built only to say what would do */
+    TINY_CANDIDATE = 1 << 8, /* steps */
+    LARGE_CANDIDATE = 1 << 13,
+    MOST_TO_REFUSE = 1 << 15, /* no larger one is built only to say what would do */
     MOST_UNSAMPLED = 1 << 17,
     SAMPLE_STEPS = 1 << 12,  /* a larger one is first tried on a sample of about so many steps, */
     FEWEST_SAMPLED = 2,      /* ... and at least so many tiles, */
@@ -227,7 +228,7 @@ static spl_status try_odd_pieces(series *s, spli_tiling tiling)
     while (!s->fit->fits && may_have_more_pieces(s, &tiling)) {
         tiling.pieces += 1 + tiling.pieces / STEPS_A_DOUBLING;
         const int64_t steps = spli_size_of(s->problem, s->loops, &tiling).steps;
-        if (steps > LARGE_CANDIDATE / 2)
+        if (steps > (tiling.whole_transfers ? TINY_CANDIDATE : LARGE_CANDIDATE / 2))
             break;
         measurement least;
         const spl_status status = steps > last_steps ? measure(s, tiling, false, EVERY_PLACER, &least) : SPL_OK;
