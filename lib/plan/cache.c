@@ -57,12 +57,14 @@ static bool suits_budget(const spl_plan *plan, const spli_request *request)
     return plan->budget_bytes == budget_bytes || (!plan->unbounded_ns && arena_bytes + resident_share <= budget_bytes);
 }
 
-/* Only a plan that streams kept data depends on whether another launch will follow. */
+/* Only tile counts and the streaming of kept data depend on whether another launch will follow. */
 static bool suits_launches(const entry *cached, const spli_request *request)
 {
     const spli_recipe *recipe = &cached->plan->recipe;
-    return cached->is_one_off == request->is_one_off ||
-           (!recipe->prefetches && (request->is_one_off || recipe->eviction.half_slots == SPLI_ALL_RESIDENT));
+    if (cached->is_one_off == request->is_one_off)
+        return true;
+    return !cached->plan->loops.count && !recipe->prefetches &&
+           (request->is_one_off || recipe->eviction.half_slots == SPLI_ALL_RESIDENT);
 }
 
 static bool is_near(int64_t a, int64_t b, double ratio)

@@ -313,7 +313,7 @@ int main(int argc, char **argv)
         const char *name;
         size_t bytes;
         int rounds;
-    } sizes[] = {{"64k", SMALL_BYTES, 401}, {"1m", MiB, 201}, {"16m", 16 * MiB, 31}, {"256m", LARGE_BYTES, 9}};
+    } sizes[] = {{"64k", SMALL_BYTES, 4001}, {"1m", MiB, 801}, {"16m", 16 * MiB, 31}, {"256m", LARGE_BYTES, 9}};
     for (const Memory memory : {Memory::PINNED, Memory::MALLOC})
         for (const auto &size : sizes) {
             const std::string name =

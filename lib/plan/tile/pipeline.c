@@ -5,6 +5,8 @@
 #include "plan/model/costs.h"
 
 enum { LEAST_STEP_NS = 1000 }; /* planning and tracking a step costs this much, whatever the machine says */
+/* For a single launch each step is also planned and prepared, and all that in cold caches. */
+static const double cold_issuing = 2.5;
 
 static int64_t overhead_ns_of(const spli_problem *problem, uint8_t kind)
 {
@@ -38,6 +40,7 @@ spli_ideal_count spli_ideal_count_of(const spli_problem *problem, const spli_pip
     }
     const double by_overlap = sqrt((serial_ns - longest_ns) / fmax(pipeline->overhead_ns[longest], LEAST_STEP_NS));
     /* With more tiles than this, the issuing thread would be the slowest stage. */
-    const double by_issuing = fmax(2, longest_ns / fmax(pipeline->issue_ns, 1));
+    const double issue_ns = pipeline->issue_ns * (problem->is_one_off ? cold_issuing : 1);
+    const double by_issuing = fmax(2, longest_ns / fmax(issue_ns, 1));
     return (spli_ideal_count){fmin(fmin(by_overlap, by_issuing), SPLI_MOST_CHOSEN_TILES), longest_ns};
 }
