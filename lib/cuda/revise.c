@@ -18,13 +18,17 @@ enum {
 };
 
 /* An address in planned memory reaches the application through a call, or through pointers into a fixed buffer. It may
- * have kept it, as in a descriptor of cuSPARSE, and a new plan would move it. */
-static bool shows_addresses(const spli_program *program)
+ * have kept it, as in a descriptor of cuSPARSE, and a new plan would move it. No address lasts in a tenant, nor in
+ * an automatic buffer that is not fixed. */
+static bool promises_addresses(const spl_run *run)
 {
+    const spli_program *program = run->program;
+    if (run->tenant.keeper)
+        return false;
     for (const spli_task *task = program->tasks.at; task < program->tasks.at + program->tasks.count; task++)
         for (uint32_t u = 0; u < task->use_count && task->kind != SPLI_HOST; u++) {
             const spli_buffer *buffer = &program->buffers.at[program->uses.at[task->first_use + u].buffer];
-            if (!buffer->external && (buffer->fixed || task->kind == SPLI_CALL))
+            if (!buffer->external && (buffer->fixed || (task->kind == SPLI_CALL && !buffer->automatic)))
                 return true;
         }
     return false;
@@ -80,7 +84,7 @@ static void review(spl_run *run)
     const bool is_outdated = changed_ns * NOTABLE_CHANGE > (double)plan->makespan_ns;
     const int64_t added_ns = spli_whole_ns(fmax(0, grown_ns) / (double)spli_max(1, (int64_t)plan->streams.count));
     run->sampler.launch_ns = is_outdated ? plan->makespan_ns + added_ns : 0;
-    run->revision.is_wanted = is_outdated && !shows_addresses(run->program);
+    run->revision.is_wanted = is_outdated && !promises_addresses(run);
 }
 
 /* The first revision waits for launches as long as itself, and each further one for twice as many. Plans that must be

@@ -143,6 +143,27 @@ START_TEST(a_run_whose_addresses_the_application_may_know_keeps_its_plan)
 }
 END_TEST
 
+START_TEST(a_call_keeps_no_plan_whose_addresses_do_not_last)
+{
+    if (needs_simulator())
+        return;
+    for (int is_kept = 0; is_kept < 2; is_kept++) {
+        atomic_int open = 1;
+        int x = 0;
+        spl_data *data = is_kept ? spl_data_create(&x, sizeof x) : NULL;
+        jobs j = declare_jobs(0);
+        const spl_region more = spl_buffer(j.graph, .bytes = sizeof x, .host = &x, .flags = SPL_AUTO, .data = data);
+        spl_call(j.graph, SPL_CALLBACK(rig_hold, .user = &open), spl_in(is_kept ? j.last : more));
+        prepare(&j, (spl_options){0});
+        const spl_plan *first = spl_run_plan(j.run);
+        launch(&j, 10);
+        ck_assert_ptr_ne(spl_run_plan(j.run), first);
+        finish(&j);
+        assert_ok(spl_data_destroy(data));
+    }
+}
+END_TEST
+
 START_TEST(a_launch_that_waits_for_the_application_does_not_block_the_next_ones)
 {
     if (needs_simulator())
@@ -212,7 +233,7 @@ END_TEST
 
 SUITE(the_second_launch_has_as_good_a_plan_as_a_measured_run_and_the_first_plan_lasts,
       a_measured_run_keeps_its_plan_until_its_costs_drift,
-      a_run_whose_addresses_the_application_may_know_keeps_its_plan,
+      a_run_whose_addresses_the_application_may_know_keeps_its_plan, a_call_keeps_no_plan_whose_addresses_do_not_last,
       a_launch_that_waits_for_the_application_does_not_block_the_next_ones,
       a_new_plan_that_cannot_be_had_leaves_the_old_one_and_no_error,
       a_run_on_a_full_gpu_takes_its_new_plan_in_the_memory_that_it_has)
