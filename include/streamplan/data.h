@@ -18,8 +18,8 @@ SPL_BEGIN_C
  * @endcode
  *
  * From a launch until the data is fetched or destroyed, its host memory is the library's: do not write it, and do not
- * read it if a launch writes the data. Launches that share data run in the order of their calls where one of them
- * writes it, also between runs and threads.
+ * read it if a launch writes the data. The context refuses a launch that would do the latter through a plain buffer.
+ * Launches that share data run in the order of their calls where one of them writes it, also between runs and threads.
  *
  * A handle joins the first context that prepares a graph with it, and is free again once that context and its runs
  * are destroyed. Handles, graphs, runs and the context may be destroyed in any order, and no written byte is lost.

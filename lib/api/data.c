@@ -33,19 +33,25 @@ static spl_status find_context(const spl_data *data, data_call call, spl_context
     return status;
 }
 
+typedef struct {
+    const spl_data *data;
+    data_call call;
+} request;
+
 /* With the keeper's lock. Another thread may have destroyed the handle by now. */
-static spl_status call_on_datum(const spl_data *data, data_call call)
+static spl_status call_on_datum(void *argument)
 {
+    const request *asked = argument;
     static spl_status (*const calls[])(spli_datum *) = {
         [FETCH] = spli_datum_fetch, [CHANGE] = spli_datum_change, [DESTROY] = spli_datum_destroy};
     spli_handles_lock();
-    const spli_handle *handle = spli_handle_find(data);
+    const spli_handle *handle = spli_handle_find(asked->data);
     spli_datum *datum = handle ? handle->datum : NULL;
     spli_handles_unlock();
     if (!datum)
         return spli_refuse_unknown_handle();
     datum->references++;
-    const spl_status status = calls[call](datum);
+    const spl_status status = calls[asked->call](datum);
     spli_datum_release(datum);
     return status;
 }
@@ -58,9 +64,7 @@ static spl_status make_call(const spl_data *data, data_call call)
     if (!context)
         return status;
     const spli_scope scope = spli_scope_enter(context->gpus[0].cuda);
-    spli_keeper_lock(&context->keeper);
-    status = call_on_datum(data, call);
-    spli_keeper_unlock(&context->keeper);
+    status = spli_in_turn(&context->keeper.lock, call_on_datum, &(request){data, call});
     spli_scope_leave(scope);
     spli_context_release(context);
     return status;

@@ -4,6 +4,7 @@
 #include "cuda/launch/wait.h"
 #include "cuda/replan.h"
 #include "cuda/residency/admit.h"
+#include "cuda/residency/aliases.h"
 #include "cuda/residency/room.h"
 #include "cuda/revise.h"
 #include "graph/sharing.h"
@@ -66,6 +67,9 @@ static spl_status make_ready(spl_run *run)
 
 static spl_status start(spl_run *run, const spli_launch_request *request, int64_t *ticket)
 {
+    const spl_status status = spli_check_aliases(run);
+    if (status != SPL_OK)
+        return status;
     if (run->tenant.keeper)
         return spli_tenant_launch(run, request, ticket);
     return spli_start_launch(&run->history, run->executable, run->memory.bindings, request, ticket);

@@ -66,22 +66,25 @@ void spli_context_release(spl_context *context)
     spli_error_restore(&before);
 }
 
+static spl_status trim_device_memory(void *argument)
+{
+    spli_keeper *keeper = argument;
+    const spl_status status = spli_evict_all(keeper);
+    if (status == SPL_OK)
+        spli_pools_trim(&keeper->gpu->pools);
+    return status;
+}
+
 /* A callback cannot take the keeper's lock, whose holder may be waiting for it. */
 void spli_context_trim(spl_context *context)
 {
-    const bool has_keeper = !spli_in_callback(&context->launcher.queue);
-    if (has_keeper)
-        spli_keeper_lock(&context->keeper);
-    for (spli_gpu *gpu = context->gpus; gpu < context->gpus + context->gpu_count; gpu++) {
-        const spli_scope scope = spli_scope_enter(gpu->cuda);
-        if (has_keeper)
-            spli_evict_all(&context->keeper);
-        if (has_keeper || !context->keeper.budget_bytes)
-            spli_pools_trim(&gpu->pools);
-        spli_staging_trim(&context->launcher.staging);
-        spli_scope_leave(scope);
-    }
-    if (has_keeper)
-        spli_keeper_unlock(&context->keeper);
+    spli_keeper *keeper = &context->keeper;
+    const spli_scope scope = spli_scope_enter(keeper->gpu->cuda);
+    if (!spli_in_callback(&context->launcher.queue))
+        (void)spli_in_turn(&keeper->lock, trim_device_memory, keeper);
+    else if (!keeper->budget_bytes)
+        spli_pools_trim(&keeper->gpu->pools);
+    spli_staging_trim(&context->launcher.staging);
+    spli_scope_leave(scope);
     spli_plan_cache_clear(&context->plans);
 }

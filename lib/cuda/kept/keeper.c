@@ -7,34 +7,13 @@
 void spli_keeper_init(spli_keeper *keeper, spl_context *context, spli_gpu *gpu, spli_queue *queue, int64_t budget_bytes)
 {
     *keeper = (spli_keeper){.context = context, .gpu = gpu, .queue = queue, .budget_bytes = budget_bytes};
-    pthread_mutex_init(&keeper->turn_lock, NULL);
-    spli_condition_init(&keeper->turn_has_ended);
+    spli_turn_lock_init(&keeper->lock, queue);
 }
 
 void spli_keeper_free(spli_keeper *keeper)
 {
     spli_clear(&keeper->data);
-    pthread_cond_destroy(&keeper->turn_has_ended);
-    pthread_mutex_destroy(&keeper->turn_lock);
-}
-
-/* A ticket lock. Its holder may wait for whole launches, and a plain mutex would let a thread that launches in a loop
- * take it again and again before a sleeper has woken. */
-void spli_keeper_lock(spli_keeper *keeper)
-{
-    pthread_mutex_lock(&keeper->turn_lock);
-    const uint64_t turn = keeper->turns_given++;
-    while (keeper->turns_ended != turn)
-        pthread_cond_wait(&keeper->turn_has_ended, &keeper->turn_lock);
-    pthread_mutex_unlock(&keeper->turn_lock);
-}
-
-void spli_keeper_unlock(spli_keeper *keeper)
-{
-    pthread_mutex_lock(&keeper->turn_lock);
-    if (++keeper->turns_ended != keeper->turns_given)
-        pthread_cond_broadcast(&keeper->turn_has_ended);
-    pthread_mutex_unlock(&keeper->turn_lock);
+    spli_turn_lock_free(&keeper->lock);
 }
 
 spl_status spli_refuse_lost(const char *subject)
@@ -63,18 +42,27 @@ static size_t first_datum_from(const spli_keeper *keeper, const char *host)
     return low;
 }
 
+spli_datum *spli_next_datum_in(const spli_keeper *keeper, const char *host, int64_t bytes, size_t *cursor)
+{
+    if (*cursor == SIZE_MAX)
+        *cursor = bytes ? first_datum_from(keeper, host + bytes) : 0;
+    while (*cursor) {
+        spli_datum *datum = keeper->data.at[--*cursor];
+        if ((uintptr_t)datum->host + (uintptr_t)keeper->longest_bytes <= (uintptr_t)host)
+            break;
+        if (datum->bytes && (uintptr_t)datum->host + (uintptr_t)datum->bytes > (uintptr_t)host)
+            return datum;
+    }
+    return NULL;
+}
+
 /* Whether other data has some of the handle's memory, and one of the two is written. */
 static bool has_rival(const spli_keeper *keeper, const spli_handle *handle, bool writes)
 {
-    const uintptr_t start = (uintptr_t)handle->host;
-    for (size_t d = handle->bytes ? first_datum_from(keeper, (char *)handle->host + handle->bytes) : 0; d-- > 0;) {
-        const spli_datum *other = keeper->data.at[d];
-        if ((uintptr_t)other->host < start && start - (uintptr_t)other->host >= (uintptr_t)keeper->longest_bytes)
-            break;
-        if (other != handle->datum && other->bytes && (uintptr_t)other->host + (uintptr_t)other->bytes > start &&
-            (writes || other->is_written))
+    size_t cursor = SIZE_MAX;
+    for (const spli_datum *other = NULL; (other = spli_next_datum_in(keeper, handle->host, handle->bytes, &cursor));)
+        if (other != handle->datum && (writes || other->is_written))
             return true;
-    }
     return false;
 }
 
@@ -95,6 +83,7 @@ static spl_status add_datum(spli_keeper *keeper, spli_handle *handle)
     handle->datum = keeper->data.at[at] = made;
     keeper->longest_bytes = spli_max(keeper->longest_bytes, made->bytes);
     keeper->users++;
+    keeper->joins++;
     return SPL_OK;
 }
 
@@ -158,9 +147,19 @@ void spli_datum_make_stale(spli_datum *datum)
     datum->changed_at = ++datum->keeper->clock;
 }
 
+/* For a download that has ended. */
+static void note_download(spli_datum *datum)
+{
+    for (size_t p = 0; p < datum->replicas.count && !datum->download->stopped && !datum->keeper->gpu->is_lost; p++)
+        datum->replicas.at[p]->dirty.count = 0;
+    forget_launch(datum, &datum->download);
+}
+
 /* A replica that is dirty after a failed upload has a writer which fails for that. */
 void spli_datum_review(spli_datum *datum)
 {
+    if (datum->download && datum->download->complete)
+        note_download(datum);
     const bool gpu_is_lost = datum->keeper->gpu->is_lost;
     bool is_lost = datum->writer && (datum->writer->stopped || (gpu_is_lost && !datum->writer->complete));
     for (size_t p = 0; p < datum->replicas.count; p++) {
@@ -179,38 +178,48 @@ void spli_datum_review(spli_datum *datum)
     datum->is_lost |= is_lost;
 }
 
-void spli_datum_await(spli_datum *datum)
+spl_status spli_datum_await(spli_datum *datum)
 {
     spli_queue *queue = datum->keeper->queue;
-    spli_launch_await(queue, datum->writer);
-    for (size_t r = 0; r < datum->readers.count; r++)
-        spli_launch_await(queue, datum->readers.at[r]);
+    spl_status status = spli_await_in_turn(&datum->keeper->lock, datum->writer);
+    for (size_t r = 0; status == SPL_OK && r < datum->readers.count; r++)
+        status = spli_await_in_turn(&datum->keeper->lock, datum->readers.at[r]);
+    if (status != SPL_OK)
+        return status;
+    if (datum->download)
+        note_download(datum);
     spli_datum_review(datum);
     pthread_mutex_lock(&queue->lock);
-    spli_launch_release(queue, &datum->writer);
-    while (datum->readers.count)
-        spli_launch_release(queue, &datum->readers.at[--datum->readers.count]);
+    spli_datum_set_writer(datum, NULL);
     for (size_t p = 0; p < datum->replicas.count; p++)
         spli_launch_release(queue, &datum->replicas.at[p]->filler);
     pthread_mutex_unlock(&queue->lock);
+    return SPL_OK;
 }
 
-spl_status spli_datum_await_unlocked(spli_datum *datum)
+/* A run's newest launch stands for its earlier ones. */
+void spli_datum_add_reader(spli_datum *datum, spli_launch *launch)
 {
-    spli_keeper *keeper = datum->keeper;
-    for (size_t r = datum->readers.count + 1; r-- > 0;) {
-        pthread_mutex_lock(&keeper->queue->lock);
-        spli_launch *launch = spli_launch_retain(r < datum->readers.count ? datum->readers.at[r] : datum->writer);
-        pthread_mutex_unlock(&keeper->queue->lock);
-        if (!launch)
-            continue;
-        spli_keeper_unlock(keeper);
-        spli_launch_await(keeper->queue, launch);
-        spli_keeper_lock(keeper);
-        forget_launch(datum, &launch);
+    size_t count = 0;
+    for (size_t r = 0; r < datum->readers.count; r++) {
+        spli_launch *reader = datum->readers.at[r];
+        if (reader->history == launch->history || (reader->issued && reader->complete))
+            spli_launch_release(datum->keeper->queue, &reader);
+        else
+            datum->readers.at[count++] = reader;
     }
-    spli_datum_await(datum);
-    return datum->name ? SPL_OK : spli_refuse_unknown_handle();
+    datum->readers.at[count] = spli_launch_retain(launch);
+    datum->readers.count = count + 1;
+}
+
+void spli_datum_set_writer(spli_datum *datum, spli_launch *launch)
+{
+    spli_queue *queue = datum->keeper->queue;
+    while (datum->readers.count)
+        spli_launch_release(queue, &datum->readers.at[--datum->readers.count]);
+    spli_launch_release(queue, &datum->download);
+    spli_launch_release(queue, &datum->writer);
+    datum->writer = spli_launch_retain(launch);
 }
 
 void spli_datum_leave(spli_datum *datum, bool is_lost, bool ends_handle)
@@ -219,10 +228,10 @@ void spli_datum_leave(spli_datum *datum, bool is_lost, bool ends_handle)
     size_t at = first_datum_from(keeper, datum->host);
     while (keeper->data.at[at] != datum)
         at++;
+    spli_handles_lock();
     memmove((void *)&keeper->data.at[at], (const void *)&keeper->data.at[at + 1],
             (--keeper->data.count - at) * sizeof(spli_datum *));
     keeper->users--;
-    spli_handles_lock();
     spli_handle *handle = spli_handle_find(datum->name);
     handle->datum = NULL;
     handle->is_lost = is_lost;

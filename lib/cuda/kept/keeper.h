@@ -11,7 +11,7 @@
 #ifndef SPLI_CUDA_KEPT_KEEPER_H
 #define SPLI_CUDA_KEPT_KEEPER_H
 
-#include "cuda/launch/record.h"
+#include "cuda/kept/lock.h"
 
 /* Some bytes of a datum, and where they lie in a device block. The two boxes have one shape. */
 typedef struct {
@@ -43,6 +43,7 @@ typedef struct spli_datum {
 
     spli_launch *writer;               /* the newest; it follows all launches before it */
     SPLI_ARRAY(spli_launch *) readers; /* since then: the newest of each run */
+    spli_launch *download;             /* one of those, which brings all that is dirty home */
     uint64_t changed_at;
     bool is_written;   /* by some graph that has been prepared */
     bool is_unfetched; /* a launch has written it since the application last had it */
@@ -54,15 +55,13 @@ typedef struct spli_keeper {
     spl_context *context;
     spli_gpu *gpu;
     spli_queue *queue;
-    int64_t budget_bytes; /* 0 for none. It never changes, and needs no lock */
-    atomic_size_t users;  /* data and tenants. With none, other runs need no lock either */
+    int64_t budget_bytes;   /* 0 for none. It never changes, and needs no lock */
+    atomic_size_t users;    /* data and tenants. With none, other runs need no lock either */
+    _Atomic uint64_t joins; /* counts the data that has joined */
 
-    pthread_mutex_t turn_lock; /* these four make up the keeper's lock, which threads get in the order that they ask */
-    pthread_cond_t turn_has_ended;
-    uint64_t turns_given, turns_ended;
-
+    spli_turn_lock lock;
     uint64_t clock;                /* for the `_at` fields. It moves when memory changes hands or goes stale */
-    SPLI_ARRAY(spli_datum *) data; /* by host address */
+    SPLI_ARRAY(spli_datum *) data; /* by host address. The handles' lock is enough to look at their memory */
     int64_t longest_bytes;         /* that any of those has had */
     struct spli_tenant *tenants;   /* see tenant.h */
     int64_t replica_footprint;     /* of all replicas: see spli_footprint() */
@@ -73,12 +72,13 @@ typedef struct spli_keeper {
     atomic_bool is_ample;
 } spli_keeper;
 
-/* These four need no lock. Only a keeper without data or tenants may be freed. */
+/* These two need no lock. Only a keeper without data or tenants may be freed. */
 void spli_keeper_init(spli_keeper *keeper, spl_context *context, spli_gpu *gpu, spli_queue *queue,
                       int64_t budget_bytes);
 void spli_keeper_free(spli_keeper *keeper);
-void spli_keeper_lock(spli_keeper *keeper);
-void spli_keeper_unlock(spli_keeper *keeper);
+
+/* The next datum that has some of this memory, or NULL. The cursor starts at SIZE_MAX. */
+spli_datum *spli_next_datum_in(const spli_keeper *keeper, const char *host, int64_t bytes, size_t *cursor);
 
 /* Gives a new reference to the datum of a kept buffer, which joins the context if it has not yet. */
 spl_status spli_datum_join(spli_keeper *keeper, const spli_program *program, uint32_t buffer, bool writes,
@@ -86,11 +86,11 @@ spl_status spli_datum_join(spli_keeper *keeper, const spli_program *program, uin
 void spli_datum_release(spli_datum *datum);
 /* Takes in the failures that are known by now, without waiting. */
 void spli_datum_review(spli_datum *datum);
-/* Waits for all its launches, and then reviews it. */
-void spli_datum_await(spli_datum *datum);
-/* The same, but other threads go on meanwhile: only the launches that they add are awaited with the lock held. The
- * caller needs a reference. It fails if one of them has destroyed the handle. */
-spl_status spli_datum_await_unlocked(spli_datum *datum);
+/* Waits for all its launches, and then reviews it. It fails only by stepping aside. */
+spl_status spli_datum_await(spli_datum *datum);
+/* These two need the queue's `lock` too, and the first needs room among the readers. */
+void spli_datum_add_reader(spli_datum *datum, spli_launch *launch);
+void spli_datum_set_writer(spli_datum *datum, spli_launch *launch);
 void spli_datum_make_stale(spli_datum *datum);
 /* Takes an awaited datum without replicas out of the context. */
 void spli_datum_leave(spli_datum *datum, bool is_lost, bool ends_handle);

@@ -52,6 +52,7 @@ static void set_side(spli_run_memory *memory, const spli_memory_use *use, uint32
     if (moves || changes_kind || differs(allocation, &memory->allocations[side]))
         spli_bindings_release(&memory->bindings);
     memory->has_moved |= moves;
+    memory->unaliased_at = 0;
     memory->addresses[side] = address;
     memory->allocations[side] = *allocation;
 }

@@ -11,6 +11,7 @@ typedef struct {
     uint8_t *host_kinds;          /* of each buffer, as the plan is to move it */
     spli_bindings *bindings;      /* of the last launch or of prepare; NULL once something has changed */
     spli_indices watched;         /* with those: the sides that spli_run_memory_check() asks about */
+    uint64_t unaliased_at;        /* the keeper's `joins` when none of it was kept data's; else 0 */
     bool has_moved;               /* and the new addresses are yet to be checked for sharing */
     bool needs_new_plan;          /* the plan cannot move the new memory */
 } spli_run_memory;

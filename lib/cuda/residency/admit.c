@@ -60,16 +60,13 @@ static spl_status take_memory(spl_run *run, bool exact, bool *is_short)
     return status;
 }
 
-static void give_up_large_arenas(const spl_run *run)
+static spl_status give_up_large_arenas(const spl_run *run)
 {
     spli_executable *executable = run->executable;
     bool has_slack = false;
     for (size_t d = 0; d < executable->depth; d++)
         has_slack |= executable->slots[d].arena.bytes > spli_arena_bytes(executable->plan);
-    for (size_t d = 0; has_slack && d < executable->depth; d++)
-        spli_launch_await(run->history.queue, executable->slots[d].last);
-    if (has_slack)
-        spli_executable_give_arenas(executable);
+    return has_slack ? spli_take_arenas_from(run->tenant.keeper, executable) : SPL_OK;
 }
 
 /* A replay is tied to the allocations behind its addresses, so it goes whenever a replica is another. */
@@ -124,30 +121,6 @@ static bool list_predecessors(spli_tenant *tenant)
         has_room = replica->is_stale || follow(&tenant->before, replica->filler, &filler_failed);
     }
     return has_room && spli_reserve(&tenant->before, 1);
-}
-
-/* With the queue's `lock`. A run's newest launch stands for its earlier ones. */
-static void add_reader(spli_queue *queue, spli_datum *datum, spli_launch *launch)
-{
-    size_t count = 0;
-    for (size_t r = 0; r < datum->readers.count; r++) {
-        spli_launch *reader = datum->readers.at[r];
-        if (reader->history == launch->history || (reader->issued && reader->complete))
-            spli_launch_release(queue, &reader);
-        else
-            datum->readers.at[count++] = reader;
-    }
-    datum->readers.at[count] = spli_launch_retain(launch);
-    datum->readers.count = count + 1;
-}
-
-/* Likewise. */
-static void set_writer(spli_queue *queue, spli_datum *datum, spli_launch *launch)
-{
-    while (datum->readers.count)
-        spli_launch_release(queue, &datum->readers.at[--datum->readers.count]);
-    spli_launch_release(queue, &datum->writer);
-    datum->writer = spli_launch_retain(launch);
 }
 
 static spli_datum *datum_of(const spli_tenant *tenant, uint32_t buffer)
@@ -214,7 +187,7 @@ static void note_filling(const spl_run *run, spli_launch *filler)
         replica->is_filling = false;
     }
     for (size_t b = 0; filler && b < run->tenant.buffers.count; b++)
-        add_reader(queue, run->tenant.buffers.at[b].datum, filler);
+        spli_datum_add_reader(run->tenant.buffers.at[b].datum, filler);
     pthread_mutex_unlock(&queue->lock);
 }
 
@@ -247,15 +220,18 @@ static void note_launch(spl_run *run, spli_slot *slot, spli_launch *launch)
 {
     spli_tenant *tenant = &run->tenant;
     spli_queue *queue = run->history.queue;
+    launch->turn = tenant->keeper->lock.turn;
+    if (!tenant->buffers.count)
+        return;
     slot->prefetched_at = ++run->context->keeper.clock;
     pthread_mutex_lock(&queue->lock);
     for (const spli_kept_buffer *kept = tenant->buffers.at; kept < tenant->buffers.at + tenant->buffers.count; kept++) {
         if (kept->writes) {
-            set_writer(queue, kept->datum, launch);
+            spli_datum_set_writer(kept->datum, launch);
             kept->datum->changed_at = slot->prefetched_at;
             kept->datum->is_unfetched = true;
         } else {
-            add_reader(queue, kept->datum, launch);
+            spli_datum_add_reader(kept->datum, launch);
         }
     }
     for (uint32_t e = 0; e < tenant->needs.resident_count; e++) {
@@ -274,8 +250,8 @@ static spl_status move_in(spl_run *run)
     spl_status status = take_memory(run, false, &is_short);
     if (status == SPL_OK ? is_short : run->tenant.lacked_room) {
         run->tenant.lacked_room = false;
-        give_up_large_arenas(run);
-        status = take_memory(run, true, &is_short);
+        if ((status = give_up_large_arenas(run)) == SPL_OK)
+            status = take_memory(run, true, &is_short);
     }
     if (status == SPL_OK) /* a wait for room may have shown a failure */
         status = check_data(run);
@@ -295,8 +271,17 @@ static spl_status make_ready(spl_run *run)
     return status == SPL_OK && !list_predecessors(tenant) ? SPL_NO_MEMORY : status;
 }
 
-static spl_status publish(spl_run *run, spli_launch_request request, spli_launch **launch)
+typedef struct {
+    spl_run *run;
+    const spli_launch_request *request;
+    spli_launch *launch;
+} admission;
+
+static spl_status publish(void *argument)
 {
+    admission *job = argument;
+    spl_run *run = job->run;
+    spli_launch_request request = *job->request;
     spli_tenant *tenant = &run->tenant;
     spli_slot *slot = spli_next_slot(&run->history, run->executable);
     spl_run *errand = NULL;
@@ -306,14 +291,14 @@ static spl_status publish(spl_run *run, spli_launch_request request, spli_launch
     request.before = tenant->before.at;
     request.before_count = tenant->before.count;
     if (status == SPL_OK)
-        status = spli_publish_launch(&run->history, run->executable, run->memory.bindings, &request, launch);
-    if (status == SPL_OK && tenant->buffers.count)
-        note_launch(run, slot, *launch);
+        status = spli_publish_launch(&run->history, run->executable, run->memory.bindings, &request, &job->launch);
+    if (status == SPL_OK)
+        note_launch(run, slot, job->launch);
     tenant->launched_at = status == SPL_OK ? tenant->keeper->clock : 0;
     if (request.is_submit) /* most are never launched again, so their arenas go first */
         tenant->used_at = tenant->launched_at = 0;
     if (errand && status == SPL_OK) {
-        errand->served_ticket = (*launch)->inputs.ticket;
+        errand->served_ticket = job->launch->inputs.ticket;
         errand->older_errand = run->errands;
         run->errands = errand;
     } else if (errand) { /* nothing else would keep the arena for it */
@@ -325,16 +310,14 @@ static spl_status publish(spl_run *run, spli_launch_request request, spli_launch
 
 spl_status spli_tenant_launch(spl_run *run, const spli_launch_request *request, int64_t *ticket)
 {
-    spli_launch *launch = NULL;
+    admission job = {run, request, NULL};
     spli_run_end_errands(run);
     spli_limit_unissued(&run->history); /* so that this wait holds up no other run */
     run->tenant.lacked_room = false;
-    spli_keeper_lock(&run->context->keeper);
-    const spl_status status = publish(run, *request, &launch);
-    spli_keeper_unlock(&run->context->keeper);
+    const spl_status status = spli_in_turn(&run->context->keeper.lock, publish, &job);
     if (status != SPL_OK)
         return status;
-    *ticket = launch->inputs.ticket;
-    spli_issue_published(launch);
+    *ticket = job.launch->inputs.ticket;
+    spli_issue_published(job.launch);
     return SPL_OK;
 }

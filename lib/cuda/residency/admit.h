@@ -1,5 +1,5 @@
 /* Starting a tenant's launch. All but the last step happen under the keeper's lock, so launches that share data are
- * ordered as they got that.
+ * ordered as they got that. The first two may step aside (kept/lock.h), and then it all starts again.
  *
  * 1. Its entries adopt replicas, and others go home where they must (adopt.h).
  * 2. It gets room for its arenas and for the replicas that it lacks (room.h).

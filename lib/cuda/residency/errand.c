@@ -63,22 +63,18 @@ spl_status spli_errand_start(spl_context *context, spli_errand *errand, const sp
     if (!*run)
         return spli_gpu_note(gpu, status);
     status = plan_and_start(*run, request);
-    if (status != SPL_OK) {
+    if (status == SPL_OK) {
+        (*run)->history.newest->turn = context->keeper.lock.turn;
+    } else {
         spli_run_destroy(*run);
         *run = NULL;
     }
     return spli_gpu_note(gpu, status);
 }
 
-spl_status spli_errand_do(spl_context *context, spli_errand *errand)
+spl_status spli_errand_finish(spl_run *run)
 {
-    if (!errand->has_copies)
-        return SPL_OK;
-    spl_run *run = NULL;
-    spl_status status = spli_errand_start(context, errand, &(spli_launch_request){.after = SPL_NO_STREAM}, false, &run);
-    if (!run)
-        return status;
-    status = spli_wait(&run->history, 0, SPLI_NONE, SPLI_NO_DEADLINE);
+    const spl_status status = spli_wait(&run->history, 0, SPLI_NONE, SPLI_NO_DEADLINE);
     spli_run_destroy(run);
     return status;
 }

@@ -18,10 +18,10 @@ typedef struct {
 void spli_errand_add(spli_errand *errand, spli_direction direction, spli_datum *datum, spli_block block,
                      const spli_part *part);
 
-/* These two free the graph. The first needs an errand that has copies, and gives a run to destroy. */
+/* Needs an errand that has copies, and frees its graph. It gives a run to destroy. */
 spl_status spli_errand_start(spl_context *context, spli_errand *errand, const spli_launch_request *request, bool urgent,
                              spl_run **run);
-/* Starts it at once, and waits for it. */
-spl_status spli_errand_do(spl_context *context, spli_errand *errand);
+/* Waits for that run, and destroys it. */
+spl_status spli_errand_finish(spl_run *run);
 
 #endif

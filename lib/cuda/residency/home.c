@@ -1,6 +1,7 @@
 #include "cuda/residency/home.h"
 
 #include "cuda/residency/errand.h"
+#include "cuda/run.h"
 
 enum { LAST_TRIES = 3 }; /* to bring data home, where the application cannot try again */
 
@@ -11,21 +12,35 @@ static void free_replicas(spli_replica *const *replicas, size_t count)
         spli_replica_free(replicas[r]);
 }
 
-static void await_data_of(spli_replica *const *replicas, size_t count)
+static spl_status await_data_of(spli_replica *const *replicas, size_t count)
 {
-    for (size_t p = 0; p < count; p++)
+    spl_status status = SPL_OK;
+    for (size_t p = 0; status == SPL_OK && p < count; p++)
         if (replicas[p]->datum->writer || replicas[p]->datum->readers.count)
-            spli_datum_await(replicas[p]->datum);
+            status = spli_datum_await(replicas[p]->datum);
+    return status;
+}
+
+/* Gives no run if nothing is dirty. */
+static spl_status start_download(spl_context *context, spli_replica *const *replicas, size_t count, spl_run **run)
+{
+    spli_errand errand = {0};
+    for (size_t p = 0; p < count; p++)
+        for (size_t d = 0; d < replicas[p]->dirty.count; d++)
+            spli_errand_add(&errand, SPLI_DOWN, replicas[p]->datum, replicas[p]->block, &replicas[p]->dirty.at[d]);
+    const spli_launch_request at_once = {.after = SPL_NO_STREAM};
+    return errand.has_copies ? spli_errand_start(context, &errand, &at_once, false, run) : SPL_OK;
 }
 
 spl_status spli_bring_home(spl_context *context, spli_replica *const *replicas, size_t count)
 {
-    spli_errand errand = {0};
-    await_data_of(replicas, count);
-    for (size_t p = 0; p < count; p++)
-        for (size_t d = 0; d < replicas[p]->dirty.count; d++)
-            spli_errand_add(&errand, SPLI_DOWN, replicas[p]->datum, replicas[p]->block, &replicas[p]->dirty.at[d]);
-    const spl_status status = spli_errand_do(context, &errand);
+    spl_run *run = NULL;
+    spl_status status = await_data_of(replicas, count);
+    if (status != SPL_OK)
+        return status;
+    status = start_download(context, replicas, count, &run);
+    if (run)
+        status = spli_errand_finish(run);
     for (size_t p = 0; p < count; p++) {
         if (status == SPL_OK)
             replicas[p]->dirty.count = 0;
@@ -43,28 +58,45 @@ spl_status spli_evict(spl_context *context, spli_replica *const *replicas, size_
     return status;
 }
 
-static spl_status fetch_awaited(spli_datum *datum, int tries)
+/* For an awaited datum. It lets the lock go while the bytes move, so only launches that write them wait for that. */
+static spl_status download(spli_datum *datum)
 {
-    spl_status status = SPL_OK;
-    do
-        status = spli_bring_home(datum->keeper->context, datum->replicas.at, datum->replicas.count);
-    while (status != SPL_OK && --tries > 0);
-    if (datum->is_lost)
-        return spli_refuse_lost("the data");
-    datum->is_unfetched &= status != SPL_OK;
+    spli_keeper *keeper = datum->keeper;
+    spl_run *run = NULL;
+    if (!spli_reserve(&datum->readers, 1))
+        return SPL_NO_MEMORY;
+    spl_status status = start_download(keeper->context, datum->replicas.at, datum->replicas.count, &run);
+    if (run) {
+        pthread_mutex_lock(&keeper->queue->lock);
+        datum->download = spli_launch_retain(run->history.newest);
+        spli_datum_add_reader(datum, datum->download);
+        pthread_mutex_unlock(&keeper->queue->lock);
+        spli_turn_end(&keeper->lock);
+        status = spli_errand_finish(run);
+        spli_turn_begin(&keeper->lock);
+    }
+    spli_datum_review(datum);
     return status;
 }
 
 spl_status spli_datum_fetch(spli_datum *datum)
 {
-    const spl_status status = spli_datum_await_unlocked(datum);
-    return status == SPL_OK ? fetch_awaited(datum, 1) : status;
+    spl_status status = spli_datum_await(datum);
+    if (status != SPL_OK)
+        return status;
+    const uint64_t changed_at = datum->changed_at;
+    status = download(datum);
+    if (datum->is_lost)
+        return spli_refuse_lost("the data");
+    if (status == SPL_OK && datum->changed_at == changed_at)
+        datum->is_unfetched = false;
+    return status;
 }
 
 /* What has come home depends on the budget, so the refusal does not go by that. */
 spl_status spli_datum_change(spli_datum *datum)
 {
-    const spl_status status = spli_datum_await_unlocked(datum);
+    const spl_status status = spli_datum_await(datum);
     if (status != SPL_OK)
         return status;
     if (datum->is_unfetched && !datum->is_lost)
@@ -77,32 +109,41 @@ spl_status spli_datum_change(spli_datum *datum)
 
 static spl_status leave(spli_datum *datum, bool ends_handle)
 {
-    const spl_status status = fetch_awaited(datum, LAST_TRIES);
+    spl_status status = spli_datum_await(datum);
+    if (status != SPL_OK)
+        return status;
+    int tries = LAST_TRIES;
+    do
+        status = spli_bring_home(datum->keeper->context, datum->replicas.at, datum->replicas.count);
+    while (status != SPL_OK && --tries > 0);
+    if (datum->is_lost)
+        status = spli_refuse_lost("the data");
     free_replicas(datum->replicas.at, datum->replicas.count);
     spli_datum_leave(datum, status != SPL_OK, ends_handle);
     return status;
 }
 
+/* The fetch is only for other threads' sake: what it leaves undone, leaving does with the lock. */
 spl_status spli_datum_destroy(spli_datum *datum)
 {
-    const spl_status status = spli_datum_await_unlocked(datum);
-    return status == SPL_OK ? leave(datum, true) : status;
+    if (spli_datum_fetch(datum) == SPL_TIMEOUT)
+        return SPL_TIMEOUT;
+    return datum->name ? leave(datum, true) : spli_refuse_unknown_handle();
 }
 
-void spli_evict_all(spli_keeper *keeper)
+spl_status spli_evict_all(spli_keeper *keeper)
 {
     spli_error before;
     spli_error_keep(&before);
-    for (size_t d = 0; d < keeper->data.count; d++)
+    for (size_t d = 0; d < keeper->data.count && !keeper->lock.obstacle; d++)
         (void)spli_evict(keeper->context, keeper->data.at[d]->replicas.at, keeper->data.at[d]->replicas.count);
     keeper->usable_bytes = 0;
     spli_error_restore(&before);
+    return keeper->lock.obstacle ? SPL_TIMEOUT : SPL_OK;
 }
 
 void spli_dismiss_data(spli_keeper *keeper)
 {
-    for (size_t d = keeper->data.count; d-- > 0;) {
-        spli_datum_await(keeper->data.at[d]);
+    for (size_t d = keeper->data.count; d-- > 0;)
         (void)leave(keeper->data.at[d], false);
-    }
 }

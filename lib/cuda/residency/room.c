@@ -74,11 +74,14 @@ static int by_age(const void *left, const void *right)
     return (a->serial > b->serial) - (a->serial < b->serial);
 }
 
-static void take_arenas_from(spli_queue *queue, spli_executable *executable)
+spl_status spli_take_arenas_from(spli_keeper *keeper, spli_executable *executable)
 {
-    for (size_t d = 0; d < executable->depth; d++)
-        spli_launch_await(queue, executable->slots[d].last);
-    spli_executable_give_arenas(executable);
+    spl_status status = SPL_OK;
+    for (size_t d = 0; status == SPL_OK && d < executable->depth; d++)
+        status = spli_await_in_turn(&keeper->lock, executable->slots[d].last);
+    if (status == SPL_OK)
+        spli_executable_give_arenas(executable);
+    return status;
 }
 
 /* Reclaims at least so many bytes, or all that there are. */
@@ -95,7 +98,7 @@ static spl_status reclaim(spl_run *run, int64_t bytes, uint64_t now, int64_t *re
         if (list.at[v].replica)
             replicas.at[replicas.count++] = list.at[v].replica;
         else
-            take_arenas_from(run->history.queue, list.at[v].executable);
+            status = spli_take_arenas_from(&run->context->keeper, list.at[v].executable);
     }
     if (status == SPL_OK)
         status = spli_evict(run->context, replicas.at, replicas.count);
@@ -190,15 +193,23 @@ static spl_status take_if_free(spl_run *run, spli_executable *executable)
     return spli_executable_take_arenas(executable, -excess - spli_resident_bytes(executable->plan));
 }
 
+typedef struct {
+    spl_run *run;
+    spli_executable *executable;
+} claim;
+
+static spl_status insist_on_room(void *argument)
+{
+    const claim *job = argument;
+    bool is_short = false;
+    return spli_make_room(job->run, job->executable, 0, ++job->run->context->keeper.clock, true, &is_short);
+}
+
 spl_status spli_take_arenas(spl_run *run, spli_executable *executable)
 {
     if (run->tenant.keeper)
         return take_if_free(run, executable);
     if (!run->context->keeper.users || !must_allocate(run, executable, 0))
         return spli_executable_take_arenas(executable, INT64_MAX);
-    bool is_short = false;
-    spli_keeper_lock(&run->context->keeper);
-    const spl_status status = spli_make_room(run, executable, 0, ++run->context->keeper.clock, true, &is_short);
-    spli_keeper_unlock(&run->context->keeper);
-    return status;
+    return spli_in_turn(&run->context->keeper.lock, insist_on_room, &(claim){run, executable});
 }

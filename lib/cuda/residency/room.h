@@ -9,7 +9,7 @@
  *     B           3       2                      3
  *     A           2       2                      2
  *
- * These need the keeper's lock, unless they say otherwise. */
+ * These need the keeper's lock, unless they say otherwise, and may step aside (kept/lock.h). */
 #ifndef SPLI_CUDA_RESIDENCY_ROOM_H
 #define SPLI_CUDA_RESIDENCY_ROOM_H
 
@@ -23,6 +23,8 @@ int64_t spli_reclaimable_bytes(const spl_context *context);
  * `is_short` says that this is not enough, and then it takes nothing unless it `insists`. */
 spl_status spli_make_room(spl_run *run, spli_executable *executable, int64_t replica_bytes, uint64_t now, bool insists,
                           bool *is_short);
+/* Once the launches in them have ended. */
+spl_status spli_take_arenas_from(spli_keeper *keeper, spli_executable *executable);
 /* For when CUDA refuses memory all the same. It fails with the thread's error if there is nothing to reclaim. */
 spl_status spli_reclaim_more(spl_run *run, int64_t bytes, uint64_t now);
 

@@ -197,41 +197,6 @@ START_TEST(a_callback_or_a_forked_child_is_refused)
 }
 END_TEST
 
-static void *take_one_turn(void *argument)
-{
-    spli_keeper *keeper = argument;
-    spli_keeper_lock(keeper);
-    keeper->clock++;
-    spli_keeper_unlock(keeper);
-    return NULL;
-}
-
-static uint64_t turns_given(spli_keeper *keeper)
-{
-    pthread_mutex_lock(&keeper->turn_lock);
-    const uint64_t count = keeper->turns_given;
-    pthread_mutex_unlock(&keeper->turn_lock);
-    return count;
-}
-
-START_TEST(a_thread_that_waits_for_its_turn_is_not_overtaken)
-{
-    spli_keeper keeper;
-    pthread_t thread;
-    spli_keeper_init(&keeper, NULL, NULL, NULL, 0);
-    spli_keeper_lock(&keeper);
-    ck_assert_int_eq(pthread_create(&thread, NULL, take_one_turn, &keeper), 0);
-    while (turns_given(&keeper) < 2)
-        (void)usleep(100);
-    spli_keeper_unlock(&keeper);
-    spli_keeper_lock(&keeper);
-    ck_assert_uint_eq(keeper.clock, 1);
-    spli_keeper_unlock(&keeper);
-    ck_assert_int_eq(pthread_join(thread, NULL), 0);
-    spli_keeper_free(&keeper);
-}
-END_TEST
-
 enum { THREADS = 4, ROUNDS = 24 };
 
 typedef struct {
@@ -323,5 +288,4 @@ SUITE(a_handle_needs_memory_and_a_size_that_can_be, a_buffer_must_agree_with_its
       a_destroyed_handle_is_refused_everywhere_even_if_its_memory_has_a_new_one,
       a_run_that_outlives_its_data_and_their_memory_touches_neither, a_handle_serves_one_context_at_a_time,
       handles_share_memory_only_while_none_is_written, written_data_must_be_fetched_before_it_is_changed,
-      a_callback_or_a_forked_child_is_refused, a_thread_that_waits_for_its_turn_is_not_overtaken,
-      threads_share_data_and_a_budget, moving_kept_data_disturbs_no_capture)
+      a_callback_or_a_forked_child_is_refused, threads_share_data_and_a_budget, moving_kept_data_disturbs_no_capture)
