@@ -11,6 +11,7 @@ typedef struct {
     uint32_t first_owed, owed_count;
     spli_replica *replica; /* that the last admission chose; it may be gone once the clock has moved */
     int64_t shift;         /* from its own device offsets to those of that replica */
+    bool has_outgrown;     /* its replica, and so lacks one: see residency/growth.h */
     uint64_t serial;       /* of the replica that the run is bound to */
 } spli_entry;
 

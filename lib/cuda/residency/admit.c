@@ -6,6 +6,7 @@
 #include "cuda/launch/executable.h"
 #include "cuda/residency/adopt.h"
 #include "cuda/residency/errand.h"
+#include "cuda/residency/growth.h"
 #include "cuda/residency/room.h"
 
 static const spli_error writer_failed = {
@@ -30,12 +31,36 @@ static spl_status check_data(const spl_run *run)
     return SPL_OK;
 }
 
-static spl_status create_replica(spl_run *run, spli_datum *datum, spli_entry *entry, uint64_t now)
+static spl_status create_replica(spl_run *run, spli_datum *datum, const spli_part *part, uint64_t now,
+                                 spli_replica **replica)
 {
     spl_status status = SPL_OK;
-    while ((status = spli_replica_create(datum, &entry->part, now, &entry->replica)) == SPL_NO_MEMORY)
-        if ((status = spli_reclaim_more(run, spli_box_end(&entry->part.device), now)) != SPL_OK)
+    while ((status = spli_replica_create(datum, part, now, replica)) == SPL_NO_MEMORY)
+        if ((status = spli_reclaim_more(run, spli_box_end(&part->device), now)) != SPL_OK)
             return status;
+    return status;
+}
+
+/* Those that the run lacks, for which there is room. Growth may take half of what is free beyond that. */
+static spl_status create_replicas(spl_run *run, int64_t lacking_bytes, bool grows, uint64_t now)
+{
+    spli_tenant *tenant = &run->tenant;
+    spli_needs *needs = &tenant->needs;
+    int64_t spare_bytes = 0;
+    spl_status status = grows ? spli_needs_find_reaches(needs) : SPL_OK;
+    if (status == SPL_OK && grows)
+        status = spli_find_spare_bytes(run, lacking_bytes, &spare_bytes);
+    spare_bytes /= 2;
+    for (const spli_kept_buffer *kept = tenant->buffers.at; kept < tenant->buffers.at + tenant->buffers.count; kept++) {
+        for (uint32_t e = needs->first_entries[kept->buffer]; status == SPL_OK && e != SPLI_NONE;
+             e = needs->entries[e].next) {
+            spli_entry *entry = &needs->entries[e];
+            const spli_part part =
+                entry->has_outgrown ? spli_grown_part(needs, kept, entry->part, &spare_bytes) : entry->part;
+            if (!entry->replica)
+                status = create_replica(run, kept->datum, &part, now, &entry->replica);
+        }
+    }
     return status;
 }
 
@@ -48,15 +73,15 @@ static spl_status take_memory(spl_run *run, bool exact, bool *is_short)
     const uint64_t now = tenant->used_at = ++run->context->keeper.clock;
     spl_status status = spli_adopt_replicas(run, now, exact);
     int64_t replica_bytes = 0;
-    for (uint32_t e = 0; status == SPL_OK && e < needs->resident_count; e++)
+    bool grows = false;
+    for (uint32_t e = 0; status == SPL_OK && e < needs->resident_count; e++) {
         replica_bytes += needs->entries[e].replica ? 0 : spli_box_end(&needs->entries[e].part.device);
+        grows |= needs->entries[e].has_outgrown;
+    }
     if (status == SPL_OK)
         status = spli_make_room(run, run->executable, replica_bytes, now, exact, is_short);
-    for (size_t b = 0; replica_bytes && (exact || !*is_short) && b < tenant->buffers.count; b++)
-        for (uint32_t e = needs->first_entries[tenant->buffers.at[b].buffer]; status == SPL_OK && e != SPLI_NONE;
-             e = needs->entries[e].next)
-            if (!needs->entries[e].replica)
-                status = create_replica(run, tenant->buffers.at[b].datum, &needs->entries[e], now);
+    if (status == SPL_OK && replica_bytes && (exact || !*is_short))
+        status = create_replicas(run, replica_bytes, grows, now);
     return status;
 }
 

@@ -1,5 +1,6 @@
 #include "cuda/residency/adopt.h"
 
+#include "cuda/residency/growth.h"
 #include "cuda/residency/home.h"
 #include "plan/model/problem.h"
 
@@ -136,6 +137,7 @@ static spl_status adopt_for(spli_tenant *tenant, const spli_kept_buffer *kept, u
         spli_replica *equal = find_equal(datum, &entry->part);
         spli_replica *larger = only_equal || (equal && !equal->is_stale) ? NULL : find_containing(datum, &entry->part);
         entry->replica = larger ? larger : equal;
+        entry->has_outgrown = !entry->replica && !only_equal && spli_has_outgrown(datum, &entry->part);
     }
     spl_status status = check_larger_replicas(tenant, kept);
     for (uint32_t e = needs->first_entries[kept->buffer]; status == SPL_OK && e != SPLI_NONE;

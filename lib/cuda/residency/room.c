@@ -144,6 +144,15 @@ static spl_status find_excess_over_gpu(const spl_run *run, int64_t wanted_bytes,
     return status;
 }
 
+spl_status spli_find_spare_bytes(const spl_run *run, int64_t wanted_bytes, int64_t *spare_bytes)
+{
+    int64_t excess = 0;
+    bool is_tight = false;
+    const spl_status status = find_excess_over_gpu(run, wanted_bytes, &excess, &is_tight);
+    *spare_bytes = -spli_max(excess, excess_over_budget(run, wanted_bytes));
+    return status;
+}
+
 spl_status spli_make_room(spl_run *run, spli_executable *executable, int64_t replica_bytes, uint64_t now, bool insists,
                           bool *is_short)
 {

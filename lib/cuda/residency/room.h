@@ -23,6 +23,8 @@ int64_t spli_reclaimable_bytes(const spl_context *context);
  * `is_short` says that this is not enough, and then it takes nothing unless it `insists`. */
 spl_status spli_make_room(spl_run *run, spli_executable *executable, int64_t replica_bytes, uint64_t now, bool insists,
                           bool *is_short);
+/* What could be had beyond `wanted_bytes` without reclaiming any; negative if not even those can. */
+spl_status spli_find_spare_bytes(const spl_run *run, int64_t wanted_bytes, int64_t *spare_bytes);
 /* Once the launches in them have ended. */
 spl_status spli_take_arenas_from(spli_keeper *keeper, spli_executable *executable);
 /* For when CUDA refuses memory all the same. It fails with the thread's error if there is nothing to reclaim. */
