@@ -57,16 +57,6 @@ static bool suits_budget(const spl_plan *plan, const spli_request *request)
     return plan->budget_bytes == budget_bytes || (!plan->unbounded_ns && arena_bytes + resident_share <= budget_bytes);
 }
 
-/* Only tile counts and the streaming of kept data depend on whether another launch will follow. */
-static bool suits_launches(const entry *cached, const spli_request *request)
-{
-    const spli_recipe *recipe = &cached->plan->recipe;
-    if (cached->is_one_off == request->is_one_off)
-        return true;
-    return !cached->plan->loops.count && !recipe->prefetches &&
-           (request->is_one_off || recipe->eviction.half_slots == SPLI_ALL_RESIDENT);
-}
-
 static bool is_near(int64_t a, int64_t b, double ratio)
 {
     return a == b || ((double)spli_max(a, b) < ratio * (double)spli_min(a, b));
@@ -92,7 +82,7 @@ static bool is_alike(const entry *cached, const key *wanted, double ratio)
             cached->costs[w].source != request->costs[w].source)
             return false;
     return same_options(&cached->plan->options, &request->options) && suits_budget(cached->plan, request) &&
-           suits_launches(cached, request) && spli_same_structure(old, program);
+           cached->is_one_off == request->is_one_off && spli_same_structure(old, program);
 }
 
 /* A buffer of the same size may be used in quite other parts. */

@@ -108,8 +108,9 @@ static bool is_free_for(const allocator *r, const range_state *old, const range_
     if (old->closers.stream == openers.stream && openers.stream != SPLI_NO_STREAM)
         return true;
     const int64_t margin_ns = r->problem->handover_ns + (old->life.end_ns - old->life.start_ns) / 2;
-    return (new->room >= WORTH_A_WAIT || r->top > COMFORTABLE_ARENA) &&
-           old->life.end_ns + margin_ns <= new->life.start_ns;
+    /* A single launch pays for each wait with two driver calls, and soon gives its memory back. */
+    const bool is_worth_a_wait = new->room >= WORTH_A_WAIT && !r->problem->is_one_off;
+    return (is_worth_a_wait || r->top > COMFORTABLE_ARENA) && old->life.end_ns + margin_ns <= new->life.start_ns;
 }
 
 /* Puts into `nodes` the first `most` steps that access the live range with this flag, and gives how many. */

@@ -63,19 +63,38 @@ START_TEST(staging_adds_a_thread_and_its_hand_overs)
 }
 END_TEST
 
-/* How many steps a submit has in its line; 0 if it takes the search. Destroys the graph. */
-static size_t steps_in_line_of_submit(spl_graph *g)
+/* Destroys the graph. */
+static spl_plan *plan_submit(spl_graph *g)
 {
     spli_request submit = {.machine = &H200, .options.flags = SPL_VERIFY, .is_one_off = true};
     spl_plan *plan;
     assert_ok(spli_graph_program(g, &submit.program));
     assert_ok(spli_plan_create(&submit, &plan));
-    const size_t steps = plan->recipe.one_stream ? plan->steps.count : 0;
-    spl_plan_destroy(plan);
     spli_program_release(submit.program);
     spl_graph_destroy(g);
+    return plan;
+}
+
+/* 0 if it takes the search. */
+static size_t steps_in_line_of_submit(spl_graph *g)
+{
+    spl_plan *plan = plan_submit(g);
+    const size_t steps = plan->recipe.one_stream ? plan->steps.count : 0;
+    spl_plan_destroy(plan);
     return steps;
 }
+
+START_TEST(a_brief_submit_beyond_the_line_has_few_tiles_and_no_waits_for_memory)
+{
+    spl_graph *g = request(8 * MIB, SPL_PINNED, 10);
+    spl_plan *prepared = plan_on(g, H200, (spl_options){0}), *submitted = plan_submit(g);
+    const size_t tiles = submitted->steps.count / 3;
+    ck_assert(tiles > 1 && tiles < prepared->steps.count / 3);
+    ck_assert_uint_eq(submitted->waits.count, 2 * tiles);
+    spl_plan_destroy(submitted);
+    spl_plan_destroy(prepared);
+}
+END_TEST
 
 START_TEST(a_submit_stays_in_line_for_longer_and_stages_in_halves)
 {
@@ -121,6 +140,7 @@ START_TEST(a_read_of_unwritten_bytes_is_still_refused)
 }
 END_TEST
 
-SUITE(a_submit_stays_in_line_for_longer_and_stages_in_halves, a_request_takes_one_stream_until_tiles_pay,
+SUITE(a_brief_submit_beyond_the_line_has_few_tiles_and_no_waits_for_memory,
+      a_submit_stays_in_line_for_longer_and_stages_in_halves, a_request_takes_one_stream_until_tiles_pay,
       options_and_long_kernels_rule_it_out, staging_adds_a_thread_and_its_hand_overs,
       only_a_chain_or_brief_kernels_stand_in_line, a_read_of_unwritten_bytes_is_still_refused)
