@@ -16,6 +16,7 @@ typedef struct {
     int64_t pieces;          /* whatever the budget: the widest group gets so many, others as many for their size */
     bool every_group;        /* one that takes no planned memory gets all the `pieces`, and not just one */
     bool whole_transfers;    /* only loops are cut */
+    bool own_slices;         /* each tile has its own slice of a transfer, however small */
     bool tapered;            /* the first and last tiles are smaller, so that the pipeline fills and drains sooner */
     bool skewed;             /* each tile goes through all its loops in memory of its own, and halos are copied */
     bool private_copies;     /* in place of skew: each tile reads a copy of its region and halo */

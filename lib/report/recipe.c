@@ -55,6 +55,7 @@ spli_phrase spli_say_recipe(const spli_recipe *recipe)
     add_if(tiling->pieces > 0, spli_say("%s to fit", spli_say_count((size_t)tiling->pieces, "piece").text).text, &all);
     add_if(tiling->every_group, "every loop cut", &all);
     add_if(tiling->whole_transfers, "transfers whole", &all);
+    add_if(tiling->own_slices, "a slice for each tile", &all);
     add_if(tiling->skewed, "tiles skewed", &all);
     add_if(tiling->private_copies, "private copies", &all);
     add_if(recipe->whole_buffers, "whole buffers", &all);
@@ -92,6 +93,8 @@ void spli_put_recipe_json(spli_output *out, const spli_recipe *recipe)
         put_flag(out, "prefetches", true);
     if (tiling->whole_transfers)
         put_flag(out, "whole_transfers", true);
+    if (tiling->own_slices)
+        put_flag(out, "own_slices", true);
     put_flag(out, "one_stream", recipe->one_stream);
     put_flag(out, "every_group", tiling->every_group);
     put_flag(out, "tapered", tiling->tapered);

@@ -2,12 +2,12 @@
  * CASE(the heuristic that it guards, shape, size, seed, predicted ns, arena bytes, waits, options) */
 // clang-format off
 CASE("uncut candidate", loop_jobs, 2, 1053, 62086, 0, 0, 0)
-CASE("count x1", loop_jobs, 2, 255, 203929, 0, 0, 0)
+CASE("count x1", loop_jobs, 2, 255, 173837, 0, 0, 0)
 CASE("count x0.5 tapered", loop_jobs, 2, 850, 1044899, 0, 0, 0)
 CASE("count x0.7", loop_jobs, 3, 105647, 921814, 0, 0, .order = SPL_ORDER_DECLARED)
 CASE("count x1 tapered", loop_jobs, 2, 103120, 846024, 0, 0, 0)
 CASE("count x1.4", loop_jobs, 1, 689, 191286, 0, 0, 0)
-CASE("count x0.5", host_stages, 1, 4868, 3382430, 0, 0, 0)
+CASE("count x0.5", host_stages, 1, 4868, 3376187, 0, 0, 0)
 CASE("count x2", loop_jobs, 1, 109770, 157681, 0, 0, 0)
 CASE("halving to fit", loop_jobs, 1, 857, 132881, 0, 0, .memory_bytes = 354000)
 CASE("halving on, to overlap", loop_jobs, 1, 570, 554609, 0, 0, .memory_bytes = 171000)

@@ -70,7 +70,8 @@ static bool same_tiles(const spli_recipe *a, const spli_recipe *b)
            a->tiling.pieces == b->tiling.pieces && a->tiling.every_group == b->tiling.every_group &&
            a->tiling.whole_transfers == b->tiling.whole_transfers && a->tiling.tapered == b->tiling.tapered &&
            a->tiling.skewed == b->tiling.skewed && a->tiling.private_copies == b->tiling.private_copies &&
-           a->tiling.sampled_tiles == b->tiling.sampled_tiles && a->whole_buffers == b->whole_buffers;
+           a->tiling.own_slices == b->tiling.own_slices && a->tiling.sampled_tiles == b->tiling.sampled_tiles &&
+           a->whole_buffers == b->whole_buffers;
 }
 
 static spl_status arrange_in_bands(spli_evaluator *e)
@@ -286,7 +287,7 @@ static spl_status lower(spli_evaluator *e)
         const spli_node *node = &e->tiled.dag.nodes.at[v];
         if (!spli_crosses_link(node->kind))
             continue;
-        has_small_copies = has_small_copies || spli_is_overhead_bound(e->problem, node, e->plan->moves.at);
+        has_small_copies = has_small_copies || spli_is_overhead_bound(e->problem, &e->dag, v, e->plan->moves.at);
         stages = stages || spli_is_staged(e->problem, node);
     }
     e->outcome.may_merge = has_small_copies && !is_serial(e);

@@ -13,6 +13,8 @@ enum {
     MOST_NODES = 1 << 19,     /* no larger tiling is tried for speed, unless the plan in hand is half as large */
     THOROUGH_FACTOR = 8,      /* `thorough` spends so many times as much, for so many times less gain */
     SMALL_GAP = 100,          /* a large plan that is within this fraction of a bound is good enough */
+    FEW_STEPS = 12,           /* in a larger plan, one tile more or less changes little, */
+    FEW_STAGED_STEPS = 80,    /* ... and in a larger staged one, chunks keep the threads busy */
     MANY_CHUNKS = 1 << 13,
 };
 
@@ -47,7 +49,7 @@ bool spli_beats(const spli_outcome *outcome, const spli_findings *found)
 /* Different scales often round to the same counts. This hashes all that spli_cut_tasks() takes from a tiling. */
 static uint64_t hash_of(const spli_problem *problem, const spli_loops *loops, const spli_tiling *tiling)
 {
-    const bool slices_each_tile = spli_cuts_for_memory(tiling) && !problem->options.tiles;
+    const bool slices_each_tile = spli_slices_each_tile(problem, tiling);
     const bool cuts_shared_transfers = loops->shares_transfers && tiling->scale > 0;
     uint64_t hash = 16 * (uint64_t)tiling->whole_transfers + 8 * (uint64_t)tiling->private_copies +
                     4 * (uint64_t)cuts_shared_transfers + 2 * (uint64_t)tiling->skewed + slices_each_tile;
@@ -206,6 +208,14 @@ bool spli_halving_ends(const spli_problem *problem, spli_halving *halving, const
 bool spli_budget_costs_time(const spli_findings *found)
 {
     return found->least_ns - found->unbounded_ns > found->unbounded_ns / SMALL_GAP;
+}
+
+/* Only later launches repay the tries. With staging the time does not fall smoothly, so two misses prove nothing. */
+bool spli_more_tiles_may_win(const spli_problem *problem, const spli_findings *found, int misses)
+{
+    const bool stages = spli_staging_bytes(found->best) > 0;
+    return !problem->is_one_off && !found->overflowed && misses <= (stages ? 2 : 0) &&
+           found->best->steps.count <= (stages ? FEW_STAGED_STEPS : FEW_STEPS);
 }
 
 bool spli_fewer_tiles_may_win(const spli_findings *found)

@@ -119,6 +119,8 @@ bool spli_halving_ends(const spli_problem *problem, spli_halving *halving, const
 
 /* The best plan is notably slower than some tiling was before it had to fit. */
 bool spli_budget_costs_time(const spli_findings *found);
+/* `misses` is how many larger counts in a row have gained nothing. */
+bool spli_more_tiles_may_win(const spli_problem *problem, const spli_findings *found, int misses);
 /* The loops would be faster whole, if they fitted. */
 bool spli_fewer_tiles_may_win(const spli_findings *found);
 /* Whether whole buffers are worth trying though something fits. */

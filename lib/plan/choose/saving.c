@@ -42,14 +42,24 @@ static bool has_guesses(const spli_problem *problem)
     return false;
 }
 
+/* Kernels that run far ahead can keep the issuing thread from the copies. Less memory holds them back. */
+static bool may_gain_time(const spli_problem *problem, const spli_findings *found)
+{
+    const spl_plan *best = found->best;
+    const int64_t gap_ns = best->makespan_ns - best->lower_bound_ns;
+    return !found->overflowed && gap_ns > best->makespan_ns / TOLERANCE &&
+           gap_ns < best->busy_ns[problem->hardware.issuer];
+}
+
 bool spli_may_save(const spli_problem *problem, const spli_findings *found)
 {
     const int64_t bytes = spli_arena_bytes(found->best);
     /* The serial plan is the yardstick, and takes the time that other plans report for it. */
-    if (problem->options.memory_bytes || problem->options.order == SPL_ORDER_SERIAL)
+    if (bytes <= SPLI_SMALL_ARENA_BYTES || problem->options.order == SPL_ORDER_SERIAL)
         return false;
-    return bytes > SPLI_SMALL_ARENA_BYTES &&
-           bytes > problem->machine->memory_bytes / (has_guesses(problem) ? NOTABLE_SHARE_BY_GUESS : NOTABLE_SHARE);
+    if (problem->options.memory_bytes)
+        return may_gain_time(problem, found);
+    return bytes > problem->machine->memory_bytes / (has_guesses(problem) ? NOTABLE_SHARE_BY_GUESS : NOTABLE_SHARE);
 }
 
 spli_saving spli_start_saving(const spli_problem *problem, const spli_findings *found)
@@ -88,8 +98,10 @@ static bool is_within(int64_t ns, int64_t best_ns, int64_t fraction)
 }
 
 /* Plans in less memory have more steps, whose price a replay takes away. */
-bool spli_is_about_as_fast(const spl_plan *in_less, const spl_plan *best)
+bool spli_saving_wins(const spli_problem *problem, const spl_plan *in_less, const spl_plan *best)
 {
+    if (problem->options.memory_bytes)
+        return in_less->makespan_ns < best->makespan_ns && in_less->first_ns <= best->first_ns;
     if (is_within(in_less->direct_ns, best->direct_ns, TOLERANCE))
         return true;
     return is_within(in_less->makespan_ns, best->makespan_ns, TOLERANCE) &&

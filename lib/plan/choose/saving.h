@@ -7,6 +7,8 @@
  * so that plan is kept. Else 1.07 GB would have come next, then 4.3 GB, and last a quarter of 107.
  * Where one task needs more than 67 MB whole, the series starts from that.
  *
+ * With a budget given, they are made only where the issuing thread may hold the plan up, and only a faster plan wins.
+ *
  * A first submit waits for all this. So these searches have a goal (rules.h): they place no tiling that is too slow
  * even with no regard to memory, and end with the first plan that is within 1%. */
 #ifndef SPLI_PLAN_CHOOSE_SAVING_H
@@ -30,7 +32,7 @@ spli_saving spli_start_saving(const spli_problem *problem, const spli_findings *
 /* Sets `memory_share`. False if the arena is small enough, or the effort is spent. */
 bool spli_next_saving(const spli_problem *problem, const spli_findings *found, spli_saving *saving);
 /* Both plans have their way of issuing. */
-bool spli_is_about_as_fast(const spl_plan *in_less, const spl_plan *best);
+bool spli_saving_wins(const spli_problem *problem, const spl_plan *in_less, const spl_plan *best);
 /* After the search in that budget. */
 void spli_note_saving(const spli_findings *found, spli_saving *saving);
 

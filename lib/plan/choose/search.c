@@ -4,7 +4,7 @@
  *         search the tilings (tilings.h)
  *         for a small graph under a budget, again in the declared order
  *         choose the way of issuing
- *         for a large arena and no budget, all that again in less memory (saving.h)
+ *         for a large arena, all that again in less memory (saving.h)
  *         for `thorough`, sweep the tile counts, each with its own way of issuing */
 #include "plan/choose/search.h"
 
@@ -65,7 +65,7 @@ static spl_status search_in_less(const spli_problem *problem, const spli_loops *
             spl_plan_destroy(other.best);
             break;
         }
-        const bool suffices = other.best && spli_is_about_as_fast(other.best, found->best);
+        const bool suffices = other.best && spli_saving_wins(problem, other.best, found->best);
         if (adopt(problem, other.best, suffices, found)) {
             found->best->recipe.memory_share = saving.memory_share;
             break;

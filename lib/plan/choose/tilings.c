@@ -15,6 +15,7 @@ typedef struct {
 static spl_status try_tilings(search *s, const spli_fit *fit);
 static spl_status find_first_plan(search *s, const spli_fit *fit);
 static spl_status try_counts(search *s, double scale);
+static spl_status try_more_tiles(search *s, double scale);
 static spl_status try_to_overlap(search *s, double scale);
 static spl_status try_halving(search *s, spli_tiling tiling, bool *any_fits);
 static spl_status try_fewer_copies(search *s, spli_tiling skewed, spli_tiling plain);
@@ -69,6 +70,8 @@ static spl_status try_tilings(search *s, const spli_fit *fit)
     const double scale = overlaps ? spli_affordable_scale(s->problem, s->loops, found) : 0;
     if (chooses_counts && scale > 0)
         status = try_counts(s, scale);
+    if (status == SPL_OK && chooses_counts && scale > 0)
+        status = try_more_tiles(s, scale);
     if (status == SPL_OK && found->overflowed)
         status = try_to_overlap(s, scale);
     if (status == SPL_OK && spli_outgrows_its_buffers(s->problem, s->loops, found)) {
@@ -121,6 +124,24 @@ static spl_status try_counts(search *s, double scale)
         spli_tiling_result result;
         status = try_if_new(s, tiling, &result);
         spare_ns -= spli_planning_ns(&result);
+    }
+    return status;
+}
+
+/* The ideal count is too low where it is a few, since it is rounded, and for small pageable arrays, since their tiles
+ * also spread over the staging threads. So a small plan gets more for as long as that gains. */
+static spl_status try_more_tiles(search *s, double scale)
+{
+    enum { MOST_STEPS = 6 }; /* of a factor of 1.4 */
+    spl_status status = SPL_OK;
+    for (int step = 0, misses = 0; status == SPL_OK && step < MOST_STEPS; step++) {
+        if (!spli_more_tiles_may_win(s->problem, s->found, misses))
+            break;
+        const int64_t best_ns = s->found->least_ns;
+        spli_tiling_result result;
+        scale *= 1.4;
+        status = try_if_new(s, (spli_tiling){.scale = scale, .own_slices = true}, &result);
+        misses = result.ns < best_ns ? 0 : misses + (result.nodes > 0);
     }
     return status;
 }

@@ -2,8 +2,8 @@
  * keeps the plan that is predicted to be the shortest. rules.h says when it stops.
  *
  *     settle whether the graph fits (fit.h)
- *     for each tiling: one that fits; uncut; a few counts around the ideal; if memory is short, ever smaller tiles,
- *                      and with halos also larger ones
+ *     for each tiling: one that fits; uncut; a few counts around the ideal; for a small plan, larger counts;
+ *                      if memory is short, ever smaller tiles, and with halos also larger ones
  *         choose an ordering, with no regard to memory (order/search.h)
  *         for each placer that is worth trying (place/placer.h)
  *             strictly, and greedily if steps wait for memory

@@ -9,6 +9,9 @@ enum {
     MOST_BYTES = 4 << 20,
     MOST_TRAILING_BYTES = 256 << 10, /* a group that waits for its last member lengthens the end of the plan */
     TRAILING_OVERHEADS = 8,          /* ... and takes only members that come this close behind each other */
+    MANY_COPIES = 16,                /* where so many serve one step, */
+    OVERHEADS_OF_MANY = 32,          /* ... each is small if its data takes less than so many overheads, */
+    FEWEST_OF_MANY = 4,              /* ... and so many of them can form a group */
 };
 
 typedef struct {
@@ -52,13 +55,25 @@ static int64_t data_ns(const spli_problem *problem, const spli_node *node, const
     return spli_whole_ns((double)spli_move_volume(move) / spli_link_of(problem, node->direction)->gb_per_s);
 }
 
-bool spli_is_overhead_bound(const spli_problem *problem, const spli_node *node, const spli_move *moves)
+static bool is_one_of_many(const spli_dag_index *dag, uint32_t v)
 {
+    const bool up = dag->nodes[v].direction == SPLI_UP;
+    const spli_adjacency served = up ? dag->after : dag->before, serving = up ? dag->before : dag->after;
+    return spli_degree(served, v) && spli_degree(serving, served.at[served.first[v]]) >= MANY_COPIES;
+}
+
+bool spli_is_overhead_bound(const spli_problem *problem, const spli_dag_index *dag, uint32_t v, const spli_move *moves)
+{
+    const spli_node *node = &dag->nodes[v];
     if (!spli_crosses_link(node->kind))
         return false;
     const int64_t ns = data_ns(problem, node, &moves[node->first]);
     const bool short_rows = moves[node->first].rows > 1 && node->ns > problem->latency_ns[node->direction] + 2 * ns;
-    return (ns < overhead_ns(problem, node) || short_rows) && problem->program->tasks.at[node->task].copy_us < 0 &&
+    const int64_t fixed_ns = overhead_ns(problem, node);
+    const bool is_medium =
+        ns / OVERHEADS_OF_MANY < fixed_ns && spli_move_volume(&moves[node->first]) <= MOST_BYTES / FEWEST_OF_MANY;
+    const bool is_small = ns < fixed_ns || (is_medium && is_one_of_many(dag, v));
+    return (is_small || short_rows) && problem->program->tasks.at[node->task].copy_us < 0 &&
            spli_host_kind_of(problem, node->task) != SPLI_HOST_DIRECT;
 }
 
@@ -159,7 +174,7 @@ static bool visit(merger *m, uint32_t v)
     if (!spli_is_copy_engine(resource))
         return true;
     group *g = &m->groups[node->resource];
-    if (!spli_is_overhead_bound(problem, node, m->plan->moves.at))
+    if (!spli_is_overhead_bound(problem, m->dag, v, m->plan->moves.at))
         return close_group(m, g);
     const int64_t bytes = spli_move_volume(&m->plan->moves.at[node->first]);
     const int64_t ns = data_ns(problem, node, &m->plan->moves.at[node->first]);
@@ -189,7 +204,7 @@ static bool merge_all(merger *m)
     for (uint32_t i = 0; i < schedule->count; i++) {
         const spli_node *node = &m->dag->nodes[i];
         m->positions[schedule->order[i]] = m->leaders[i] = i;
-        if (spli_is_overhead_bound(m->problem, node, m->plan->moves.at))
+        if (spli_is_overhead_bound(m->problem, m->dag, i, m->plan->moves.at))
             gpu_of(m, node)->unsent_ns[node->direction] += data_ns(m->problem, node, &m->plan->moves.at[node->first]);
     }
     for (uint32_t i = 0; i < schedule->count; i++)

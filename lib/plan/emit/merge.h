@@ -15,8 +15,10 @@
 
 #include "plan/emit/rewrite.h"
 
-/* Whether a copy over the link is so small, or its rows so short, that another way to issue it may be quicker. */
-bool spli_is_overhead_bound(const spli_problem *problem, const spli_node *node, const spli_move *moves);
+/* Whether a copy over the link is so small, or its rows so short, that another way to issue it may be quicker.
+ * Where many copies serve one step, as the columns of a table do, their overheads add up and merging delays nothing. So
+ * those count up to a larger size: on the h200 1 MiB, in place of 140 kB. */
+bool spli_is_overhead_bound(const spli_problem *problem, const spli_dag_index *dag, uint32_t v, const spli_move *moves);
 
 /* `dag` and `schedule` are those of the rewrite as it comes in. Appends to the plan's moves. */
 bool spli_merge_copies(const spli_problem *problem, const spli_dag_index *dag, const spli_schedule *schedule,

@@ -35,6 +35,12 @@ typedef struct {
     bool tapered;
 } spli_cut;
 
+/* Else tiles share the slices of a small transfer. */
+static inline bool spli_slices_each_tile(const spli_problem *problem, const spli_tiling *tiling)
+{
+    return problem->options.tiles || tiling->own_slices || spli_cuts_for_memory(tiling);
+}
+
 spli_cut spli_cut_of(const spli_problem *problem, const spli_loops *loops, const spli_tiling *tiling, uint32_t loop);
 /* The first item of a tile; for `tiles`, all the items. */
 int64_t spli_cut_at(const spli_cut *cut, uint32_t tile);

@@ -134,7 +134,7 @@ static bool add_slices(cutter *c, const slicing *s, const spli_box *ends, uint32
 static uint32_t tiles_a_slice(const cutter *c, const spli_node *whole, uint32_t tiles)
 {
     const spli_problem *problem = c->problem;
-    if (problem->options.tiles || spli_cuts_for_memory(c->tiling))
+    if (spli_slices_each_tile(problem, c->tiling))
         return 1;
     const int64_t overhead_ns =
         spli_crosses_link(whole->kind) ? problem->latency_ns[whole->direction] : problem->gap_ns;
@@ -404,7 +404,7 @@ static bool is_surely_too_large(const cutter *c)
         steps += tiles;
         regions += tiles * program->tasks.at[c->loops->loops.at[loop].task].use_count;
     }
-    const bool slice_a_tile = c->problem->options.tiles || spli_cuts_for_memory(c->tiling);
+    const bool slice_a_tile = spli_slices_each_tile(c->problem, c->tiling);
     for (uint32_t t = 0, end; slice_a_tile && t < program->tasks.count; t++) {
         const spli_task *task = &program->tasks.at[t];
         const spli_tiled_use *partner =

@@ -159,21 +159,55 @@ START_TEST(jobs_that_overlap_each_other_get_only_the_tiles_that_memory_needs)
 }
 END_TEST
 
-/* With a hundred copies a tile, tiles are few, and only tapered ones come within 2%. The fastest plan takes 4.8 GB. */
-START_TEST(a_plan_in_less_memory_tapers_if_the_fastest_does)
+/* One loop that reads a hundred columns, and writes one. */
+static spl_graph *table_scan(int64_t items, int64_t us)
 {
-    enum { COLUMNS = 100, ITEMS = 20000000 };
+    enum { COLUMNS = 100 };
     spl_graph *g = spl_graph_create();
     spl_arg args[COLUMNS + 1];
     spl_region column;
     for (int c = 0; c < COLUMNS; c++) {
-        spl_h2d(g, column = pinned_buffer(g, 4 * (int64_t)ITEMS));
+        spl_h2d(g, column = pinned_buffer(g, 4 * items));
         args[c] = spl_in(spl_each(column, 4));
     }
-    args[COLUMNS] = spl_out(spl_each(column = pinned_buffer(g, 4 * (int64_t)ITEMS), 4));
-    const spl_callback_desc loop = COSTING(50000, .loop = spl_items(ITEMS));
+    args[COLUMNS] = spl_out(spl_each(column = pinned_buffer(g, 4 * items), 4));
+    const spl_callback_desc loop = COSTING(us, .loop = spl_items(items));
     spl_call_add(g, &loop, sizeof loop, args, COLUMNS + 1);
     spl_d2h(g, column);
+    return g;
+}
+
+/* The slices have 250 kB. One by one they would take 7 us each, for 4.5 us of data. */
+START_TEST(the_slices_of_many_columns_go_up_together)
+{
+    spl_graph *g = table_scan(2 * MB, 5000);
+    spl_plan *plan = plan_on(g, H200, (spl_options){.tiles = 32, .memory_bytes = 100 * MB});
+    ck_assert(plan->recipe.merged && follows_from_its_recipe(g, plan));
+    ck_assert_int_lt(plan->makespan_ns, 17000 * US);
+    spl_plan_destroy(plan);
+    spl_graph_destroy(g);
+}
+END_TEST
+
+/* With all the memory they want, the brief kernels are issued first, and the downloads end 9% later. */
+START_TEST(a_roomy_budget_is_no_slower_than_none)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region table = pinned_buffer(g, 100 * MB);
+    spl_h2d(g, table);
+    for (int i = 0; i < 2000; i++) {
+        const spl_region result = pinned_buffer(g, MB);
+        spl_call(g, SPL_CALLBACK(do_nothing, .cost = {.us = 10, .sms = 8}), spl_in(table), spl_out(result));
+        spl_d2h(g, result);
+    }
+    ck_assert_double_lt(excess_within(g, 8000 * MB), 1.02);
+}
+END_TEST
+
+/* With a hundred copies a tile, tiles are few, and only tapered ones come within 2%. The fastest plan takes 4.8 GB. */
+START_TEST(a_plan_in_less_memory_tapers_if_the_fastest_does)
+{
+    spl_graph *g = table_scan(20 * MB, 50000);
     spl_plan *plan = plan_on(g, H200, (spl_options){0});
     ck_assert(plan->recipe.tiling.tapered);
     ck_assert_int_lt(spli_arena_bytes(plan), 1200 * MB);
@@ -308,12 +342,15 @@ START_TEST(the_chosen_tile_count_is_within_two_percent_of_a_sweep)
     for (int64_t mib = 16; mib <= 1024; mib *= 4)
         for (int64_t us_a_mib = 2; us_a_mib <= 200; us_a_mib *= 10)
             assert_count_is_near_the_best(one_loop(mib * MIB, mib * us_a_mib, SPL_PINNED), SPL_QUICK);
+    assert_count_is_near_the_best(one_loop(MIB, 19, SPL_PINNED), SPL_QUICK);
+    assert_count_is_near_the_best(one_loop(MIB / 4, 5, SPL_PAGEABLE), SPL_QUICK);
     assert_count_is_near_the_best(one_loop(2 * MIB, 76, SPL_PINNED), SPL_THOROUGH);
     assert_count_is_near_the_best(one_loop(16 * MIB, 150, SPL_PAGEABLE), SPL_THOROUGH);
 }
 END_TEST
 
-SUITE(out_of_core_the_sweeps_go_on_while_a_snapshot_is_downloaded,
+SUITE(the_slices_of_many_columns_go_up_together, a_roomy_budget_is_no_slower_than_none,
+      out_of_core_the_sweeps_go_on_while_a_snapshot_is_downloaded,
       jobs_that_overlap_each_other_get_only_the_tiles_that_memory_needs,
       a_plan_in_less_memory_tapers_if_the_fastest_does, a_huge_tiling_is_placed_again_only_if_that_may_pay,
       a_search_in_less_memory_ends_with_the_first_tiling_that_is_as_fast,
