@@ -172,7 +172,7 @@ typedef struct {
 enum { SPLI_BUNDLE_KERNELS = 16 };
 /* Up to so many staged bytes, waking other threads costs more than they save, so whoever advances such a light launch
  * also does its staging. A submit's arrays are fresh in its caller's caches, which makes that hold for longer. */
-enum { SPLI_MOST_LIGHT_BYTES = 256 << 10, SPLI_MOST_ONE_OFF_LIGHT_BYTES = 3 << 20 };
+enum { SPLI_MOST_LIGHT_BYTES = 256 << 10, SPLI_MOST_ONE_OFF_LIGHT_BYTES = 2 << 20 };
 
 struct spl_plan {
     const spli_program *program;

@@ -270,8 +270,9 @@ void spli_stage_moves(const spl_plan *plan, const spli_step *step, const spli_ba
 {
     for (uint32_t m = 0; m < step->count; m++) {
         const spli_move move = spli_simplest_move(plan->moves.at[step->first + m], false);
-        const bool streams =
-            move.bytes >= LEAST_STREAMED_ROW_BYTES && move.bytes * move.rows * move.planes >= LEAST_STREAMED_MOVE_BYTES;
+        /* A line's few bytes are in its caller's cache, and better stay there. */
+        const bool streams = !plan->recipe.one_stream && move.bytes >= LEAST_STREAMED_ROW_BYTES &&
+                             spli_move_volume(&move) >= LEAST_STREAMED_MOVE_BYTES;
         for (int64_t plane = 0; plane < move.planes; plane++) {
             for (int64_t row = 0; row < move.rows; row++) {
                 char *to = spli_pointer(row_of(bases, &move.to, plane, row));

@@ -101,7 +101,7 @@ START_TEST(a_submit_stays_in_line_for_longer_and_stages_in_halves)
     ck_assert_uint_eq(steps_in_line_of_submit(request(MIB, SPL_PINNED, 1)), 3);
     ck_assert_uint_eq(steps_in_line_of_submit(request(4 * MIB, SPL_PINNED, 1)), 0);
     ck_assert_uint_eq(steps_in_line_of_submit(request(MIB / 8, SPL_PAGEABLE, 1)), 5);
-    ck_assert_uint_eq(steps_in_line_of_submit(request(MIB + 4, SPL_PAGEABLE, 1)), 9);
+    ck_assert_uint_eq(steps_in_line_of_submit(request(MIB - 4, SPL_PAGEABLE, 1)), 9);
     ck_assert_uint_eq(steps_in_line_of_submit(request(2 * MIB, SPL_PAGEABLE, 1)), 0);
 }
 END_TEST
