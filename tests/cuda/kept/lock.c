@@ -113,6 +113,8 @@ END_TEST
 /* A download that waits for a stream of the application's stands before the fetch's own. */
 START_TEST(other_data_and_the_same_are_launched_while_a_fetch_downloads)
 {
+    if (needs_simulator())
+        return;
     int *gate = rig_pinned(1, 0), *ints = rig_pinned(WIDTH, 0);
     void *device = gpu_alloc(LAYER_BYTES);
     waiter w = {model_context(0), model_create(true), model_create(true), .way = FETCH};
