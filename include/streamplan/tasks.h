@@ -158,6 +158,13 @@ typedef struct spl_cost {
     spl_real spare[4] SPL_DEFAULT; /**< For later releases; leave at zero. */
 } spl_cost;
 
+/** Flags for spl_kernel_desc::flags. */
+enum spl_kernel_flags {
+    /** Launches it as `cudaLaunchCooperativeKernel` does: its blocks all run at once, so they may wait for each other.
+     * spl_prepare() checks that the GPU holds so many. A loop is never cut. */
+    SPL_COOPERATIVE = 2
+};
+
 /** Describes a kernel launch. It needs `grid`, `loop`, or both. */
 typedef struct spl_kernel_desc {
     spl_fn fn SPL_DEFAULT;              /**< The code; SPL_KERNEL() sets it. */
@@ -174,6 +181,7 @@ typedef struct spl_kernel_desc {
     spl_count grain SPL_DEFAULT;
     spl_cost cost SPL_DEFAULT;         /**< Default: learned, or else estimated from the bytes of its regions. */
     spl_dim_field cluster SPL_DEFAULT; /**< In blocks; the grid must be a multiple of it. Default: the kernel's own. */
+    uint64_t flags SPL_DEFAULT;        /**< Of ::spl_kernel_flags. */
 } spl_kernel_desc;
 
 /** An ::spl_kernel_desc for the `__global__` function @p f, and further fields:

@@ -44,8 +44,8 @@ static bool same_work(const spli_work *a, const spli_work *b)
 {
     return (a->items < 0) == (b->items < 0) && a->grain == b->grain && a->items_per_block == b->items_per_block &&
            a->axis == b->axis && a->queue == b->queue && a->capturable == b->capturable &&
-           a->shared_bytes == b->shared_bytes && !memcmp(a->block, b->block, sizeof a->block) &&
-           !memcmp(a->cluster, b->cluster, sizeof a->cluster);
+           a->cooperative == b->cooperative && a->shared_bytes == b->shared_bytes &&
+           !memcmp(a->block, b->block, sizeof a->block) && !memcmp(a->cluster, b->cluster, sizeof a->cluster);
 }
 
 bool spli_same_structure(const spli_program *a, const spli_program *b)

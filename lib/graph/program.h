@@ -91,11 +91,17 @@ typedef struct {
     uint32_t grid[3], cluster[3]; /* in a loop, grid[axis] comes from each tile's items; cluster is 0 if not given */
     uint32_t first_arg, arg_count;
     uint8_t axis;
-    bool capturable;
+    bool capturable, cooperative;
     spl_fn fn; /* fn.name is NULL: the task has the name */
     int (*callback)(const spl_frame *);
     void *user;
 } spli_work;
+
+/* Whether a kernel's launch needs more than its grid, block and shared memory. */
+static inline bool spli_has_launch_attributes(const spli_work *work)
+{
+    return work->cluster[0] || work->cooperative;
+}
 
 /* A copy has two uses, `from` (in) and then `to` (out), of equal shape or with one a flat range. A fill has one. */
 typedef struct {

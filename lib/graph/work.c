@@ -184,13 +184,16 @@ static bool takes_tile_items(const spli_program *program, const spli_work *work)
     return false;
 }
 
-/* A tile holds whole clusters; and whole blocks, unless the kernel is told where its items end. */
+/* A tile holds whole clusters; and whole blocks, unless the kernel is told where its items end. A cooperative
+ * loop is one tile. */
 static spl_status settle_grain(const spli_program *program, spli_work *work)
 {
     if (!work->grain)
         work->grain = work->items_per_block;
     if (work->items < 0)
         return SPL_OK;
+    if (work->cooperative)
+        work->grain = spli_max(work->grain, work->items);
     const bool knows_its_end = takes_tile_items(program, work);
     if (!knows_its_end && work->blocks && work->items % work->items_per_block)
         return spli_refuse(program,
@@ -228,11 +231,14 @@ static spl_status declare_kernel(spl_graph *graph, const spl_kernel_desc *desc, 
     if (fn->kind < SPL_FN_NONE || fn->parameters < 0 || fn->kind > SPL_FN_KERNEL ||
         (fn->kind != SPL_FN_NONE && !fn->entry) || (fn->kind == SPL_FN_RUNTIME && !fn->resolve))
         return spli_refuse(program, "has a NULL or unknown function; use SPL_KERNEL(), or .fn = spl_function(handle)");
+    if (desc->flags & ~(uint64_t)SPL_COOPERATIVE)
+        return spli_refuse(program, "has a flag that this version of streamplan does not know for a kernel");
     spli_work *work = NULL;
     status = begin_work(program, desc->loop, desc->grain, &desc->cost, &work);
     if (status != SPL_OK)
         return status;
     work->fn = (spl_fn){.kind = fn->kind, .parameters = fn->parameters, .entry = fn->entry, .resolve = fn->resolve};
+    work->cooperative = desc->flags & SPL_COOPERATIVE;
     status = read_block(program, desc, work);
     if (status == SPL_OK)
         status = read_grid(program, desc, work);

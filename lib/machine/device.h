@@ -13,7 +13,7 @@ typedef struct {
     int sms, threads_per_sm, blocks_per_sm, shared_bytes_per_sm, shared_bytes_per_block;
     int copy_engines, max_pitch, memory_clock_khz, memory_bus_bits;
     int major, minor, clock_khz; /* the compute capability, and the SMs' clock */
-    int concurrent_managed, pageable_access, has_clusters, is_integrated, has_host_atomics; /* flags */
+    int concurrent_managed, pageable_access, has_clusters, cooperates, is_integrated, has_host_atomics; /* flags */
     spli_pcie pcie;
 } spli_device;
 

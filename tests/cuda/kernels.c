@@ -1,4 +1,7 @@
 #include <stdio.h>
+#ifdef __CUDACC__
+#include <cooperative_groups.h>
+#endif
 
 #include "cuda/counters.h"
 #include "support/kernel.h"
@@ -80,4 +83,25 @@ KERNEL(count_with_shared, (census *, seen))
 {
     if (kernel_try_shared_memory() == TOUCHED_SHARED_BYTES)
         count(seen);
+}
+
+/* Each block gives `plus`, and the number of blocks that have reached a barrier of the whole grid: none, unless the
+ * launch is cooperative. `arrivals` starts at 0. */
+KERNEL(meet_at_barrier, (int *, arrivals), (int *, met), (int, plus))
+{
+    int count = 0;
+#ifdef __CUDACC__
+    const cooperative_groups::grid_group grid = cooperative_groups::this_grid();
+    if (grid.is_valid()) {
+        if (!threadIdx.x)
+            atomicAdd(arrivals, 1);
+        grid.sync();
+        count = *(volatile int *)arrivals;
+    }
+#else
+    if (kernel_at.launch->cooperative && REACHES(arrivals, sizeof *arrivals))
+        count = (int)gridDim.x;
+#endif
+    if (!threadIdx.x && REACHES(met + blockIdx.x, sizeof *met))
+        met[blockIdx.x] = count + plus;
 }

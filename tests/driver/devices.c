@@ -39,6 +39,7 @@ static const int default_attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
     [CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY] = 1,
     [CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS] = 1,
     [CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH] = 1,
+    [CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH] = 1,
 };
 
 void reset_devices(void)
@@ -127,6 +128,7 @@ CUresult do_cuGetErrorName(CUresult result, const char **name)
                  NAME(LAUNCH_FAILED),
                  NAME(NOT_SUPPORTED),
                  NAME(INVALID_CLUSTER_SIZE),
+                 NAME(COOPERATIVE_LAUNCH_TOO_LARGE),
                  NAME(STREAM_CAPTURE_UNSUPPORTED),
                  NAME(STREAM_CAPTURE_INVALIDATED),
                  NAME(STREAM_CAPTURE_UNJOINED),

@@ -107,7 +107,8 @@ static CUresult node_work(const CUDA_KERNEL_NODE_PARAMS *p, work **job)
                                p->sharedMemBytes,
                                p->kernelParams,
                                0,
-                               {0}};
+                               {0},
+                               false};
     return kernel_work(p->func ? p->func : (CUfunction)(void *)p->kern, &launch, p->extra, job);
 }
 
@@ -121,9 +122,9 @@ CUresult do_cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraph
 
 CUresult do_cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID id, const CUkernelNodeAttrValue *value)
 {
-    if (!node || !node->job || node->job->kind != WORK_KERNEL || id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+    if (!node || !node->job || node->job->kind != WORK_KERNEL)
         return CUDA_ERROR_INVALID_VALUE;
-    return kernel_set_cluster(node->job, (sim_dim){value->clusterDim.x, value->clusterDim.y, value->clusterDim.z});
+    return kernel_set_attribute(node->job, id, value);
 }
 
 CUresult do_cuGraphAddMemcpyNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
@@ -263,7 +264,7 @@ CUresult do_cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode n
     work *fresh;
     if (!job || node_work(p, &fresh))
         return CUDA_ERROR_INVALID_VALUE;
-    kernel_inherit_cluster(fresh, *job);
+    kernel_inherit_attributes(fresh, *job);
     work_release(*job);
     *job = fresh;
     return CUDA_SUCCESS;

@@ -51,6 +51,19 @@ static CUresult check_launch(CUfunction function, const sim_launch *launch, void
     return CUDA_SUCCESS;
 }
 
+static CUresult check_cooperative(CUfunction function, const sim_launch *launch)
+{
+    if (!sim.attributes[CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH])
+        return CUDA_ERROR_NOT_SUPPORTED;
+    int blocks_per_sm = 0;
+    const int threads = (int)(launch->block.x * launch->block.y * launch->block.z);
+    (void)do_cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks_per_sm, function, threads, launch->shared_bytes);
+    const int64_t most_blocks = (int64_t)blocks_per_sm * sim.attributes[CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT];
+    return (int64_t)launch->grid.x * launch->grid.y * launch->grid.z > most_blocks
+               ? CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE
+               : CUDA_SUCCESS;
+}
+
 CUresult kernel_work(CUfunction function, const sim_launch *launch, void **extra, work **made)
 {
     function = launchable(function);
@@ -77,7 +90,8 @@ CUresult kernel_work(CUfunction function, const sim_launch *launch, void **extra
         value += round_up(code->param_bytes[i], PARAM_ALIGNMENT);
     }
     call->function = function;
-    call->launch = (sim_launch){launch->grid, launch->block, launch->shared_bytes, params, function->device, cluster};
+    call->launch = (sim_launch){launch->grid,     launch->block, launch->shared_bytes, params,
+                                function->device, cluster,       launch->cooperative};
     if (code->ready)
         job->ready = kernel_ready;
     if (code->duration_ns)
@@ -86,21 +100,30 @@ CUresult kernel_work(CUfunction function, const sim_launch *launch, void **extra
     return CUDA_SUCCESS;
 }
 
-CUresult kernel_set_cluster(work *kernel, sim_dim cluster)
+CUresult kernel_set_attribute(work *kernel, CUlaunchAttributeID id, const CUlaunchAttributeValue *value)
 {
     kernel_call *call = (kernel_call *)kernel->data;
+    if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
+        call->launch.cooperative = value->cooperative;
+        return CUDA_SUCCESS;
+    }
+    if (id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+        return CUDA_ERROR_INVALID_VALUE;
+    sim_dim cluster = {value->clusterDim.x, value->clusterDim.y, value->clusterDim.z};
     const CUresult result = settle_cluster(call->function, call->launch.grid, &cluster);
     if (!result)
         call->launch.cluster = cluster;
     return result;
 }
 
-/* A node that is set to a function with no cluster of its own keeps the one that it had, unchecked. */
-void kernel_inherit_cluster(work *kernel, const work *replaced)
+/* A node that is set anew keeps its attributes, unchecked; but a function's own cluster replaces the node's. */
+void kernel_inherit_attributes(work *kernel, const work *replaced)
 {
     kernel_call *call = (kernel_call *)kernel->data;
+    const sim_launch *old = &((const kernel_call *)replaced->data)->launch;
+    call->launch.cooperative = old->cooperative;
     if (!call->launch.cluster.x)
-        call->launch.cluster = ((const kernel_call *)replaced->data)->launch.cluster;
+        call->launch.cluster = old->cluster;
 }
 
 CUresult kernel_make_ready(const work *kernel)
@@ -108,7 +131,8 @@ CUresult kernel_make_ready(const work *kernel)
     const kernel_call *call = (const kernel_call *)kernel->data;
     if (call->function->code->needs_cluster && !call->launch.cluster.x)
         return CUDA_ERROR_INVALID_CLUSTER_SIZE;
-    return make_room_for(call->function->code);
+    const CUresult result = call->launch.cooperative ? check_cooperative(call->function, &call->launch) : CUDA_SUCCESS;
+    return result ? result : make_room_for(call->function->code);
 }
 
 static CUresult launch_on(CUstream stream, CUfunction function, const sim_launch *launch, void **extra)
@@ -129,16 +153,20 @@ CUresult do_cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y
                            unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **params,
                            void **extra)
 {
-    const sim_launch launch = {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, params, 0, {0}};
+    const sim_launch launch = {
+        {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, params, 0, {0}, false};
     return launch_on(stream, function, &launch, extra);
 }
 
 CUresult do_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **params, void **extra)
 {
-    const sim_launch launch = {.grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
-                               .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
-                               .shared_bytes = config->sharedMemBytes,
-                               .params = params,
-                               .cluster = asked_cluster(config)};
+    sim_launch launch = {.grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
+                         .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
+                         .shared_bytes = config->sharedMemBytes,
+                         .params = params,
+                         .cluster = asked_cluster(config)};
+    for (unsigned a = 0; a < config->numAttrs; a++)
+        if (config->attrs[a].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+            launch.cooperative = config->attrs[a].value.cooperative;
     return launch_on(config->hStream, function, &launch, extra);
 }

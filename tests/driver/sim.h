@@ -36,6 +36,7 @@ typedef struct {
     void *const *params; /* copies made at the launch; each is aligned to 16 */
     int device;
     sim_dim cluster; /* that it really has; 1, 1, 1 for none */
+    bool cooperative;
 } sim_launch;
 
 typedef struct {

@@ -201,8 +201,8 @@ static inline size_t round_up(size_t bytes, size_t multiple)
 
 /* A cluster of 0 in `launch` leaves that to the function. */
 CUresult kernel_work(CUfunction function, const sim_launch *launch, void **extra, work **made);
-CUresult kernel_set_cluster(work *kernel, sim_dim cluster);
-void kernel_inherit_cluster(work *kernel, const work *replaced);
+CUresult kernel_set_attribute(work *kernel, CUlaunchAttributeID id, const CUlaunchAttributeValue *value);
+void kernel_inherit_attributes(work *kernel, const work *replaced);
 CUresult kernel_make_ready(const work *kernel); /* what a launch checks and reserves, and a node does not */
 CUresult fill_work(CUdeviceptr to, size_t pitch, unsigned char byte, size_t bytes, size_t rows, work **made);
 bool copy_is_linear(const work *copy);

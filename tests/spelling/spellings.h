@@ -16,7 +16,8 @@ static_assert(sizeof(spl_fn) == 32 && sizeof(spl_cost) == 64 && sizeof(spl_statu
 #define ENDS_WITH(type, field, offset, bytes) \
     static_assert(offsetof(type, field) == (offset) && sizeof(type) == (offset) + (bytes), #type)
 ENDS_WITH(spl_buffer_desc, flags, 32, sizeof(uint64_t));
-ENDS_WITH(spl_kernel_desc, cluster, 216, sizeof(spl_dim));
+static_assert(offsetof(spl_kernel_desc, cluster) == 216, "the last field of release 0.1.0");
+ENDS_WITH(spl_kernel_desc, flags, 216 + sizeof(spl_dim), sizeof(uint64_t));
 ENDS_WITH(spl_callback_desc, flags, 128, sizeof(uint64_t));
 static_assert(offsetof(spl_options, flags) == 48, "the last field of release 0.1.0");
 ENDS_WITH(spl_options, spill_bytes, 64, sizeof(size_t));

@@ -32,6 +32,7 @@ static spl_status read_device(spli_gpu *gpu)
         {&device->memory_clock_khz, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE},
         {&device->memory_bus_bits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH},
         {&device->has_clusters, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH},
+        {&device->cooperates, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH},
         {&device->major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
         {&device->minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
         {&device->clock_khz, CU_DEVICE_ATTRIBUTE_CLOCK_RATE},

@@ -46,7 +46,7 @@ static bool has_no_attributes(const spli_executable *executable, const spli_step
 {
     const uint32_t work = executable->plan->program->tasks.at[step->task].work;
     const spli_node_attributes *attributes = &spli_work_kernel(executable->kernels, work)->attributes.of_nodes;
-    return !executable->plan->program->works.at[work].cluster[0] && !attributes->cluster[0] &&
+    return !spli_has_launch_attributes(&executable->plan->program->works.at[work]) && !attributes->cluster[0] &&
            attributes->carveout == CU_SHAREDMEM_CARVEOUT_DEFAULT;
 }
 

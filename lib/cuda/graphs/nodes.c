@@ -18,10 +18,8 @@ static spl_status add_kernel(const spli_inputs *inputs, uint32_t step, spli_node
     CUgraphNode node = NULL;
     spli_describe_kernel(inputs, step, &call);
     spl_status status = SPLI_CU(GraphAddKernelNode, &node, site->graph, site->after, site->after_count, &call.node);
-    if (status == SPL_OK && call.cluster) {
-        const CUkernelNodeAttrValue size = {.clusterDim = {call.cluster[0], call.cluster[1], call.cluster[2]}};
-        status = SPLI_CU(GraphKernelNodeSetAttribute, node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &size);
-    }
+    for (unsigned a = 0; status == SPL_OK && a < call.attribute_count; a++)
+        status = SPLI_CU(GraphKernelNodeSetAttribute, node, call.attributes[a].id, &call.attributes[a].value);
     return move_on(site, node, status);
 }
 

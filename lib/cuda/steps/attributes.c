@@ -91,7 +91,9 @@ static spl_status check_cluster_size(const spli_gpu *gpu, const spli_attributes 
     return SPL_OK;
 }
 
-static spl_status allow_cluster(CUfunction function, const spli_work *work, const unsigned cluster[3])
+/* `most_blocks` gets how many blocks the GPU holds at once in such clusters. */
+static spl_status allow_cluster(CUfunction function, const spli_work *work, const unsigned cluster[3],
+                                int64_t *most_blocks)
 {
     const unsigned blocks = cluster[0] * cluster[1] * cluster[2];
     spl_status status = SPL_OK;
@@ -104,6 +106,7 @@ static spl_status allow_cluster(CUfunction function, const spli_work *work, cons
     int resident = 0;
     if (status == SPL_OK)
         status = SPLI_CU(OccupancyMaxActiveClusters, &resident, function, &one);
+    *most_blocks = (int64_t)resident * blocks;
     if (status == SPL_OK ? !resident : spl_cuda_error() == CUDA_ERROR_INVALID_CLUSTER_SIZE)
         return spli_fail(SPL_INVALID,
                          "this GPU has no room for clusters of %u blocks with its threads and shared memory; "
@@ -200,6 +203,19 @@ static spl_status ask_once(spli_gpu *gpu, CUfunction function, const spli_attrib
     return status;
 }
 
+/* CUDA starts a cooperative grid only once all of it has room, so no neighbour can strand a part of it. */
+static spl_status check_cooperative(const spli_gpu *gpu, const spli_work *work, int64_t most_blocks)
+{
+    if (!gpu->device.cooperates)
+        return spli_fail(SPL_INVALID, "this GPU cannot launch cooperative kernels; leave SPL_COOPERATIVE out");
+    if (work->blocks > most_blocks)
+        return spli_fail(SPL_INVALID,
+                         "it is cooperative and has %" PRId64 " blocks, but this GPU holds only %" PRId64
+                         " of them at once; give it fewer, or less shared memory",
+                         work->blocks, most_blocks);
+    return SPL_OK;
+}
+
 spl_status spli_admit_launch(spli_gpu *gpu, CUfunction function, const spli_attributes *attributes,
                              const spli_work *work, uint32_t parameter_count, int *blocks_per_sm)
 {
@@ -211,9 +227,14 @@ spl_status spli_admit_launch(spli_gpu *gpu, CUfunction function, const spli_attr
     spl_status status = check_cluster_size(gpu, attributes, work);
     if (status == SPL_OK && work->shared_bytes)
         status = spli_allow_shared_memory(gpu, function, attributes, work->shared_bytes);
+    int64_t most_blocks = INT64_MAX;
     if (cluster_of(attributes, work, cluster) && status == SPL_OK)
-        status = allow_cluster(function, work, cluster);
-    return status == SPL_OK ? ask_once(gpu, function, attributes, work, parameter_count, blocks_per_sm) : status;
+        status = allow_cluster(function, work, cluster, &most_blocks);
+    if (status == SPL_OK)
+        status = ask_once(gpu, function, attributes, work, parameter_count, blocks_per_sm);
+    if (status == SPL_OK && work->cooperative)
+        status = check_cooperative(gpu, work, spli_min(most_blocks, (int64_t)*blocks_per_sm * gpu->device.sms));
+    return status;
 }
 
 bool spli_launch_alike(const spli_attributes *attributes, const spli_work *a, const spli_work *b)
@@ -224,7 +245,8 @@ bool spli_launch_alike(const spli_attributes *attributes, const spli_work *a, co
             (unit && blocks_along(a, axis) % unit != blocks_along(b, axis) % unit))
             return false;
     }
-    return a->shared_bytes == b->shared_bytes;
+    return a->shared_bytes == b->shared_bytes && a->cooperative == b->cooperative &&
+           (!a->cooperative || a->blocks == b->blocks);
 }
 
 /* Every thread that the GPU can hold gets a stack of the largest size so far: 3 KiB takes 0.8 GB on an H100. A launch

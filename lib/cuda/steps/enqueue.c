@@ -13,7 +13,7 @@ static void describe_own_kernel(CUfunction kernel, int64_t blocks, unsigned thre
 {
     for (size_t p = 0; p < sizeof call->own_values / sizeof *call->own_values; p++)
         call->own_parameters[p] = &call->own_values[p];
-    call->cluster = NULL;
+    call->attribute_count = 0;
     call->node = (CUDA_KERNEL_NODE_PARAMS){.func = kernel,
                                            .gridDimX = (unsigned)blocks,
                                            .gridDimY = 1,
@@ -42,6 +42,18 @@ static void describe_brief_copy(const spli_inputs *inputs, const spli_move *rang
     call->own_values[2] = (uint64_t)range->bytes;
     const int64_t blocks = spli_divide_up(range->bytes, (int64_t)SPLI_COPY_THREADS * SPLI_COPY_THREAD_BYTES);
     describe_own_kernel(inputs->executable->copy_kernel, blocks, SPLI_COPY_THREADS, call);
+}
+
+static void describe_attributes(const spli_work *work, spli_kernel_call *call)
+{
+    const uint32_t *cluster = work->cluster;
+    call->attribute_count = 0;
+    if (cluster[0])
+        call->attributes[call->attribute_count++] = (CUlaunchAttribute){
+            .id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, .value.clusterDim = {cluster[0], cluster[1], cluster[2]}};
+    if (work->cooperative)
+        call->attributes[call->attribute_count++] =
+            (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
 }
 
 bool spli_goes_by_kernel(const spli_inputs *inputs, const spli_step *step)
@@ -76,20 +88,19 @@ void spli_describe_kernel(const spli_inputs *inputs, uint32_t step, spli_kernel_
                                            .blockDimY = work->block[1],
                                            .blockDimZ = work->block[2],
                                            .sharedMemBytes = work->shared_bytes};
-    call->cluster = work->cluster[0] ? work->cluster : NULL;
+    describe_attributes(work, call);
     (void)spli_build_arguments(inputs, planned, &call->node.kernelParams);
 }
 
-static spl_status send_kernel(const spli_kernel_call *call, CUstream stream)
+static spl_status send_kernel(spli_kernel_call *call, CUstream stream)
 {
     const CUDA_KERNEL_NODE_PARAMS *k = &call->node;
-    if (!call->cluster)
+    if (!call->attribute_count)
         return SPLI_CU(LaunchKernel, k->func, k->gridDimX, k->gridDimY, k->gridDimZ, k->blockDimX, k->blockDimY,
                        k->blockDimZ, k->sharedMemBytes, stream, k->kernelParams, NULL);
-    CUlaunchAttribute attribute = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                                   .value.clusterDim = {call->cluster[0], call->cluster[1], call->cluster[2]}};
-    const CUlaunchConfig config = {k->gridDimX,  k->gridDimY,       k->gridDimZ, k->blockDimX, k->blockDimY,
-                                   k->blockDimZ, k->sharedMemBytes, stream,      &attribute,   1};
+    const CUlaunchConfig config = {k->gridDimX,      k->gridDimY,          k->gridDimZ,       k->blockDimX,
+                                   k->blockDimY,     k->blockDimZ,         k->sharedMemBytes, stream,
+                                   call->attributes, call->attribute_count};
     return SPLI_CU(LaunchKernelEx, &config, k->func, k->kernelParams, NULL);
 }
 

@@ -8,8 +8,9 @@
  */
 typedef struct {
     CUDA_KERNEL_NODE_PARAMS node;
-    const uint32_t *cluster; /* the task's; NULL if it has none */
-    uint64_t own_values[4];  /* for a kernel of the library's */
+    CUlaunchAttribute attributes[2]; /* that the task asks for */
+    unsigned attribute_count;
+    uint64_t own_values[4]; /* for a kernel of the library's */
     void *own_parameters[4];
 } spli_kernel_call;
 

@@ -216,7 +216,8 @@ static bool find_bundles(const spl_plan *plan, bool *starts)
     bool has_any = false;
     for (size_t s = plan->steps.count; s-- > 0;) {
         const spli_step *step = &plan->steps.at[s];
-        const bool is_plain = step->kind == SPLI_STEP_KERNEL && !spli_work_of(plan->program, step->task)->cluster[0];
+        const bool is_plain =
+            step->kind == SPLI_STEP_KERNEL && !spli_has_launch_attributes(spli_work_of(plan->program, step->task));
         const uint32_t length = is_plain ? 1 + (starts[s] ? 0 : following[step->stream]) : 0;
         starts[s] = length >= SPLI_BUNDLE_KERNELS;
         has_any |= starts[s];
