@@ -23,6 +23,7 @@ static uint64_t setting(const char *name, uint64_t otherwise)
 static uint64_t run_sequence(world *w, uint64_t seed, sequence_settings *settings)
 {
     attributes_reset();
+    w->is_model = seed % 3 == 0;
     for (uint64_t script_seed = seed << 8U; world_start(w, script_seed, false), w->script.task_count > MOST_TASKS;)
         script_seed++;
     sim_seed(seed);
@@ -52,7 +53,7 @@ START_TEST(random_sequences_over_kept_data_give_the_serial_bytes)
            "%d losses\n",
            suite_test_name(), reached->launches, reached->with_resident, reached->with_owed, reached->with_prefetched,
            reached->with_spill, reached->replays, reached->losses);
-    ck_assert(count < QUICK_SEQUENCES || reached->losses);
+    ck_assert(count < QUICK_SEQUENCES || (reached->losses && reached->with_prefetched && reached->with_spill));
 }
 END_TEST
 

@@ -449,6 +449,43 @@ void script_make(script *made, uint64_t seed)
     }
 }
 
+/* One kernel, which writes the first of these buffers and reads the others. */
+static void add_layer(writer *w, int mode, const int *buffers, int count)
+{
+    script_task task = {.kind = DO_KERNEL, .loop = chance(&w->d, w->loop_percent), .work.total_items = w->s->items};
+    choose_spelling(w, &task);
+    task.cost_us = roll_among(&w->d, 5, 10, 10, 20);
+    for (int i = 0; i < count; i++)
+        add_sweep_operand(w, &task, buffers[i], i ? MIX_IN : mode, 0);
+    add(w, &task);
+}
+
+/* Buffer 0 is the state. The weights follow, and then scratch for the activations. */
+void script_make_model(script *made, uint64_t seed)
+{
+    writer w = {.d = dice_from(seed), .s = made};
+    dice *d = &w.d;
+    made->task_count = 0;
+    made->buffer_count = SCRIPT_BUFFERS;
+    made->items = roll(d, 64, 128);
+    made->is_chain = made->is_time_loop = false;
+    w.loop_percent = roll_among(d, 0, 0, 0, 30);
+    const int weights = roll_among(d, 1, 2, SCRIPT_BUFFERS - 1, SCRIPT_BUFFERS - 1), each = roll_among(d, 8, 12, 16);
+    for (int b = 0; b < SCRIPT_BUFFERS; b++) {
+        script_buffer *buffer = &made->buffers[b];
+        *buffer = (script_buffer){.host = b > weights ? NOWHERE : IN_PINNED, .device = NOWHERE, .automatic = true};
+        buffer->each = b ? each - roll_among(d, 0, 0, 0, 4) : 1;
+        buffer->bytes = made->items * buffer->each;
+        buffer->layout = shape_whole(made, b);
+    }
+    for (int b = 1; b <= weights; b++)
+        add_layer(&w, MIX_INOUT, (int[]){0, b}, 2);
+    for (int b = weights + 1; b < SCRIPT_BUFFERS; b++)
+        add_layer(&w, MIX_OUT, (int[]){b, b - 1, 0}, 3);
+    for (int b = SCRIPT_BUFFERS - 1; b > weights; b--)
+        add_layer(&w, MIX_INOUT, (int[]){0, b}, 2);
+}
+
 /* A task must write all of an automatic buffer's output. Outside a loop, its items may not reach that far. */
 static void update_partial_outputs(const script *s, script_task *task)
 {

@@ -62,6 +62,9 @@ typedef struct {
 
 void script_make(script *made, uint64_t seed); /* with no launch attributes yet: see attributes.h */
 
+/* A layered model of automatic buffers, which prefetches or spills in half its size. */
+void script_make_model(script *made, uint64_t seed);
+
 /* Makes most of its planned buffers automatic. That changes what it computes, and leaves it valid. */
 void script_make_automatic(script *s, uint64_t seed);
 

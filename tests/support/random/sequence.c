@@ -87,7 +87,7 @@ static bool is_planned(const script *whole, const script_task *task, int operand
 static void choose_variant(sequence *s, variant *v, unsigned frozen)
 {
     const script *whole = &s->world->script;
-    const int percent = roll_among(&s->d, 0, 20, 50, 80);
+    const int percent = s->world->is_model ? roll_among(&s->d, 0, 0, 20) : roll_among(&s->d, 0, 20, 50, 80);
     for (int t = 0; t < whole->task_count; t++) {
         const script_task *task = &whole->tasks[t];
         unsigned writes = 0;
@@ -104,7 +104,8 @@ static void choose_variant(sequence *s, variant *v, unsigned frozen)
     s->must_chain |= (v->writes & ~s->kept) != 0;
     v->options.flags = SPL_VERIFY;
     v->options.tiles = (size_t)roll_among(&s->d, 0, 0, 1, 3);
-    v->options.depth = (size_t)roll_among(&s->d, 0, 0, 2, 3);
+    const bool may_prefetch = s->world->is_model && chance(&s->d, 70);
+    v->options.depth = may_prefetch ? 0 : (size_t)roll_among(&s->d, 0, 0, 2, 3);
     v->options.priority = chance(&s->d, 10);
 }
 
@@ -113,7 +114,8 @@ static size_t choose_budget(sequence *s)
     size_t bytes = 0;
     for (int b = 0; b < s->world->script.buffer_count; b++)
         bytes += (size_t)s->world->script.buffers[b].bytes + 512;
-    return bytes * (size_t)roll(&s->d, 20, roll_among(&s->d, 70, 120, 250)) / 100;
+    const int percent = s->world->is_model ? roll(&s->d, 30, 60) : roll(&s->d, 20, roll_among(&s->d, 70, 120, 250));
+    return bytes * (size_t)percent / 100;
 }
 
 static void choose_all(sequence *s)
@@ -125,8 +127,11 @@ static void choose_all(sequence *s)
             s->kept |= 1U << (unsigned)b;
     const unsigned frozen = chance(&s->d, 60) ? ~s->kept : 0;
     for (variant *v = s->variants; v < s->variants + GRAPHS; v++) {
-        choose_variant(s, v, frozen | (chance(&s->d, 50) ? (unsigned)roll(&s->d, 0, 255) : 0));
-        v->options.memory_bytes = chance(&s->d, 40) ? choose_budget(s) : 0;
+        choose_variant(s, v,
+                       frozen | (chance(&s->d, s->world->is_model ? 15 : 50) ? (unsigned)roll(&s->d, 0, 255) : 0));
+        v->options.memory_bytes = chance(&s->d, s->world->is_model ? 80 : 40) ? choose_budget(s) : 0;
+        if (s->world->is_model && v->options.depth) /* they share it, and a refusal tests little */
+            v->options.memory_bytes *= v->options.depth;
     }
     s->desc = (spl_context_desc){.threads = 2, .staging_bytes = 64 << 10, .flags = SPL_NO_CACHE};
     s->others_bytes = sim_count().live.device_bytes;

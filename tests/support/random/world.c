@@ -74,8 +74,8 @@ static void place_buffers(world *w, dice *d)
 void world_start(world *w, uint64_t seed, bool has_marks)
 {
     dice d = dice_from(~seed);
-    script_make(&w->script, seed);
-    if (w->has_automatic)
+    (w->is_model ? script_make_model : script_make)(&w->script, seed);
+    if (w->has_automatic && !w->is_model)
         script_make_automatic(&w->script, seed);
     attributes_choose(&w->script, seed, w->limits);
     w->has_marks = has_marks;

@@ -33,6 +33,7 @@ typedef struct {
     spl_data *data[SCRIPT_BUFFERS]; /* of those that are kept */
     const bool *skips;              /* NULL, or for each task whether it is left out */
     bool has_automatic;             /* its scripts have automatic buffers */
+    bool is_model;                  /* its next script is a layered model */
     bool keeps_memory;              /* trials free none of it: for a test that may leave work in flight */
     reached_counts reached;
     char complaint[1200];
