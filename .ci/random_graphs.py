@@ -320,7 +320,9 @@ def check_seed(plans: Any, seed: int, generator: Generator, keep: Path) -> tuple
     machine = generator.rng.choice([None, None, plans.ideal_machine(), plans.ideal_machine(copy_engines=1)])
     for flags, tight in generator.settings():
         try:
-            plans.plan(graph, machine, *flags)
+            plan = plans.plan(graph, machine, *flags)
+            if any(least > plan["moved_bytes"][way] for way, least in plan.get("least_bytes", {}).items()):
+                raise plans.BadPlan("it moves fewer bytes than its own bound")
             accepted += 1
         except (plans.BadPlan, subprocess.TimeoutExpired) as error:
             if tight and str(error).startswith("exit 1:") and "budget" in str(error):

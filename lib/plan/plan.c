@@ -135,3 +135,24 @@ int64_t spli_arena_bytes(const spl_plan *plan)
             bytes = spli_max(bytes, plan->memories.at[m].bytes);
     return bytes;
 }
+
+int64_t spli_step_bytes(const spl_plan *plan, const spli_step *step)
+{
+    int64_t bytes = 0;
+    for (uint32_t m = 0; spli_step_has_moves(step) && m < step->count; m++) {
+        const spli_move *move = &plan->moves.at[step->first + m];
+        bytes = spli_add_saturated(bytes, move->bytes * move->rows * move->planes);
+    }
+    return bytes;
+}
+
+int64_t spli_moved_bytes(const spl_plan *plan, spli_direction direction)
+{
+    int64_t bytes = 0;
+    for (size_t s = 0; s < plan->steps.count; s++) {
+        const spli_step *step = &plan->steps.at[s];
+        if (spli_crosses_link(step->kind) && spli_direction_of(step->kind) == direction)
+            bytes = spli_add_saturated(bytes, spli_step_bytes(plan, step));
+    }
+    return bytes;
+}

@@ -154,7 +154,8 @@ typedef enum {
     SPLI_TILES_NO_GAIN, /* it has no region with `each` that a transfer or a loop of another engine shares */
     SPLI_TILES_SERIAL,  /* the serial order overlaps nothing */
     SPLI_TILES_GRID,    /* fewer would need a larger grid than CUDA allows */
-    SPLI_TILES_CLIPPED  /* so many are left of a larger program's (clip.h) */
+    SPLI_TILES_CLIPPED, /* so many are left of a larger program's (clip.h) */
+    SPLI_TILES_PORTIONS /* the regions of some stay on the GPU (infer/portions.h) */
 } spli_tile_reason;
 
 typedef struct {
@@ -261,6 +262,9 @@ spl_plan *spli_plan_with_room(const spli_plan_room *room);
 spl_plan *spli_plan_copy(const spl_plan *plan, const spli_program *program);
 /* The memory that a copy holds, without its program. */
 int64_t spli_plan_bytes(const spl_plan *plan);
+
+int64_t spli_step_bytes(const spl_plan *plan, const spli_step *step);     /* that it copies or fills */
+int64_t spli_moved_bytes(const spl_plan *plan, spli_direction direction); /* over the link, in one launch */
 
 /* The load of the busiest resource of this kind, over its capacity. */
 int64_t spli_busy_ns(const spl_plan *plan, spli_resource_kind kind);

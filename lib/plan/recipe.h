@@ -63,6 +63,8 @@ typedef struct {
 
 /* In the order of the passes that read them. A flag that would change nothing is false in a plan's recipe. */
 typedef struct {
+    uint32_t
+        portions; /* loops over large automatic regions are first cut into so many tasks (infer/portions.h); or 0 */
     spli_eviction eviction;
     /* It keeps to this share of the planned buffers' bytes, though the budget is larger (choose/saving.h); or 0. */
     float memory_share;

@@ -42,6 +42,7 @@ spli_phrase spli_say_recipe(const spli_recipe *recipe)
 {
     const spli_tiling *tiling = &recipe->tiling;
     spli_phrase all = {""};
+    add_if(recipe->portions > 0, "large loops in portions", &all);
     add_if(recipe->eviction.half_slots != SPLI_ALL_RESIDENT, say_residence(recipe->eviction.half_slots).text, &all);
     add_if(recipe->eviction.rule != SPLI_KEEP_ALL, say_eviction(recipe->eviction).text, &all);
     add_if(recipe->eviction.spills, "scratch may spill", &all);
@@ -77,6 +78,8 @@ void spli_put_recipe_json(spli_output *out, const spli_recipe *recipe)
              tiling->tiles_in_budget);
     spli_put(out, ", \"pieces\": %" PRId64 ", \"memory_ppm\": %.0f", tiling->pieces,
              (double)recipe->memory_share * 1e6);
+    if (recipe->portions)
+        spli_put(out, ", \"portions\": %" PRIu32, recipe->portions);
     if (recipe->eviction.rule != SPLI_KEEP_ALL)
         spli_put(out, ", \"evicts\": \"%s\", \"spared_tasks\": %d, \"reserve_percent\": %d, \"block_percent\": %d",
                  recipe->eviction.rule == SPLI_KEEP_NOTHING ? "all" : "farthest", recipe->eviction.spared_tasks,

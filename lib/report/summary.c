@@ -24,6 +24,15 @@ static spli_phrase say_percent(double value)
     return spli_say(value < 9.95 ? "%.1f%%" : "%.0f%%", value);
 }
 
+/* "25% more than", or from twice as much on, "so it takes 2.5 times". */
+static spli_phrase say_excess(int64_t excess, int64_t whole)
+{
+    if (excess < whole)
+        return spli_say("%s more than", say_percent(percent(excess, whole)).text);
+    const double factor = 1 + (double)excess / (double)whole;
+    return spli_say(factor < 9.95 ? "so it takes %.1f times" : "so it takes %.0f times", factor);
+}
+
 static void put_figure(spli_view *view, const char *name, spli_phrase figure, spli_phrase remark)
 {
     spli_put(&view->out, "  %-12s %s%s%s", name, spli_in_style(view, SPLI_BOLD), figure.text,
@@ -171,8 +180,7 @@ static void put_memory(spli_view *view)
     const int64_t loss = plan->unbounded_ns ? plan->makespan_ns - plan->unbounded_ns : 0;
     if (loss > 0)
         put_figure(view, "budget costs", spli_say_time(loss),
-                   spli_say("%s more than the predicted %s with no budget",
-                            say_percent(percent(loss, plan->unbounded_ns)).text,
+                   spli_say("%s the predicted %s with no budget", say_excess(loss, plan->unbounded_ns).text,
                             spli_say_time(plan->unbounded_ns).text));
     else if (plan->options.memory_bytes)
         put_figure(view, "budget costs", spli_say("no time"), spli_say("%s", ""));
@@ -183,15 +191,12 @@ static void put_traffic(spli_view *view)
 {
     static const char *const names[] = {[SPLI_UP] = "uploads", [SPLI_DOWN] = "downloads"};
     const spl_plan *plan = view->plan;
-    bool keeps = false; /* then more memory keeps more, and the least depends on the budget */
-    for (size_t b = 0; b < plan->program->buffers.count; b++)
-        keeps |= plan->program->buffers.at[b].kept;
     for (spli_direction way = 0; way < SPLI_DIRECTIONS && plan->program->has_automatic; way++) {
         const int64_t bytes = spli_moved_bytes(plan, way), least = plan->least_bytes[way];
-        put_figure(view, names[way], spli_say_bytes(bytes),
-                   bytes > least
-                       ? spli_say("at least %s in %s budget", spli_say_bytes(least).text, keeps ? "this" : "any")
-                       : spli_say("the least that will do"));
+        spli_phrase remark = spli_say("the least that will do");
+        if (bytes > least)
+            remark = least ? spli_say("at least %s in this budget", spli_say_bytes(least).text) : (spli_phrase){""};
+        put_figure(view, names[way], spli_say_bytes(bytes), remark);
     }
 }
 
@@ -215,6 +220,8 @@ static const char *tile_reason(const spli_loop_note *loop)
         return "since the serial order overlaps nothing";
     case SPLI_TILES_CLIPPED:
         return "since it reuses the plan of a larger graph";
+    case SPLI_TILES_PORTIONS:
+        return "so that a part of its data can stay on the GPU";
     case SPLI_TILES_GRID:
         break;
     }

@@ -28,8 +28,6 @@ spli_phrase spli_say_task(const spli_view *view, uint32_t task);
 spli_phrase spli_say_step(const spli_view *view, const spli_step *step); /* "upload x", "blur" */
 /* "4 MB", "items 0-255", or nothing for a task that is no loop. */
 spli_phrase spli_say_extent(const spli_view *view, const spli_step *step);
-const char *spli_step_colour(spli_step_kind kind);                        /* in pictures; dark text reads well on it */
-int64_t spli_step_bytes(const spl_plan *plan, const spli_step *step);     /* that it copies or fills */
-int64_t spli_moved_bytes(const spl_plan *plan, spli_direction direction); /* over the link, in one launch */
+const char *spli_step_colour(spli_step_kind kind); /* in pictures; dark text reads well on it */
 
 #endif

@@ -37,7 +37,7 @@ START_TEST(the_budgets_price_and_the_gain_from_pinning_are_told)
     plan->buffers_assumed_pinned = 2;
     char *text = plan_text(plan, SPL_SUMMARY);
     assert_contains(text, "of a budget of 9 MB");
-    assert_contains(text, "budget costs 2.04 ms   100% more than the predicted 2.04 ms with no budget");
+    assert_contains(text, "budget costs 2.04 ms   so it takes 2.0 times the predicted 2.04 ms with no budget");
     assert_contains(text, "Pin buffer 'y'");
     assert_contains(text, "falls by 75%");
     assert_contains(text, "Assumed pinned: 2 host buffers");

@@ -11,11 +11,14 @@
 #include "plan/emit/serial.h"
 #include "plan/infer/copies.h"
 #include "plan/infer/expand.h"
+#include "plan/infer/least.h"
 #include "plan/infer/spill.h"
 
 enum {
     RESIDENTS_GAIN = 500, /* other residents must gain this fraction of the time, so that the choice is steady */
     SPILL_GAIN = 50,      /* spilling must gain this fraction, since its memory is slow to pin */
+    FURTHER_TILINGS = 15,
+    FEW_TASKS = 64,
     MANY_TASKS = 1 << 17, /* with their copies: too many to search for an order and a placer */
 };
 
@@ -32,24 +35,6 @@ static uint64_t hash_of(const spli_candidates *s, const spli_inference *inferenc
         sum += spli_hash_bytes(spli_hash_bytes(0, numbers, sizeof numbers), &copy->box, sizeof copy->box);
     }
     return sum;
-}
-
-/* No plan moves less than one that evicts nothing. Of kept data, at most the budget is there when a launch starts, and
- * at most that stays when it ends. */
-static void count_least_bytes(spli_candidates *s)
-{
-    const spli_program *program = s->problem->program;
-    const spli_exact_bytes *exact = &s->all_kept.traffic.exact_bytes;
-    for (int way = 0; way < SPLI_DIRECTIONS; way++)
-        s->least_bytes[way] =
-            spli_add_saturated(exact->others[way], spli_max(0, exact->kept[way] - spli_shared_budget(s->problem)));
-    for (size_t t = 0; t < program->tasks.count; t++) {
-        const spli_task *task = &program->tasks.at[t];
-        if (task->empty || !spli_crosses_link(spli_step_kind_of(task)))
-            continue;
-        int64_t *bytes = &s->least_bytes[spli_direction_of(spli_step_kind_of(task))];
-        *bytes = spli_add_saturated(*bytes, spli_box_volume(&program->uses.at[task->first_use].box));
-    }
 }
 
 /* The expanded program's bound counts reloads, which another plan might do without. */
@@ -170,6 +155,13 @@ static bool plan_plainly(const spli_candidates *s, const spli_inference *inferen
     return plan_with_copies(s, inference, &recipe, plan) == SPL_OK;
 }
 
+/* With loops, they are planned for several tilings. The first few count once, so that a small graph gets its search. */
+static int64_t tasks_to_plan(const spli_candidates *s, const spli_inference *inference)
+{
+    const int64_t tasks = (int64_t)(s->problem->program->tasks.count + inference->traffic.copies.count);
+    return tasks + (s->problem->has_loops ? FURTHER_TILINGS * spli_max(0, tasks - FEW_TASKS) : 0);
+}
+
 /* One that spills too much is planned only to learn what a refusal should ask for. */
 static spl_status plan_candidate(spli_candidates *s, const spli_inference *inference, const spli_recipe *recipe,
                                  spl_plan **plan)
@@ -182,7 +174,7 @@ static spl_status plan_candidate(spli_candidates *s, const spli_inference *infer
     if (spills_too_much && (s->best || (s->wanted_spill_bytes && s->wanted_spill_bytes <= spill_bytes)))
         return spli_fail_spill(s->problem, spill_bytes);
     spl_status status = spill_bytes && !s->reads_are_checked ? check_reads(s) : SPL_OK;
-    s->planned_tasks += (int64_t)(s->problem->program->tasks.count + inference->traffic.copies.count);
+    s->planned_tasks += tasks_to_plan(s, inference);
     if (status == SPL_OK && recipe && recipe->prefetches)
         status = plan_and_prefetch(s, inference, *recipe, plan);
     else if (status == SPL_OK && (recipe || !plan_plainly(s, inference, plan)))
@@ -285,8 +277,7 @@ bool spli_candidates_start(const spli_problem *problem, spli_candidates *s)
         return false;
     s->all_kept_hash = hash_of(s, &s->all_kept);
     s->streams_kept_data = streams_kept_data(s);
-    count_least_bytes(s);
-    return true;
+    return spli_count_least_bytes(problem, &s->units, &s->all_kept.traffic.exact_bytes, s->least_bytes);
 }
 
 void spli_candidates_free(spli_candidates *s)

@@ -79,8 +79,7 @@ static unit_state first_state(const walk *w, const spli_unit *unit)
 static int64_t room_if_streamed(const walk *w, uint32_t index)
 {
     const spli_use *use = &w->program->uses.at[index];
-    const int64_t bytes = use->packed ? spli_box_volume(&use->box) : spli_box_span(&use->box);
-    const int64_t room = spli_round_up(use->box.offset % SPLI_ALIGNMENT + bytes, SPLI_ALIGNMENT);
+    const int64_t room = spli_region_room(use);
     return use->each ? spli_min(room, w->budget_bytes / SPLI_TILED_SHARE) : room;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "plan/infer/candidates.h"
+#include "plan/infer/portions.h"
 #include "plan/infer/spill.h"
 
 enum {
@@ -14,6 +15,7 @@ enum {
     USUAL_HALF_SLOTS = 4,
     SAFE_RESERVE_PERCENT = 25,
     WORTH_SPREADING = 2, /* if that moves at most this fraction more */
+    PORTIONS_GAIN = 50,  /* they must gain this fraction of the time */
     NOTABLE_SAVING = 32, /* blocks must save this fraction of the bytes */
 };
 
@@ -28,16 +30,22 @@ static bool evicts(const spl_plan *plan)
     return plan->recipe.eviction.rule != SPLI_KEEP_ALL || plan->recipe.eviction.half_slots != SPLI_ALL_RESIDENT;
 }
 
+/* To improve on this plan. */
+static int64_t tasks_worth_planning(const spli_problem *problem, const spl_plan *plan)
+{
+    const int64_t gap_ns = plan->makespan_ns - plan->lower_bound_ns;
+    const bool is_held_back = evicts(plan) || plan->unbounded_ns;
+    if (!is_held_back || gap_ns <= plan->makespan_ns / CLOSE_TO_BOUND)
+        return 0;
+    return problem->options.effort == SPL_THOROUGH ? THOROUGH_TASKS : spli_min(QUICK_TASKS, gap_ns / NS_A_TASK);
+}
+
 /* An invalid graph is so for every candidate. */
 static bool goes_on(const spli_candidates *s)
 {
     if (!s->best)
         return s->status != SPL_INVALID;
-    const bool is_held_back = evicts(s->best) || s->best->unbounded_ns;
-    const int64_t gap_ns = s->best->makespan_ns - s->best->lower_bound_ns;
-    const int64_t most_tasks =
-        s->problem->options.effort == SPL_THOROUGH ? THOROUGH_TASKS : spli_min(QUICK_TASKS, gap_ns / NS_A_TASK);
-    return is_held_back && s->planned_tasks < most_tasks && gap_ns > s->best->makespan_ns / CLOSE_TO_BOUND;
+    return s->planned_tasks < tasks_worth_planning(s->problem, s->best);
 }
 
 /* Too large to plan twice. */
@@ -323,10 +331,8 @@ static void try_candidates(spli_candidates *s)
         s->status = spli_fail_spill(s->problem, s->wanted_spill_bytes);
 }
 
-spl_status spli_infer_and_plan(const spli_problem *problem, const spli_recipe *recipe, spl_plan **plan)
+static spl_status plan_candidates(const spli_problem *problem, const spli_recipe *recipe, spl_plan **plan)
 {
-    if (!problem->program->has_automatic)
-        return spli_plan_as_it_is(problem, recipe, plan);
     spli_candidates s;
     const bool ok = spli_candidates_start(problem, &s);
     if (ok && recipe)
@@ -338,4 +344,48 @@ spl_status spli_infer_and_plan(const spli_problem *problem, const spli_recipe *r
     *plan = s.best;
     spli_candidates_free(&s);
     return *plan ? SPL_OK : s.status;
+}
+
+static spl_status plan_in_portions(const spli_problem *problem, uint32_t count, const spli_recipe *recipe,
+                                   spl_plan **plan)
+{
+    spli_portioned portioned;
+    *plan = NULL;
+    spl_status status = spli_cut_portions(problem, count, &portioned) ? SPL_OK : SPL_NO_MEMORY;
+    if (status == SPL_OK)
+        status = plan_candidates(&portioned.problem, recipe, plan);
+    if (status == SPL_OK && !spli_join_portions(&portioned, plan))
+        status = SPL_NO_MEMORY;
+    spli_portioned_free(&portioned);
+    return status;
+}
+
+static bool moves_more_than_needed(const spl_plan *plan)
+{
+    const int64_t bytes = spli_moved_bytes(plan, SPLI_UP) + spli_moved_bytes(plan, SPLI_DOWN);
+    return plan->least_bytes[SPLI_UP] + plan->least_bytes[SPLI_DOWN] < bytes - bytes / NOTABLE_SAVING;
+}
+
+static void try_portions(const spli_problem *problem, spl_plan **best)
+{
+    const int64_t most_tasks = spli_min(tasks_worth_planning(problem, *best), QUICK_TASKS / 4);
+    const uint32_t count = most_tasks && !is_large(problem) ? spli_count_portions(problem, most_tasks) : 0;
+    spl_plan *rival = NULL;
+    if (count && moves_more_than_needed(*best))
+        (void)plan_in_portions(problem, count, NULL, &rival);
+    const bool wins = rival && rival->makespan_ns < (*best)->makespan_ns - (*best)->makespan_ns / PORTIONS_GAIN;
+    spl_plan_destroy(wins ? *best : rival);
+    *best = wins ? rival : *best;
+}
+
+spl_status spli_infer_and_plan(const spli_problem *problem, const spli_recipe *recipe, spl_plan **plan)
+{
+    if (!problem->program->has_automatic)
+        return spli_plan_as_it_is(problem, recipe, plan);
+    if (recipe && recipe->portions)
+        return plan_in_portions(problem, recipe->portions, recipe, plan);
+    const spl_status status = plan_candidates(problem, recipe, plan);
+    if (*plan && !recipe)
+        try_portions(problem, plan);
+    return status;
 }

@@ -4,7 +4,7 @@
 
 #include "base/sort.h"
 
-enum { MOST_ROUNDS = 4 };
+enum { MOST_ROUNDS = 4, STREAMED_SHARE = 4 };
 
 typedef struct {
     const spli_problem *problem;
@@ -109,6 +109,16 @@ static void take_up_to(chooser *c, int64_t most_bytes)
     }
 }
 
+/* A unit that takes much of the budget can be streamed, and a task then needs only its own region of that. */
+static int64_t room_in_slot(const chooser *c, const spli_use *use, const spli_unit *unit)
+{
+    const spli_buffer *buffer = &c->problem->program->buffers.at[unit->buffer];
+    const int64_t room_bytes = spli_unit_room(unit);
+    const bool may_stream = spli_lives_on_host(buffer) && !buffer->fixed && !use->depend;
+    const bool is_streamed = may_stream && room_bytes > c->problem->budget_bytes / STREAMED_SHARE;
+    return is_streamed ? spli_min(room_bytes, spli_region_room(use)) : room_bytes;
+}
+
 static int64_t slot_bytes(const chooser *c)
 {
     const spli_program *program = c->problem->program;
@@ -124,7 +134,7 @@ static int64_t slot_bytes(const chooser *c)
                 continue;
             c->counted_for[unit] = t;
             int64_t *bytes = program->uses.at[u].each ? &tiled_bytes : &whole_bytes;
-            *bytes = spli_add_saturated(*bytes, spli_unit_room(&c->units->at[unit]));
+            *bytes = spli_add_saturated(*bytes, room_in_slot(c, &program->uses.at[u], &c->units->at[unit]));
         }
         most_bytes = spli_max(most_bytes, spli_add_saturated(whole_bytes, spli_min(tiled_bytes, tiles_bytes)));
     }

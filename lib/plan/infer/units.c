@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/sort.h"
 #include "graph/overlap.h"
 #include "graph/reshape.h"
 
@@ -146,13 +147,41 @@ static bool add_units(const spli_program *program, const region *first, const re
     return true;
 }
 
+static bool sort_by_buffer(regions *all)
+{
+    spli_keyed *keys = spli_allocate(all->count, sizeof *keys);
+    region *sorted = spli_allocate(all->count, sizeof *sorted);
+    for (uint32_t r = 0; keys && r < all->count; r++)
+        keys[r] = (spli_keyed){all->at[r].buffer, r};
+    const bool ok = keys && sorted && spli_sort(keys, all->count);
+    for (size_t r = 0; ok && r < all->count; r++)
+        sorted[r] = all->at[keys[r].index];
+    free(keys);
+    free(all->at);
+    *all = (regions){.at = sorted, .count = all->count, .capacity = all->count};
+    return ok;
+}
+
+/* Most buffers are only used whole, and so need no more than the first, quick sort. */
+static bool sort_regions(regions *all)
+{
+    if (!sort_by_buffer(all))
+        return false;
+    for (size_t first = 0, end = 0; first < all->count; first = end) {
+        bool is_sorted = true;
+        for (end++; end < all->count && all->at[end].buffer == all->at[first].buffer; end++)
+            is_sorted &= by_buffer_and_box(&all->at[end - 1], &all->at[end]) <= 0;
+        if (!is_sorted)
+            qsort(all->at + first, end - first, sizeof *all->at, by_buffer_and_box);
+    }
+    return true;
+}
+
 static bool group_regions(const spli_program *program, regions *all, spli_units *units)
 {
     units->at = spli_allocate(all->count, sizeof *units->at);
-    if (!units->at)
+    if (!units->at || !sort_regions(all))
         return false;
-    if (all->count)
-        qsort(all->at, all->count, sizeof *all->at, by_buffer_and_box);
     for (size_t first = 0, end = 0; first < all->count; first = end) {
         const uint32_t buffer = all->at[first].buffer;
         int64_t reach = program->buffers.at[buffer].fixed ? INT64_MAX : all->at[first].reach;

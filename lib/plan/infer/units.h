@@ -46,6 +46,13 @@ static inline int64_t spli_unit_room(const spli_unit *unit)
     return spli_round_up(unit->low % SPLI_ALIGNMENT + unit->bytes, SPLI_ALIGNMENT);
 }
 
+/* What a region takes by itself, apart from the rest of its unit. */
+static inline int64_t spli_region_room(const spli_use *use)
+{
+    const int64_t bytes = use->packed ? spli_box_volume(&use->box) : spli_box_span(&use->box);
+    return spli_round_up(use->box.offset % SPLI_ALIGNMENT + bytes, SPLI_ALIGNMENT);
+}
+
 static inline bool spli_is_packed(const spli_unit *unit)
 {
     return unit->bytes != unit->high - unit->low;

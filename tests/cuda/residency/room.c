@@ -228,7 +228,28 @@ START_TEST(models_that_take_turns_at_random_stay_right_and_within_the_budget_at_
 }
 END_TEST
 
-SUITE(the_model_that_was_used_longest_ago_makes_room,
+START_TEST(a_loop_over_kept_data_that_does_not_fit_keeps_a_part_of_it)
+{
+    enum { COUNT = 64 * WIDTH, BYTES = COUNT * sizeof(int) };
+    int *ints = rig_pinned(COUNT, 0);
+    spl_data *data = spl_data_create(ints, BYTES);
+    spl_context *context = model_context(BYTES / 4 * 3);
+    spl_graph *graph = spl_graph_create();
+    const spl_region x = spl_buffer(graph, .data = data);
+    rig_scale(graph, x, x, 2, spl_int(1));
+    spl_run *run = rig_prepare(context, graph, (spl_options){0});
+    ck_assert_int_gt(spli_resident_bytes(spl_run_plan(run)), BYTES / 2);
+    for (int launch = 0; launch < 3; launch++)
+        assert_ok(spl_launch(run, NULL, NULL));
+    assert_ok(spl_data_destroy(data));
+    rig_expect(ints, COUNT, 0, 8, 7);
+    spl_run_destroy(run);
+    spl_context_destroy(context);
+    gpu_free_pinned(ints);
+}
+END_TEST
+
+SUITE(a_loop_over_kept_data_that_does_not_fit_keeps_a_part_of_it, the_model_that_was_used_longest_ago_makes_room,
       runs_without_kept_data_take_turns_too_and_one_that_cannot_fit_is_refused,
       the_arena_of_a_submit_goes_before_older_kept_data,
       with_no_budget_kept_data_yields_to_a_plain_run_and_makes_do_with_what_the_application_leaves,

@@ -110,7 +110,7 @@ START_TEST(in_a_cycle_most_of_the_room_keeps_its_data_and_the_link_stays_busy)
     const int64_t uploads = spli_moved_bytes(plan, SPLI_UP) / SIZE;
     ck_assert_int_le(uploads, 17 + 3 * 11);
     ck_assert_int_le(plan->makespan_ns, (uploads + 4) * SIZE);
-    ck_assert_int_eq(plan->least_bytes[SPLI_UP], 17 * SIZE);
+    ck_assert_int_eq(plan->least_bytes[SPLI_UP], (17 + 17 - 9) * SIZE);
     ck_assert_int_eq(plan->lower_bound_ns, 64 * 500 * US);
     ck_assert_int_lt(plan->unbounded_ns, plan->makespan_ns);
     ck_assert(follows_from_its_recipe(g, plan));

@@ -249,8 +249,75 @@ START_TEST(the_cache_prefetches_only_for_launches_that_will_follow)
 }
 END_TEST
 
-SUITE(a_launch_ends_with_the_first_upload_of_the_next, room_for_part_of_a_layer_keeps_that_part,
-      what_a_launch_writes_is_never_prefetched, the_cache_prefetches_only_for_launches_that_will_follow,
+START_TEST(most_of_what_a_loop_reads_stays_where_most_of_it_fits)
+{
+    enum { ROWS = 4096, ROW_BYTES = 1 << 14 };
+    const int64_t bytes = (int64_t)ROWS * ROW_BYTES;
+    for (int64_t halo = 0; halo < 2; halo++) {
+        spl_graph *g = spl_graph_create();
+        const spl_region matrix = kept(g, bytes), x = kept(g, ROWS * 4), y = kept(g, ROWS * 4);
+        const spl_task before = spl_call(g, COSTING(100), spl_int(0));
+        const spl_task loop = spl_call(g, COSTING(1000, .loop = spl_items(ROWS)), spl_in(spl_each(matrix, ROW_BYTES)),
+                                       spl_in(spl_halo(spl_each(x, 4), halo, halo)), spl_out(spl_each(y, 4)));
+        spl_after(g, loop, before);
+        spl_after(g, spl_call(g, COSTING(100), spl_int(1)), loop);
+        spl_plan *plan = plan_in(g, bytes / 10 * 9);
+        ck_assert_int_lt(spli_moved_bytes(plan, SPLI_UP), bytes / 100 * 15);
+        ck_assert_uint_eq(plan->loops.count, 1);
+        ck_assert_uint_eq(plan->loops.at[0].task, loop.id);
+        ck_assert_uint_eq(plan->loops.at[0].tiles + 2, steps_of_kind(plan, SPLI_STEP_CALL));
+        destroy(g, plan);
+    }
+}
+END_TEST
+
+START_TEST(of_two_grids_in_blocks_with_rims_the_one_that_fits_stays)
+{
+    enum { BLOCKS = 16, RIM = 256 };
+    spl_graph *g = spl_graph_create();
+    const spl_region grids[] = {kept(g, BLOCKS * SIZE), kept(g, BLOCKS * SIZE)};
+    for (int sweep = 0; sweep < 2; sweep++)
+        for (int64_t b = 0; b < BLOCKS; b++) {
+            const int64_t low = spli_max(0, b * SIZE - RIM), high = spli_min(BLOCKS * SIZE, (b + 1) * SIZE + RIM);
+            spl_call(g, COSTING(100), spl_in(spl_range(grids[sweep], low, high - low)),
+                     spl_out(spl_range(grids[!sweep], b * SIZE, SIZE)));
+        }
+    spl_plan *plan = plan_in(g, (BLOCKS + 5) * SIZE);
+    ck_assert_int_eq(spli_resident_bytes(plan), BLOCKS * SIZE);
+    ck_assert_int_le(spli_moved_bytes(plan, SPLI_DOWN), BLOCKS * SIZE);
+    destroy(g, plan);
+}
+END_TEST
+
+START_TEST(the_least_bytes_count_what_must_last_in_every_order)
+{
+    enum { RESULTS = 8, ROOM = 3 };
+    for (int is_chain = 0; is_chain < 2; is_chain++) {
+        spl_graph *g = spl_graph_create();
+        const spl_region sum = spl_buffer(g, .bytes = SIZE, .flags = SPL_AUTO);
+        spl_region results[RESULTS];
+        for (int r = 0; r < RESULTS; r++) {
+            results[r] = spl_buffer(g, .bytes = SIZE, .flags = SPL_AUTO);
+            if (r && is_chain)
+                spl_call(g, COSTING(100), spl_in(results[r - 1]), spl_out(results[r]));
+            else
+                spl_call(g, COSTING(100), spl_out(results[r]));
+        }
+        spl_call(g, COSTING(100), spl_in(results[RESULTS - 1]), spl_out(sum));
+        for (int r = RESULTS - 1; r-- > 0;)
+            spl_call(g, COSTING(100), spl_in(results[r]), spl_inout(sum));
+        spl_plan *plan = plan_in(g, ROOM * SIZE);
+        ck_assert_int_eq(plan->least_bytes[SPLI_UP], is_chain ? (RESULTS - ROOM) * SIZE : 0);
+        ck_assert_int_eq(plan->least_bytes[SPLI_DOWN], plan->least_bytes[SPLI_UP]);
+        destroy(g, plan);
+    }
+}
+END_TEST
+
+SUITE(most_of_what_a_loop_reads_stays_where_most_of_it_fits, of_two_grids_in_blocks_with_rims_the_one_that_fits_stays,
+      the_least_bytes_count_what_must_last_in_every_order, a_launch_ends_with_the_first_upload_of_the_next,
+      room_for_part_of_a_layer_keeps_that_part, what_a_launch_writes_is_never_prefetched,
+      the_cache_prefetches_only_for_launches_that_will_follow,
       with_enough_memory_nothing_moves_and_just_the_written_bytes_are_owed, memory_is_not_saved_by_streaming_kept_data,
       a_host_task_gets_resident_bytes_down_and_its_own_go_up, blocks_that_are_packed_reside_without_their_gaps,
       regions_behind_one_pointer_reside_together, the_state_resides_and_layers_are_spread_evenly_whatever_they_cost,

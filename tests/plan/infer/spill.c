@@ -114,7 +114,8 @@ START_TEST(loops_spill_an_array_that_is_larger_than_the_budget)
     spl_call(g, COSTING(9000, .loop = loop), spl_out(spl_each(x, 1024)), spl_accum(sum));
     spl_call(g, COSTING(9000, .loop = loop), spl_in(spl_each(x, 1024)), spl_in(sum));
     spl_plan *plan = plan_on(g, ideal_machine(), (spl_options){.memory_bytes = 8 * SIZE});
-    ck_assert_int_eq(spli_spill_bytes(plan), 64 * SIZE);
+    ck_assert_int_ge(spli_spill_bytes(plan), (64 - 8) * SIZE);
+    ck_assert_int_lt(spli_spill_bytes(plan), (64 - 6) * SIZE);
     spl_plan_destroy(plan);
     spl_graph_destroy(g);
 }
