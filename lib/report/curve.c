@@ -82,6 +82,7 @@ static void put_json(spli_output *out, const spli_budget_curve *curve)
 
 /* The picture has two panels over one axis of budgets: times above, and bytes below. */
 enum { LEFT = 84, SPAN = 820, WIDTH = LEFT + SPAN + 56, HEIGHT = 560 };
+enum { WIDE_TIMES = 20 }; /* the ratio from which they are drawn by their logarithm */
 
 typedef struct {
     int top, bottom;
@@ -118,59 +119,94 @@ static void draw_budget_tick(spli_output *out, const spli_budget_curve *curve, i
     spli_draw_text(out, x, traffic.bottom + 18, "soft mid", bytes ? spli_say_bytes(bytes).text : "0");
 }
 
+/* The next of 1, 2, 5, 10, 20 and so on; or over a very wide span, of 1, 10, 100. */
+static int64_t next_mark(int64_t mark, int64_t low, int64_t high)
+{
+    int64_t decade = 1;
+    while (decade <= mark / 10)
+        decade *= 10;
+    if (high / low >= 10000 || mark == 5 * decade)
+        return spli_multiply_saturated(decade, 10);
+    return mark == decade ? 2 * decade : 5 * decade;
+}
+
 static void draw_budget_axis(spli_output *out, const spli_budget_curve *curve)
 {
-    static const int digits[] = {1, 2, 5};
     const int64_t low = curve->at[0].budget_bytes, high = curve->at[curve->count - 1].budget_bytes;
     const bool is_wide = spli_is_wide(curve);
     for (int64_t bytes = 0; !is_wide && bytes <= high; bytes += spli_tick_interval(high))
         draw_budget_tick(out, curve, bytes);
-    for (int64_t decade = 1; is_wide && decade <= high; decade = spli_multiply_saturated(decade, 10))
-        for (int d = 0; d < (high / low < 10000 ? 3 : 1); d++)
-            if (digits[d] * decade >= low && digits[d] * decade <= high)
-                draw_budget_tick(out, curve, digits[d] * decade);
+    for (int64_t bytes = 1; is_wide && bytes <= high; bytes = next_mark(bytes, low, high))
+        if (bytes >= low)
+            draw_budget_tick(out, curve, bytes);
     spli_draw_text(out, (double)LEFT + (double)SPAN / 2, traffic.bottom + 38, "mid",
                    is_wide ? "budget (logarithmic)" : "budget");
 }
 
-static double y_of(const panel *p, int64_t value, int64_t most)
+/* What a panel spans. It is logarithmic unless it starts at 0. */
+typedef struct {
+    int64_t least, most;
+} scale;
+
+static double y_of(const panel *p, int64_t value, scale range)
 {
-    return p->bottom - (p->bottom - p->top) * (double)value / (double)most;
+    const double least = (double)range.least, most = (double)range.most;
+    const double share = range.least ? log((double)value / least) / log(most / least) : (double)value / most;
+    return p->bottom - (p->bottom - p->top) * share;
 }
 
-static void draw_series(spli_output *out, const spli_budget_curve *curve, const series *line, int64_t most, int width)
+static void draw_series(spli_output *out, const spli_budget_curve *curve, const series *line, scale range, int width)
 {
     spli_put(out, "<path fill=\"none\" stroke=\"%s\" stroke-width=\"%d\" d=\"", line->colour, width);
     const spli_budget_point *last = &curve->at[curve->count - 1];
     for (const spli_budget_point *point = curve->at; point <= last; point++)
         spli_put(out, "%c%.1f %.1fH%.1f", point > curve->at ? 'L' : 'M', x_of(curve, point->budget_bytes),
-                 y_of(line->panel, value_of(line, point), most),
+                 y_of(line->panel, value_of(line, point), range),
                  x_of(curve, spli_min(point->reach_bytes, last->budget_bytes)));
     spli_put(out, "\"/>\n");
     for (const spli_budget_point *point = curve->at; point < curve->at + curve->count; point++)
         spli_put(out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"3\" fill=\"%s\"><title>in %s: %s %s</title></circle>\n",
-                 x_of(curve, point->budget_bytes), y_of(line->panel, value_of(line, point), most), line->colour,
+                 x_of(curve, point->budget_bytes), y_of(line->panel, value_of(line, point), range), line->colour,
                  spli_say_bytes(point->budget_bytes).text, line->name, line->panel->say(value_of(line, point)).text);
+}
+
+static void draw_level(spli_output *out, const panel *p, int64_t value, scale range)
+{
+    const double y = y_of(p, value, range);
+    spli_put(out, "<path class=\"grid\" d=\"M%d %.1fH%d\"/>\n", LEFT - 4, y, LEFT + SPAN);
+    spli_draw_text(out, LEFT - 8, (int)y + 4, "soft end", value ? p->say(value).text : "0");
+}
+
+/* Takes the extremes of the values. A very slow point at the least budget must not flatten all other times. */
+static scale draw_levels(spli_output *out, const panel *p, scale range)
+{
+    if (p == &times && range.least && range.most / WIDE_TIMES > range.least) {
+        for (int64_t value = 1; value <= range.most; value = next_mark(value, range.least, range.most))
+            if (value >= range.least)
+                draw_level(out, p, value, range);
+        return range;
+    }
+    const int64_t interval = spli_tick_interval(p == &times ? range.most : 2 * range.most);
+    range = (scale){0, spli_round_up(range.most, interval)};
+    for (int64_t value = 0; value <= range.most; value += interval)
+        draw_level(out, p, value, range);
+    return range;
 }
 
 /* The first series is drawn last, on top of the others. Downloads are wider, to show where they equal the uploads. */
 static void draw_panel(spli_output *out, const spli_budget_curve *curve, const series *lines, size_t count)
 {
     const panel *p = lines->panel;
-    int64_t most = 1;
+    scale range = {INT64_MAX, 1};
     for (const series *line = lines; line < lines + count; line++)
-        for (size_t i = 0; i < curve->count; i++)
-            most = spli_max(most, spli_min(value_of(line, &curve->at[i]), INT64_MAX / 4));
-    const int64_t interval = spli_tick_interval(p == &times ? most : 2 * most);
-    most = spli_round_up(most, interval);
-    for (int64_t value = 0; value <= most; value += interval) {
-        const double y = y_of(p, value, most);
-        spli_put(out, "<path class=\"grid\" d=\"M%d %.1fH%d\"/>\n", LEFT - 4, y, LEFT + SPAN);
-        spli_draw_text(out, LEFT - 8, (int)y + 4, "soft end", value ? p->say(value).text : "0");
-    }
-    spli_draw_text(out, 16, p->top - 14, "name", p->name);
+        for (size_t i = 0; i < curve->count; i++) {
+            const int64_t value = spli_min(value_of(line, &curve->at[i]), INT64_MAX / 4);
+            range = (scale){spli_min(range.least, value), spli_max(range.most, value)};
+        }
+    range = draw_levels(out, p, range);
+    spli_draw_text(out, 16, p->top - 14, "name", spli_say("%s%s", p->name, range.least ? " (logarithmic)" : "").text);
     for (size_t i = count; i-- > 0;)
-        draw_series(out, curve, &lines[i], most, i == 1 && p == &traffic ? 5 : 2);
+        draw_series(out, curve, &lines[i], range, i == 1 && p == &traffic ? 5 : 2);
 }
 
 static void draw(spli_output *out, const spli_budget_curve *curve)

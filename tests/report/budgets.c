@@ -110,5 +110,21 @@ START_TEST(a_graph_without_memory_has_one_point_in_each_format)
 }
 END_TEST
 
-SUITE(a_staircase_has_a_point_at_each_corner, each_point_is_the_plan_for_its_budget, a_given_budget_is_the_largest,
+START_TEST(times_that_lie_far_apart_are_drawn_by_their_logarithm)
+{
+    const char *kept = "{'streamplan': 1, 'buffers': [{'name': 'a', 'bytes': 1e6, 'host': 'pinned', 'auto': true, "
+                       "'keep': true}], 'tasks': [{'kind': 'kernel', 'cost_us': 10, 'in': ['a']}]}";
+    char *text = budgets_of(kept, (spl_options){0}, SPL_SVG);
+    assert_contains(text, "time of a launch (logarithmic)");
+    assert_contains(text, ">200 us<");
+    assert_lacks(text, "nan");
+    free(text);
+    text = budgets_of(LAYERS, (spl_options){0}, SPL_SVG);
+    assert_lacks(text, "time of a launch (logarithmic)");
+    free(text);
+}
+END_TEST
+
+SUITE(times_that_lie_far_apart_are_drawn_by_their_logarithm, a_staircase_has_a_point_at_each_corner,
+      each_point_is_the_plan_for_its_budget, a_given_budget_is_the_largest,
       a_graph_without_memory_has_one_point_in_each_format)
