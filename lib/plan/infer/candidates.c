@@ -174,6 +174,7 @@ static spl_status plan_candidate(spli_candidates *s, const spli_inference *infer
     if (spills_too_much && (s->best || (s->wanted_spill_bytes && s->wanted_spill_bytes <= spill_bytes)))
         return spli_fail_spill(s->problem, spill_bytes);
     spl_status status = spill_bytes && !s->reads_are_checked ? check_reads(s) : SPL_OK;
+    s->has_spilled |= spill_bytes > 0;
     s->planned_tasks += tasks_to_plan(s, inference);
     if (status == SPL_OK && recipe && recipe->prefetches)
         status = plan_and_prefetch(s, inference, *recipe, plan);
@@ -190,7 +191,7 @@ static spl_status plan_candidate(spli_candidates *s, const spli_inference *infer
     return spli_fail_spill(s->problem, spill_bytes);
 }
 
-static bool beats(const spl_plan *plan, const spl_plan *best)
+bool spli_candidate_beats(const spl_plan *plan, const spl_plan *best)
 {
     int64_t margin_ns = 0;
     if (spli_resident_bytes(plan) != spli_resident_bytes(best))
@@ -212,7 +213,7 @@ spli_verdict spli_try_candidate(spli_candidates *s, spli_eviction eviction, cons
         return SPLI_REPEATS;
     spl_plan *plan;
     s->status = plan_candidate(s, inference, recipe, &plan);
-    if (!plan || s->status != SPL_OK || (s->best && !beats(plan, s->best))) {
+    if (!plan || s->status != SPL_OK || (s->best && !spli_candidate_beats(plan, s->best))) {
         spl_plan_destroy(plan);
         return s->status == SPL_OK ? SPLI_LOSES : SPLI_FAILS;
     }

@@ -17,7 +17,7 @@ typedef struct {
     uint64_t tried[SPLI_MOST_CANDIDATES]; /* hashes of their copies */
     size_t tried_count;
     int64_t planned_tasks;
-    bool has_scratch, reads_are_checked;
+    bool has_scratch, has_spilled, reads_are_checked;
     bool is_last_resort;        /* only then is a candidate fitted in the slow ways too, and its refusal exact */
     bool streams_kept_data;     /* whatever the budget */
     int64_t unbounded_ns;       /* 0 until it is known */
@@ -42,6 +42,9 @@ spli_inference *spli_inference_for(spli_candidates *s, spli_eviction eviction);
 /* A candidate that does not fit, or passes a limit, only fails: `status` then says why. So does a lack of host memory.
  * One that repeats another is left out, unless it is to give the refusal. With no recipe, one is searched for. */
 spli_verdict spli_try_candidate(spli_candidates *s, spli_eviction eviction, const spli_recipe *recipe);
+
+/* Other residents, or a spill area, must gain more than a little. */
+bool spli_candidate_beats(const spl_plan *plan, const spl_plan *best);
 
 /* These need a best plan. */
 void spli_try_prefetching(spli_candidates *s);

@@ -300,6 +300,38 @@ static bool is_hopeless(const spli_candidates *s)
     return false;
 }
 
+static void search(spli_candidates *s, uint8_t none_resident)
+{
+    const spli_residence *all = &s->all_kept.residence;
+    if (all->arena_bytes >= (s->problem->has_loops ? 0 : all->slot_bytes))
+        (void)try_residents(s, SPLI_ALL_RESIDENT);
+    if (all->resident_bytes && goes_on(s))
+        try_shares_of_residents(s);
+    if (s->best && goes_on(s))
+        refine(s);
+    if (!s->best && goes_on(s))
+        try_to_fit(s, none_resident);
+}
+
+/* The count that called for spilling is of one order, and the placer may find another that needs none. Candidates that
+ * spill lead the search away from such plans, so those get a search of their own. */
+static void try_without_spilling(spli_candidates *s, uint8_t none_resident)
+{
+    if (!tasks_worth_planning(s->problem, s->best))
+        return;
+    spl_plan *first = s->best;
+    const spli_eviction eviction = s->best_eviction;
+    s->best = NULL;
+    s->has_scratch = s->is_last_resort = false;
+    s->planned_tasks = 0;
+    s->tried_count = 0;
+    search(s, none_resident);
+    const bool stays = !s->best || spli_candidate_beats(first, s->best);
+    spl_plan_destroy(stays ? s->best : first);
+    s->best = stays ? first : s->best;
+    s->best_eviction = stays ? eviction : s->best_eviction;
+}
+
 static void try_candidates(spli_candidates *s)
 {
     const spli_residence *all = &s->all_kept.residence;
@@ -312,19 +344,14 @@ static void try_candidates(spli_candidates *s)
         (void)spli_try_candidate(s, nothing, NULL);
         return;
     }
-    if (all->arena_bytes >= (s->problem->has_loops ? 0 : all->slot_bytes))
-        (void)try_residents(s, SPLI_ALL_RESIDENT);
-    if (all->resident_bytes && goes_on(s))
-        try_shares_of_residents(s);
-    if (s->best && goes_on(s))
-        refine(s);
-    if (!s->best && goes_on(s))
-        try_to_fit(s, none_resident);
+    search(s, none_resident);
     if (!s->best && goes_on(s)) {
         s->is_last_resort = true;
         s->tried_count = 0;
         try_to_fit(s, none_resident);
     }
+    if (s->best && s->has_spilled && s->problem->program->tasks.count <= FEW_TASKS)
+        try_without_spilling(s, none_resident);
     if (s->best && !is_large(s->problem))
         spli_try_prefetching(s);
     if (!s->best && goes_on(s) && s->wanted_spill_bytes)

@@ -14,8 +14,9 @@
  * 4. For the best, spread what stays; spare other numbers of tasks; let scratch spill or not; try other blocks.
  * 5. If nothing has fitted, keep nothing. Each task then needs only its own regions, so this decides a refusal.
  *    Before that, the last few candidates are tried again with the slow ways to fit (choose/fit.h).
- * 6. Move the winner's first uploads of kept data to its end (emit/prefetch.h).
- * 7. If loops over large regions still move more than they must, do all that again for their portions (portions.h).
+ * 6. If any has spilled, search once more with scratch that may not.
+ * 7. Move the winner's first uploads of kept data to its end (emit/prefetch.h).
+ * 8. If loops over large regions still move more than they must, do all that again for their portions (portions.h).
  *
  * Once there is a plan, the search ends near the lower bound, or when its allowance of tasks to plan is spent. For
  * `quick`, planning must also cost less than one launch could still gain. */

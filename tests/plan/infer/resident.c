@@ -314,10 +314,33 @@ START_TEST(the_least_bytes_count_what_must_last_in_every_order)
 }
 END_TEST
 
-SUITE(most_of_what_a_loop_reads_stays_where_most_of_it_fits, of_two_grids_in_blocks_with_rims_the_one_that_fits_stays,
-      the_least_bytes_count_what_must_last_in_every_order, a_launch_ends_with_the_first_upload_of_the_next,
-      room_for_part_of_a_layer_keeps_that_part, what_a_launch_writes_is_never_prefetched,
-      the_cache_prefetches_only_for_launches_that_will_follow,
+/* As declared, all gradients are there at once. But each can be applied as soon as it is made. */
+START_TEST(a_training_step_does_not_spill_what_another_order_frees)
+{
+    enum { LAYERS = 12 };
+    spl_graph *g = spl_graph_create();
+    spl_region weights[LAYERS], gradients[LAYERS];
+    const spl_region x = kept(g, SIZE);
+    for (int i = 0; i < LAYERS; i++) {
+        weights[i] = kept(g, SIZE);
+        gradients[i] = spl_buffer(g, .bytes = SIZE, .flags = SPL_AUTO);
+        spl_call(g, COSTING(1000), spl_in(weights[i]), spl_inout(x));
+    }
+    for (int i = LAYERS; i-- > 0;)
+        spl_call(g, COSTING(1000), spl_in(weights[i]), spl_out(gradients[i]), spl_inout(x));
+    for (int i = 0; i < LAYERS; i++)
+        spl_call(g, COSTING(100), spl_in(gradients[i]), spl_inout(weights[i]));
+    spl_plan *plan = plan_in(g, 6 * SIZE);
+    ck_assert_int_eq(spli_spill_bytes(plan), 0);
+    ck_assert_int_lt(plan->makespan_ns, 40000 * US);
+    destroy(g, plan);
+}
+END_TEST
+
+SUITE(a_training_step_does_not_spill_what_another_order_frees, most_of_what_a_loop_reads_stays_where_most_of_it_fits,
+      of_two_grids_in_blocks_with_rims_the_one_that_fits_stays, the_least_bytes_count_what_must_last_in_every_order,
+      a_launch_ends_with_the_first_upload_of_the_next, room_for_part_of_a_layer_keeps_that_part,
+      what_a_launch_writes_is_never_prefetched, the_cache_prefetches_only_for_launches_that_will_follow,
       with_enough_memory_nothing_moves_and_just_the_written_bytes_are_owed, memory_is_not_saved_by_streaming_kept_data,
       a_host_task_gets_resident_bytes_down_and_its_own_go_up, blocks_that_are_packed_reside_without_their_gaps,
       regions_behind_one_pointer_reside_together, the_state_resides_and_layers_are_spread_evenly_whatever_they_cost,
