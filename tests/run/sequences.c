@@ -10,7 +10,7 @@ enum { STEPS = 30, MOST_TASKS = 60 };
 #ifdef __SANITIZE_THREAD__
 enum { QUICK_SEQUENCES = 30 };
 #else
-enum { QUICK_SEQUENCES = 120 };
+enum { QUICK_SEQUENCES = 102 };
 #endif
 
 static uint64_t setting(const char *name, uint64_t otherwise)

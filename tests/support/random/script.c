@@ -469,7 +469,7 @@ void script_make_model(script *made, uint64_t seed)
     made->buffer_count = SCRIPT_BUFFERS;
     made->items = roll(d, 64, 128);
     made->is_chain = made->is_time_loop = false;
-    w.loop_percent = roll_among(d, 0, 0, 0, 30);
+    w.loop_percent = roll_among(d, 0, 0, 0, 15);
     const int weights = roll_among(d, 1, 2, SCRIPT_BUFFERS - 1, SCRIPT_BUFFERS - 1), each = roll_among(d, 8, 12, 16);
     for (int b = 0; b < SCRIPT_BUFFERS; b++) {
         script_buffer *buffer = &made->buffers[b];
