@@ -15,12 +15,14 @@ static_assert(sizeof(spl_fn) == 32 && sizeof(spl_cost) == 64 && sizeof(spl_statu
 /* A descriptor may grow, but its fields stay put. Tail padding would be read as a later field. */
 #define ENDS_WITH(type, field, offset, bytes) \
     static_assert(offsetof(type, field) == (offset) && sizeof(type) == (offset) + (bytes), #type)
-ENDS_WITH(spl_buffer_desc, flags, 32, sizeof(uint64_t));
+static_assert(offsetof(spl_buffer_desc, flags) == 32, "the last field of release 0.1.0");
+ENDS_WITH(spl_buffer_desc, data, 40, sizeof(void *));
 ENDS_WITH(spl_kernel_desc, cluster, 216, sizeof(spl_dim));
 ENDS_WITH(spl_callback_desc, flags, 128, sizeof(uint64_t));
 static_assert(offsetof(spl_options, flags) == 48, "the last field of release 0.1.0");
 ENDS_WITH(spl_options, spill_bytes, 64, sizeof(size_t));
-ENDS_WITH(spl_context_desc, flags, 40, sizeof(uint64_t));
+static_assert(offsetof(spl_context_desc, flags) == 40, "the last field of release 0.1.0");
+ENDS_WITH(spl_context_desc, memory_bytes, 48, sizeof(size_t));
 ENDS_WITH(spl_frame, user, 56, sizeof(void *));
 
 static int do_nothing(const spl_frame *frame)
