@@ -56,7 +56,7 @@ void spl_context_destroy(spl_context *context);
 
 /** Frees the memory and the plans that @p context keeps for later runs, and the device memory of its
  * [kept data](@ref spl_kept), which goes home first. It may wait for the GPU. In a callback it leaves kept data alone.
- */
+ * It also frees the memory of [captured runs](@ref spl_cuda_graphs) whose graphs are gone; with NULL, only that. */
 void spl_context_trim(spl_context *context);
 
 /** One more than the largest spl_frame::stream_index that a call can be given. It never changes. */
@@ -113,8 +113,8 @@ spl_status spl_prepare(spl_context *context, const spl_graph *graph, const spl_o
  * that lacks room, or needs written data on the host, waits for the launches that are in its way, of any run.
  * @param run          Needs an address for each side that its tasks use: see spl_rebind().
  * @param after        Every step, host tasks too, starts after the work that this stream now has. 0 is the legacy
- *                     default stream, and ::SPL_NO_STREAM is none. The stream must be of the context's GPU, and not
- *                     capturing.
+ *                     default stream, and ::SPL_NO_STREAM is none. The stream must be of the context's GPU. If it is
+ *                     being captured, the run is [recorded](@ref spl_cuda_graphs) and not launched.
  * @param[out] ticket  The launch's number, counted from 1, for spl_wait_for(). May be NULL.
  * @return ::SPL_OK; ::SPL_INVALID; ::SPL_CUDA; ::SPL_TASK_FAILED; ::SPL_NO_MEMORY. A failure means that
  * nothing was launched: a failure of the launch itself shows at the wait. If no call has yet reported an earlier

@@ -27,6 +27,7 @@
 #include <streamplan/arguments.h>
 #include <streamplan/base.h>
 #include <streamplan/buffers.h>
+#include <streamplan/cuda_graphs.h>
 #include <streamplan/data.h>
 #include <streamplan/graph.h>
 #include <streamplan/machine.h>

@@ -1,6 +1,7 @@
 /* The public calls on a context. */
 #include "base/descriptor.h"
 #include "cuda/calibrate/calibrate.h"
+#include "cuda/device/graph_memory.h"
 #include "cuda/device/host_memory.h"
 #include "cuda/lifetime.h"
 
@@ -31,13 +32,19 @@ spl_status spl_context_create(const spl_context_desc *desc, size_t desc_size, sp
 
 void spl_context_destroy(spl_context *context)
 {
-    if (context && !spli_driver_forked())
+    if (spli_driver_forked())
+        return;
+    spli_free_graph_memory();
+    if (context)
         spli_context_release(context);
 }
 
 void spl_context_trim(spl_context *context)
 {
-    if (context && !spli_driver_forked())
+    if (spli_driver_forked())
+        return;
+    spli_free_graph_memory();
+    if (context)
         spli_context_trim(context);
 }
 

@@ -3,6 +3,9 @@
 
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "cuda/capture.h"
+#include "cuda/device/app_streams.h"
+#include "cuda/device/graph_memory.h"
 #include "cuda/launch/wait.h"
 #include "cuda/launch_run.h"
 #include "cuda/lifetime.h"
@@ -39,6 +42,7 @@ static spl_status prepare(spl_context *context, const spl_graph *graph, const sp
     spl_status status = spli_context_enter(context, &scope);
     if (status != SPL_OK)
         return status;
+    spli_free_graph_memory();
     status = create_and_plan(context, graph, options, options_size, is_submit, run);
     if (status == SPL_OK)
         context->references++;
@@ -74,13 +78,23 @@ void spl_run_destroy(spl_run *run)
         destroy(run);
 }
 
+static spl_status launch_or_record(spl_run *run, const spli_launch_request *request, int64_t *ticket)
+{
+    bool is_captured = false;
+    const bool may_be_captured = request->after && request->after != SPL_NO_STREAM;
+    const spl_status status = may_be_captured ? spli_ask_if_captured(request->after, &is_captured) : SPL_OK;
+    if (status != SPL_OK)
+        return status;
+    return is_captured ? spli_run_record(run, request->after) : spli_run_launch(run, request, ticket);
+}
+
 static spl_status launch(spl_run *run, const spli_launch_request *request, int64_t *ticket)
 {
     int64_t unwanted = 0;
     ticket = ticket ? ticket : &unwanted;
     *ticket = 0;
     const spl_status status = spli_run_enter(run);
-    return status == SPL_OK ? spli_run_leave(run, spli_run_launch(run, request, ticket)) : status;
+    return status == SPL_OK ? spli_run_leave(run, launch_or_record(run, request, ticket)) : status;
 }
 
 spl_status spl_launch(spl_run *run, spl_stream after, int64_t *ticket)
@@ -128,7 +142,9 @@ spl_status spl_join(spl_run *run, spl_stream stream)
     spli_scope scope;
     if (status != SPL_OK || (status = spli_gpu_enter(run->gpu, &scope)) != SPL_OK)
         return status;
-    status = spli_join(&run->history, stream);
+    bool is_captured = false;
+    if ((status = spli_ask_if_captured(stream, &is_captured)) == SPL_OK)
+        status = is_captured ? spli_run_join_recording(run, stream) : spli_join(&run->history, stream);
     spli_scope_leave(scope);
     return spli_gpu_note(run->gpu, status);
 }

@@ -40,7 +40,7 @@ static spl_status replan_as_asked(spl_run *run)
     return status;
 }
 
-static spl_status bind(spl_run *run)
+static spl_status bind(spl_run *run, bool takes_arenas)
 {
     spli_run_memory *memory = &run->memory;
     spl_status status = SPL_OK;
@@ -50,19 +50,32 @@ static spl_status bind(spl_run *run)
     }
     if (status == SPL_OK && memory->needs_new_plan && (status = settle(run)) == SPL_OK)
         status = replan_as_asked(run);
-    if (status == SPL_OK && !run->tenant.keeper)
+    if (status == SPL_OK && takes_arenas && !run->tenant.keeper)
         status = spli_take_arenas(run, run->executable);
     return status == SPL_OK && !memory->bindings ? spli_run_memory_bind(memory, &run->executable->memory) : status;
 }
 
-static spl_status make_ready(spl_run *run)
+static spl_status catch_up(spl_run *run, bool takes_arenas)
 {
     spl_status status = spli_report_failure(&run->history);
     if (status == SPL_OK)
-        status = bind(run);
+        status = bind(run, takes_arenas);
     if (status == SPL_OK)
         status = spli_run_memory_check(&run->memory, &run->executable->memory);
-    return status == SPL_OK && !run->memory.bindings ? bind(run) : status;
+    return status == SPL_OK && !run->memory.bindings ? bind(run, takes_arenas) : status;
+}
+
+static spl_status make_ready(spl_run *run)
+{
+    return catch_up(run, true);
+}
+
+spl_status spli_run_come_to_rest(spl_run *run)
+{
+    for (size_t f = 0; f < run->history.follows.count; f++)
+        spli_launch_await(run->history.queue, run->history.follows.at[f]);
+    const spl_status status = settle(run);
+    return status == SPL_OK ? catch_up(run, false) : status;
 }
 
 static spl_status start(spl_run *run, const spli_launch_request *request, int64_t *ticket)
@@ -78,7 +91,7 @@ static spl_status start(spl_run *run, const spli_launch_request *request, int64_
 static spl_status launch(spl_run *run, const spli_launch_request *request, int64_t *ticket)
 {
     /* A submit has only just inspected its memory. */
-    spl_status status = request->is_submit ? bind(run) : make_ready(run);
+    spl_status status = request->is_submit ? bind(run, true) : make_ready(run);
     if (status != SPL_OK)
         return status;
     collect(run);

@@ -8,6 +8,9 @@
 /* First reports a failure that no call has yet, and catches up with the application's memory, which may need a new
  * plan. So may what has been learned. Now and then it times the launch. */
 spl_status spli_run_launch(spl_run *run, const spli_launch_request *request, int64_t *ticket);
+/* Waits for its launches and for those that it is to follow, and catches up with the application's memory. It may still
+ * lack its arenas. */
+spl_status spli_run_come_to_rest(spl_run *run);
 /* One timed launch, from which the run and its context learn. The run is then planned again. */
 spl_status spli_run_measure(spl_run *run);
 

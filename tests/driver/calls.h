@@ -70,6 +70,10 @@ enum {
     X(StreamEndCapture, 10000, CALL_RELEASE, CUstream, CUgraph *) \
     X(StreamGetCaptureInfo, 12030, CALL_CONTEXT, CUstream, CUstreamCaptureStatus *, cuuint64_t *, CUgraph *, \
       const CUgraphNode **, const CUgraphEdgeData **, size_t *) \
+    X(StreamUpdateCaptureDependencies, 11030, CALL_CONTEXT, CUstream, CUgraphNode *, size_t, unsigned) \
+    X(UserObjectCreate, 11030, CALL_STARTED, CUuserObject *, void *, CUhostFn, unsigned, unsigned) \
+    X(UserObjectRelease, 11030, CALL_STARTED | CALL_ALWAYS_ACTS, CUuserObject, unsigned) \
+    X(GraphRetainUserObject, 11030, CALL_STARTED, CUgraph, CUuserObject, unsigned, unsigned) \
     X(ThreadExchangeStreamCaptureMode, 10010, CALL_STARTED | CALL_INFALLIBLE, CUstreamCaptureMode *) \
     X(EventCreate, 2000, CALL_CONTEXT, CUevent *, unsigned) \
     X(EventDestroy, 4000, CALL_RELEASE, CUevent) \

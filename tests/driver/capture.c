@@ -67,14 +67,15 @@ CUresult capture_refuse_legacy(int device)
 
 CUresult capture_refuse_unsafe_call(void)
 {
+    CUresult result = CUDA_SUCCESS;
     for (capture *each = captures; each && thread_mode != CU_STREAM_CAPTURE_MODE_RELAXED; each = each->next) {
         const bool banned = pthread_equal(each->thread, pthread_self())
                                 ? each->mode != CU_STREAM_CAPTURE_MODE_RELAXED
                                 : each->mode == CU_STREAM_CAPTURE_MODE_GLOBAL && thread_mode == each->mode;
         if (banned)
-            return spoil(each, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+            result = spoil(each, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     }
-    return CUDA_SUCCESS;
+    return result;
 }
 
 void capture_spoil_own(void)
@@ -211,6 +212,24 @@ CUresult do_cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *statu
     if (count)
         *count = stream->frontier.count;
     return CUDA_SUCCESS;
+}
+
+CUresult do_cuStreamUpdateCaptureDependencies(CUstream stream, CUgraphNode *nodes, size_t count, unsigned flags)
+{
+    const CUresult result = find_stream(&stream);
+    if (result || !stream->capture)
+        return result ? result : CUDA_ERROR_ILLEGAL_STATE;
+    if (stream->capture->spoiled)
+        return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    node_list given = {NULL, 0};
+    const bool valid =
+        flags <= CU_STREAM_SET_CAPTURE_DEPENDENCIES && graph_find_nodes(stream->capture->graph, nodes, count, &given);
+    if (valid && flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES)
+        stream->frontier.count = 0;
+    if (valid)
+        node_list_merge(&stream->frontier, &given);
+    free(given.at);
+    return valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult do_cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)

@@ -13,6 +13,8 @@ struct CUgraph_st {
     uint64_t id;
     CUgraphNode *nodes;
     size_t count;
+    work **objects; /* the user objects that it holds */
+    size_t object_count;
 };
 
 struct CUgraphExec_st {
@@ -48,6 +50,18 @@ CUgraphNode graph_node(CUgraph graph, size_t index)
     return graph->nodes[index];
 }
 
+void graph_hold(CUgraph graph, work *object)
+{
+    graph->objects = resize(graph->objects, (graph->object_count + 1) * sizeof(work *));
+    graph->objects[graph->object_count++] = object;
+}
+
+static void share_objects(CUgraph to, const struct CUgraph_st *from)
+{
+    for (size_t i = 0; i < from->object_count; i++)
+        graph_hold(to, work_keep(from->objects[i]));
+}
+
 bool graph_ends_in(CUgraph graph, const node_list *ends)
 {
     bool *followed = allocate(graph->count);
@@ -68,7 +82,10 @@ static void free_graph(CUgraph graph)
         free(graph->nodes[i]->after.at);
         free(graph->nodes[i]);
     }
+    for (size_t i = 0; i < graph->object_count; i++)
+        work_release(graph->objects[i]);
     graph->tag = 0;
+    free(graph->objects);
     free(graph->nodes);
     free(graph);
 }
@@ -81,17 +98,21 @@ CUresult do_cuGraphCreate(CUgraph *graph, unsigned flags)
     return CUDA_SUCCESS;
 }
 
-/* Takes the job over. A node may not be named twice. */
+bool graph_find_nodes(CUgraph graph, const CUgraphNode *nodes, size_t count, node_list *found)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!nodes[i] || nodes[i]->graph_id != graph->id)
+            return false;
+        node_list_merge(found, &(node_list){&nodes[i]->index, 1});
+    }
+    return found->count == count;
+}
+
+/* Takes the job over. */
 static CUresult add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, work *job)
 {
     node_list earlier = {NULL, 0};
-    bool valid = has_tag(graph, TAG_GRAPH);
-    for (size_t i = 0; valid && i < count; i++) {
-        valid = after[i] && after[i]->graph_id == graph->id;
-        if (valid)
-            node_list_merge(&earlier, &(node_list){&after[i]->index, 1});
-    }
-    valid = valid && earlier.count == count;
+    const bool valid = has_tag(graph, TAG_GRAPH) && graph_find_nodes(graph, after, count, &earlier);
     if (valid)
         *node = graph_node(graph, graph_add(graph, job, &earlier));
     else
@@ -170,6 +191,7 @@ CUresult do_cuGraphAddChildGraphNode(CUgraphNode *node, CUgraph graph, const CUg
         indices[i] = entry + i;
     *node = graph_node(graph, graph_add(graph, NULL, &(node_list){indices, child->count + 1}));
     free(indices);
+    share_objects(graph, child);
     return CUDA_SUCCESS;
 }
 
@@ -190,6 +212,7 @@ CUresult do_cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, 
     copy->id = graph->id;
     for (size_t i = 0; i < graph->count; i++)
         graph_add(copy, work_keep(graph->nodes[i]->job), &graph->nodes[i]->after);
+    share_objects(copy, graph);
     *executable = allocate(sizeof **executable);
     **executable = (struct CUgraphExec_st){TAG_EXECUTABLE, copy, NULL};
     sim.counts.live.executables++;
@@ -242,6 +265,8 @@ CUresult do_cuGraphLaunch(CUgraphExec executable, CUstream stream)
     after[0] = stream->last;
     executable->last_launch = operation_add(NULL, stream->device, stream->lane, launched, graph->count + 1);
     stream_append(stream, NULL, executable->last_launch);
+    for (size_t i = 0; i < graph->object_count; i++) /* a launch holds them until it ends */
+        stream_append(stream, work_keep(graph->objects[i]), NULL);
     for (size_t i = 0; i < graph->count; i++)
         operation_release(launched[i]);
     free(launched);

@@ -111,6 +111,8 @@ void work_release(work *released)
 {
     if (!released || --released->references > 0)
         return;
+    if (released->drop)
+        released->drop(released->data);
     (void)do_cuMemFree(released->owned);
     free(released);
 }

@@ -72,6 +72,7 @@ typedef struct {
     work_kind kind;
     void (*run)(void *data);
     bool (*ready)(const void *data); /* NULL: always */
+    void (*drop)(void *data);        /* NULL, or called as it is freed */
     CUdeviceptr owned;               /* device memory that is freed with it, or 0 */
     _Alignas(16) char data[];
 } work;
@@ -137,6 +138,9 @@ CUresult stream_submit(CUstream stream, work *job); /* the same, or a graph node
 CUgraph graph_create(void);
 size_t graph_add(CUgraph graph, work *job, const node_list *after);
 CUgraphNode graph_node(CUgraph graph, size_t index);
+/* Adds their indices to `found`. False if one is of another graph, or is named twice. */
+bool graph_find_nodes(CUgraph graph, const CUgraphNode *nodes, size_t count, node_list *found);
+void graph_hold(CUgraph graph, work *object); /* takes the reference over: see user_objects.c */
 bool graph_ends_in(CUgraph graph, const node_list *ends);
 void node_list_merge(node_list *into, const node_list *from);
 

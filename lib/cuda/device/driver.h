@@ -48,6 +48,11 @@ enum { SPLI_OLDEST_DRIVER = 12040, SPLI_BATCH_DRIVER = 12080 };
     X(StreamIsCapturing, 10000)                        \
     X(StreamBeginCapture, 10010)                       \
     X(StreamEndCapture, 10000)                         \
+    X(StreamGetCaptureInfo, 12030)                     \
+    X(StreamUpdateCaptureDependencies, 11030)          \
+    X(UserObjectCreate, 11030)                         \
+    X(UserObjectRelease, 11030)                        \
+    X(GraphRetainUserObject, 11030)                    \
     X(ThreadExchangeStreamCaptureMode, 10010)          \
     X(EventCreate, 2000)                               \
     X(EventDestroy, 4000)                              \

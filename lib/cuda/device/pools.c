@@ -322,6 +322,15 @@ void spli_spill_area_give(spli_pools *pools, spli_block *area)
     *area = (spli_block){0};
 }
 
+void spli_pools_disown(spli_pools *pools, spli_block arena, spli_block spill_area)
+{
+    pthread_mutex_lock(&pools->lock);
+    class_of(&pools->arenas, arena.bytes)->existing -= arena.at != NULL;
+    class_of(&pools->spill_areas, spill_area.bytes)->existing -= spill_area.at != NULL;
+    pools->device_bytes -= arena.bytes;
+    pthread_mutex_unlock(&pools->lock);
+}
+
 void spli_table_give(spli_pools *pools, spli_block *table)
 {
     if (table->at)

@@ -68,6 +68,9 @@ void spli_table_give(spli_pools *pools, spli_block *table);
 spl_status spli_spill_area_take(spli_pools *pools, int64_t bytes, spli_block *area);
 void spli_spill_area_give(spli_pools *pools, spli_block *area);
 
+/* Forgets an arena and a spill area that were taken, either of which may be all zero. The caller frees them. */
+void spli_pools_disown(spli_pools *pools, spli_block arena, spli_block spill_area);
+
 /* Device memory of just this size, which is counted but never kept. */
 spl_status spli_device_block_create(spli_pools *pools, int64_t bytes, spli_block *block);
 void spli_device_block_free(spli_pools *pools, spli_block block);

@@ -5,6 +5,7 @@
 #include "cuda/device/gather.h"
 #include "cuda/graphs/nodes.h"
 #include "cuda/graphs/parts.h"
+#include "cuda/steps/calls.h"
 #include "cuda/steps/enqueue.h"
 #include "plan/model/moves.h"
 
@@ -101,6 +102,44 @@ static spl_status add_step(const spli_inputs *inputs, uint32_t s, spli_plan_grap
         spli_error_set(status, spl_cuda_error(), "%s %s (%s)", spli_task_label(plan->program, step->task).text,
                        site.lasting_cause, spl_error());
     }
+    return status;
+}
+
+spl_status spli_check_steps_can_be_nodes(const spl_plan *plan)
+{
+    for (const spli_step *step = plan->steps.at; step < plan->steps.at + plan->steps.count; step++) {
+        const spli_work *call = step->kind == SPLI_STEP_CALL ? spli_work_of(plan->program, step->task) : NULL;
+        const char *cause = NULL;
+        if (step->kind == SPLI_STEP_HOST)
+            cause = "is a host task; move it to a run of its own";
+        else if (step->kind == SPLI_STEP_STAGE)
+            cause = "moves pageable memory; pin that, as spl_host_alloc() does, and prepare again";
+        else if (call && call->queue)
+            cause = "is in a queue; leave .queue out, and order it by spl_after()";
+        else if (call && !call->capturable)
+            cause = "is a call without SPL_CAPTURABLE; give it that flag, if it only enqueues work";
+        if (cause)
+            return spli_fail(SPL_INVALID, "%s %s", spli_task_label(plan->program, step->task).text, cause);
+    }
+    return SPL_OK;
+}
+
+spl_status spli_add_plan_nodes(const spli_inputs *inputs, CUgraph graph, CUgraphNode *tails)
+{
+    const spl_plan *plan = inputs->executable->plan;
+    const size_t nodes = plan->steps.count + plan->moves.count;
+    const size_t streams = plan->streams.count;
+    spli_plan_graph whole = {.nodes = (CUgraphNode *)spli_allocate_zeroed(nodes + 2 * streams, sizeof(CUgraphNode))};
+    if (!whole.nodes)
+        return SPL_NO_MEMORY;
+    const open_part part = {graph, 0, whole.nodes + nodes, whole.nodes + nodes + streams};
+    spl_status status = SPL_OK;
+    for (uint32_t s = 0; status == SPL_OK && s < plan->steps.count; s++)
+        status = add_step(inputs, s, &whole, &part);
+    if (tails)
+        memcpy((void *)tails, (const void *)part.tails, streams * sizeof *tails);
+    spli_discard_captures(inputs->executable);
+    free((void *)whole.nodes);
     return status;
 }
 

@@ -32,6 +32,12 @@ void spli_plan_graph_free(spli_plan_graph *graph);
 CUgraphExec spli_plan_graph_instance(const spli_plan_graph *graph, uint32_t step);
 spl_status spli_plan_graph_launch(const spli_plan_graph *graph, CUstream stream);
 
+/* Refuses a plan that no CUDA Graph can hold, with the first task in the way and the cure. */
+spl_status spli_check_steps_can_be_nodes(const spl_plan *plan);
+/* Adds all of such a plan's steps to a graph of the caller's. `tails` is NULL, or gets the last node of each stream.
+ * Needs the queue's `issue_lock`. */
+spl_status spli_add_plan_nodes(const spli_inputs *inputs, CUgraph graph, CUgraphNode *tails);
+
 typedef struct spli_builder spli_builder;
 
 /* False if the plan has a call, which only a launch may capture, or reaches the application's memory by a node that

@@ -6,7 +6,6 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "cuda/device/app_streams.h"
 #include "cuda/device/drain.h"
 #include "cuda/launch/issuer.h"
 
@@ -220,9 +219,7 @@ spl_status spli_settle(spli_history *history)
 spl_status spli_join(spli_history *history, CUstream stream)
 {
     spli_queue *queue = history->queue;
-    spl_status status = spli_check_not_captured(stream);
-    if (status != SPL_OK)
-        return status;
+    spl_status status = SPL_OK;
     pthread_mutex_lock(&queue->lock);
     const int64_t ticket = history->last_ticket;
     waiter self = {history, spli_launch_retain(history->newest), spli_now_ns(), SPLI_NO_DEADLINE, false};

@@ -30,5 +30,5 @@ bool spli_adopt_copy_kernel(const spli_inputs *inputs)
 
 bool spli_is_brief_copy(const spli_inputs *inputs, const spli_step *step, spli_move *range)
 {
-    return inputs->executable->copy_kernel && suits_kernel(inputs, step, range);
+    return inputs->executable->copy_kernel && !inputs->is_recorded && suits_kernel(inputs, step, range);
 }

@@ -31,11 +31,14 @@ spl_status spli_capture_call(const spli_inputs *inputs, uint32_t step, CUgraph *
         !(executable->captures = (CUgraph *)spli_allocate_zeroed(executable->plan->steps.count, sizeof(CUgraph))))
         return SPL_NO_MEMORY;
     CUstream stream = spli_step_stream(executable, step);
-    spl_status status = SPLI_CU(StreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    /* In thread-local mode, a callback that does what no graph can repeat, such as cudaMalloc, spoils the captures of
+     * this thread alone. That must not be the application's. */
+    const CUstreamCaptureMode wanted =
+        inputs->is_recorded ? CU_STREAM_CAPTURE_MODE_RELAXED : CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+    spl_status status = SPLI_CU(StreamBeginCapture, stream, wanted);
     if (status != SPL_OK)
         return status;
-    /* In this mode, a callback that does what no graph can repeat, such as cudaMalloc, spoils this capture alone. */
-    const CUstreamCaptureMode mode = spli_swap_capture_mode(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    const CUstreamCaptureMode mode = spli_swap_capture_mode(wanted);
     status = call_back(inputs, step);
     (void)spli_swap_capture_mode(mode);
     *graph = NULL;

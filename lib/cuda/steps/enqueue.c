@@ -59,7 +59,8 @@ static void describe_attributes(const spli_work *work, spli_kernel_call *call)
 bool spli_goes_by_kernel(const spli_inputs *inputs, const spli_step *step)
 {
     spli_move range;
-    return step->kind == SPLI_STEP_KERNEL || (step->method == SPLI_BY_GATHER && inputs->executable->gpu->gather) ||
+    return step->kind == SPLI_STEP_KERNEL ||
+           (step->method == SPLI_BY_GATHER && inputs->executable->gpu->gather && !inputs->is_recorded) ||
            spli_is_brief_copy(inputs, step, &range);
 }
 

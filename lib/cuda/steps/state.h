@@ -97,6 +97,7 @@ typedef struct {
     spli_bases bases;
     unsigned char *live; /* the values of spl_value_at(), as they were at the launch */
     int64_t ticket;
+    bool is_recorded;   /* into the application's graph, which may outlive the library's kernels */
     spli_caller caller; /* set only if the issuer has the launch, and it has callbacks */
 } spli_inputs;
 
