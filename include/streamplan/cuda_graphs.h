@@ -27,8 +27,47 @@ SPL_BEGIN_C
  * refused with ::SPL_INVALID. The message names the cause and the cure, and the capture stays valid.
  * @{ */
 
-/** @} */
+/** Describes a task that launches a CUDA Graph of the application's. */
+typedef struct spl_cuda_graph_desc {
+    /** A `cudaGraph_t` or `CUgraph`. A prepare or submit copies it, and after that it may be changed or destroyed. */
+    struct CUgraph_st *graph SPL_DEFAULT;
+    const char *name SPL_DEFAULT; /**< Its cost is learned under this, so give one. Default: "CUDA Graph". */
+    spl_cost cost SPL_DEFAULT;    /**< Default: learned, or else estimated from the bytes of its regions. */
+} spl_cuda_graph_desc;
+
+/** An ::spl_cuda_graph_desc for a graph, and any further fields: `SPL_CUDA_GRAPH(step, .name = "step")`. */
+#define SPL_CUDA_GRAPH(...) SPL_DESC(spl_cuda_graph_desc, .graph = __VA_ARGS__)
+
+/** Declares a task that launches a CUDA Graph, whole. Reports and saved graphs show it as a call.
+ * spl_cuda_graph() is the short spelling.
+ *
+ * The @p count arguments at @p args are the regions of device memory that it shares with other tasks. Its addresses are
+ * fixed, so their buffers need `.device`, which spl_rebind() cannot change. For host memory, use spl_after().
+ * @p desc_size is `sizeof *desc`.
+ *
+ * CUDA restricts a graph that allocates, or has conditional nodes. It can be in one run at a time, and have no other
+ * instance. That run does not replay, and cannot be captured. */
+spl_task spl_cuda_graph_add(spl_graph *graph, const spl_cuda_graph_desc *desc, size_t desc_size, const spl_arg *args,
+                            size_t count);
+
+/** spl_cuda_graph_add() with the descriptor by value. */
+static inline spl_task spl_cuda_graph_of(spl_graph *graph, spl_cuda_graph_desc desc, const spl_arg *args, size_t count)
+{
+    return spl_cuda_graph_add(graph, &desc, sizeof desc, args, count);
+}
 
 SPL_END_C
+
+#ifdef __cplusplus
+template <class... Args> spl_task spl_cuda_graph(spl_graph *graph, const spl_cuda_graph_desc &desc, const Args &...args)
+{
+    const spl_arg list[] = {args..., spl_arg()};
+    return spl_cuda_graph_add(graph, &desc, sizeof desc, list, sizeof...(args));
+}
+#else
+/** Declares a CUDA Graph as a task: `spl_cuda_graph(g, SPL_CUDA_GRAPH(step), spl_in(x), spl_out(y))`. */
+#define spl_cuda_graph(graph, ...) SPL_ADD_TASK(spl_cuda_graph_of, graph, __VA_ARGS__, {0})
+#endif
+/** @} */
 
 #endif

@@ -10,6 +10,7 @@
 #include "cuda/launch_run.h"
 #include "cuda/lifetime.h"
 #include "cuda/replan.h"
+#include "graph/imported.h"
 
 enum { MOST_DEPTH = 256 };
 static const double longest_timeout_s = 1e9;
@@ -196,6 +197,11 @@ static spl_status check_rebind(const spl_run *run, const spl_region *region, con
                          "the device side of %s is planned by the library; to rebind it, declare it with "
                          ".device or SPL_EXTERNAL",
                          spli_buffer_label(program, region->buffer).text);
+    const bool moves_import = run->kernels.imports && device && device != buffer->device;
+    const uint32_t user = moves_import ? spli_imported_user(program, region->buffer) : SPLI_NONE;
+    if (user != SPLI_NONE)
+        return spli_fail(SPL_INVALID, "%s is a CUDA Graph, which keeps the device address of %s; prepare another run",
+                         spli_task_label(program, user).text, spli_buffer_label(program, region->buffer).text);
     return SPL_OK;
 }
 

@@ -18,6 +18,8 @@ static spl_status fill_run(spl_run *run, const spl_graph *graph)
     if (status == SPL_OK)
         status = spli_keep_clusters_whole(&run->kernels, &run->program);
     if (status == SPL_OK)
+        status = spli_imports_load(run->program, &run->kernels.imports);
+    if (status == SPL_OK)
         status = spli_layout_arguments(run->program, &run->layout);
     if (status != SPL_OK)
         return status;
@@ -64,6 +66,7 @@ static void destroy(spl_run *run)
     spli_history_free(&run->history);
     spli_executable_destroy(&context->launcher, run->executable);
     spli_run_memory_free(&run->memory);
+    spli_imports_free(run->program, run->kernels.imports);
     spli_scope_leave(scope);
     spl_plan_destroy(run->measured_plan);
     spli_run_free_shown_plans(run);

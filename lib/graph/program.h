@@ -92,7 +92,8 @@ typedef struct {
     uint32_t first_arg, arg_count;
     uint8_t axis;
     bool capturable, cooperative;
-    spl_fn fn; /* fn.name is NULL: the task has the name */
+    bool imported; /* a call that has no callback: `user` is the application's CUDA Graph */
+    spl_fn fn;     /* fn.name is NULL: the task has the name */
     int (*callback)(const spl_frame *);
     void *user;
 } spli_work;

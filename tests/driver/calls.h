@@ -120,6 +120,7 @@ enum {
     X(GraphAddMemsetNode, 10000, CALL_CONTEXT, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, \
       const CUDA_MEMSET_NODE_PARAMS *, CUcontext) \
     X(GraphAddChildGraphNode, 10000, CALL_CONTEXT, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, CUgraph) \
+    X(GraphClone, 10000, CALL_CONTEXT, CUgraph *, CUgraph) \
     X(GraphDestroy, 10000, CALL_RELEASE, CUgraph) \
     X(GraphInstantiateWithFlags, 11040, CALL_CONTEXT, CUgraphExec *, CUgraph, unsigned long long) \
     X(GraphUpload, 11010, CALL_CONTEXT, CUgraphExec, CUstream) \

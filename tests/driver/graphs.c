@@ -21,9 +21,11 @@ struct CUgraphExec_st {
     int tag;
     CUgraph copy;
     operation *last_launch;
+    CUgraphExec next;
 };
 
 static uint64_t graph_ids;
+static CUgraphExec executables;
 
 CUgraph graph_create(void)
 {
@@ -167,15 +169,40 @@ CUresult do_cuGraphAddMemsetNode(CUgraphNode *node, CUgraph graph, const CUgraph
     return add_node(node, graph, after, count, job);
 }
 
+static bool can_be_copied(const struct CUgraph_st *graph)
+{
+    for (size_t i = 0; i < graph->count; i++)
+        if (graph->nodes[i]->job && graph->nodes[i]->job->owned)
+            return false;
+    return true;
+}
+
+static CUgraph copy_into(CUgraph copy, const struct CUgraph_st *graph)
+{
+    for (size_t i = 0; i < graph->count; i++)
+        graph_add(copy, work_keep(graph->nodes[i]->job), &graph->nodes[i]->after);
+    share_objects(copy, graph);
+    return copy;
+}
+
+CUresult do_cuGraphClone(CUgraph *clone, CUgraph graph)
+{
+    if (!clone || !has_tag(graph, TAG_GRAPH))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!can_be_copied(graph))
+        return CUDA_ERROR_NOT_SUPPORTED;
+    *clone = copy_into(graph_create(), graph);
+    return CUDA_SUCCESS;
+}
+
 /* The child's nodes stand between two that do nothing. */
 CUresult do_cuGraphAddChildGraphNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
                                      CUgraph child)
 {
     if (!has_tag(child, TAG_GRAPH))
         return CUDA_ERROR_INVALID_VALUE;
-    for (size_t i = 0; i < child->count; i++)
-        if (child->nodes[i]->job && child->nodes[i]->job->owned)
-            return CUDA_ERROR_NOT_SUPPORTED;
+    if (!can_be_copied(child))
+        return CUDA_ERROR_NOT_SUPPORTED;
     if (add_node(node, graph, after, count, NULL))
         return CUDA_ERROR_INVALID_VALUE;
     const size_t entry = (*node)->index;
@@ -208,13 +235,14 @@ CUresult do_cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, 
 {
     if (!has_tag(graph, TAG_GRAPH) || (flags && flags != CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY))
         return CUDA_ERROR_INVALID_VALUE;
-    CUgraph copy = allocate(sizeof *copy);
+    for (CUgraphExec other = can_be_copied(graph) ? NULL : executables; other; other = other->next)
+        if (other->copy->id == graph->id) /* such a graph has one instance at a time */
+            return CUDA_ERROR_NOT_SUPPORTED;
+    CUgraph copy = copy_into(allocate(sizeof *copy), graph);
     copy->id = graph->id;
-    for (size_t i = 0; i < graph->count; i++)
-        graph_add(copy, work_keep(graph->nodes[i]->job), &graph->nodes[i]->after);
-    share_objects(copy, graph);
     *executable = allocate(sizeof **executable);
-    **executable = (struct CUgraphExec_st){TAG_EXECUTABLE, copy, NULL};
+    **executable = (struct CUgraphExec_st){TAG_EXECUTABLE, copy, NULL, executables};
+    executables = *executable;
     sim.counts.live.executables++;
     return CUDA_SUCCESS;
 }
@@ -223,6 +251,10 @@ CUresult do_cuGraphExecDestroy(CUgraphExec executable)
 {
     if (!has_tag(executable, TAG_EXECUTABLE))
         return CUDA_ERROR_INVALID_VALUE;
+    CUgraphExec *link = &executables;
+    while (*link != executable)
+        link = &(*link)->next;
+    *link = executable->next;
     free_graph(executable->copy);
     operation_release(executable->last_launch);
     executable->tag = 0;

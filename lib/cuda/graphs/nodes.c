@@ -23,8 +23,23 @@ static spl_status add_kernel(const spli_inputs *inputs, uint32_t step, spli_node
     return move_on(site, node, status);
 }
 
+static spl_status add_import(const spli_import *import, spli_node_site *site)
+{
+    CUgraphNode node = NULL;
+    if (!import->clone) {
+        site->lasting_cause = "is a CUDA Graph that allocates, or has conditional nodes; launch it apart";
+        return spli_fail(SPL_INVALID, "CUDA allows those in no part of a larger graph");
+    }
+    const spl_status status =
+        SPLI_CU(GraphAddChildGraphNode, &node, site->graph, site->after, site->after_count, import->clone);
+    return move_on(site, node, status);
+}
+
 static spl_status add_call(const spli_inputs *inputs, uint32_t step, spli_node_site *site)
 {
+    const spli_import *import = spli_step_import(inputs->executable, step);
+    if (import)
+        return add_import(import, site);
     CUgraph captured = NULL;
     CUgraphNode node = NULL;
     spl_status status = spli_capture_call(inputs, step, &captured);

@@ -10,8 +10,18 @@ static spl_status call_back(const spli_inputs *inputs, uint32_t step)
     return status == SPL_OK ? spli_cuda_check(restored, "cuCtxSetCurrent") : status;
 }
 
+const spli_import *spli_step_import(const spli_executable *executable, uint32_t step)
+{
+    const spli_program *program = executable->plan->program;
+    const uint32_t work = program->tasks.at[executable->plan->steps.at[step].task].work;
+    return program->works.at[work].imported ? &executable->kernels->imports[work] : NULL;
+}
+
 spl_status spli_issue_call(const spli_inputs *inputs, uint32_t step, CUstream stream)
 {
+    const spli_import *import = spli_step_import(inputs->executable, step);
+    if (import)
+        return SPLI_CU(GraphLaunch, import->instance, stream);
     CUgraph captured = inputs->executable->captures ? inputs->executable->captures[step] : NULL;
     if (!captured)
         return call_back(inputs, step);

@@ -5,7 +5,10 @@
 
 #include "cuda/steps/state.h"
 
-/* Puts the call's work on `stream`: what was captured of it in this launch, or else what its callback issues. */
+/* NULL for a call that has a callback. */
+const spli_import *spli_step_import(const spli_executable *executable, uint32_t step);
+/* Puts the call's work on `stream`: its import, what was captured of it in this launch, or else what its callback
+ * issues. */
 spl_status spli_issue_call(const spli_inputs *inputs, uint32_t step, CUstream stream);
 /* Calls back under capture. `graph` lasts until spli_discard_captures(), which the launch must reach. */
 spl_status spli_capture_call(const spli_inputs *inputs, uint32_t step, CUgraph *graph);

@@ -5,6 +5,7 @@
 #define SPLI_CUDA_STEPS_KERNELS_H
 
 #include "cuda/steps/attributes.h"
+#include "cuda/steps/imports.h"
 #include "plan/plan.h"
 
 typedef struct {
@@ -19,9 +20,10 @@ typedef struct {
 typedef struct {
     SPLI_ARRAY(spli_kernel) distinct;
     spli_indices parameter_bytes;
-    uint32_t *of_work;  /* for each of the program's works: its kernel, or SPLI_NONE */
-    int *blocks_per_sm; /* likewise: its occupancy, or 0 */
-    uint64_t changes;   /* to attributes, as spli_kernels_refresh() has seen them */
+    uint32_t *of_work;    /* for each of the program's works: its kernel, or SPLI_NONE */
+    int *blocks_per_sm;   /* likewise: its occupancy, or 0 */
+    uint64_t changes;     /* to attributes, as spli_kernels_refresh() has seen them */
+    spli_import *imports; /* which the run loads and frees */
 } spli_kernels;
 
 static inline const spli_kernel *spli_work_kernel(const spli_kernels *kernels, uint32_t work)
