@@ -27,6 +27,21 @@ SPL_BEGIN_C
  * refused with ::SPL_INVALID. The message names the cause and the cure, and the capture stays valid.
  * @{ */
 
+/** Launches @p run, and again for as long as a pass leaves @p flag set. It blocks until the last pass has ended.
+ *
+ * The GPU loops by itself, in a conditional node, if the run could be captured and its flag is on the device or pinned.
+ * Otherwise, with ::SPL_NO_REPLAY, or if CUDA refuses, the host launches each pass. The result is the same, and
+ * spl_run_print() says which it was. The first call builds a CUDA Graph, as does one with another flag, memory or
+ * spl_value_at() value; do not change such a value meanwhile. The call takes one ticket, or one for each pass.
+ * @param run          As for spl_launch(). Planned memory keeps nothing from one pass to the next.
+ * @param after        As for spl_launch(), but not being captured.
+ * @param flag         An `int32_t` that a task writes, and that is set unless it is 0. It is read on the device if its
+ *                     buffer has `.device` and a task writes that side, and otherwise on the host side.
+ * @param most         The most passes; at least 1.
+ * @param[out] passes  How many were made; after a failure, how many are known to have ended. May be NULL.
+ * @return As spl_launch() and spl_wait(). Reaching @p most is no failure. */
+spl_status spl_repeat(spl_run *run, spl_stream after, spl_region flag, int64_t most, int64_t *passes);
+
 /** Describes a task that launches a CUDA Graph of the application's. */
 typedef struct spl_cuda_graph_desc {
     /** A `cudaGraph_t` or `CUgraph`. A prepare or submit copies it, and after that it may be changed or destroyed. */

@@ -67,5 +67,7 @@ spl_status spl_run_print(const spl_run *run, spl_format format, FILE *file)
     if ((status = spli_output_open(&out, file)) != SPL_OK)
         return status;
     spli_put(&out, "\n%s\n", sentence);
+    if (run->how_it_repeated && *run->how_it_repeated)
+        spli_put(&out, "%s\n", run->how_it_repeated);
     return spli_output_close(&out);
 }

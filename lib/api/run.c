@@ -9,6 +9,7 @@
 #include "cuda/launch/wait.h"
 #include "cuda/launch_run.h"
 #include "cuda/lifetime.h"
+#include "cuda/repeat.h"
 #include "cuda/replan.h"
 #include "graph/imported.h"
 
@@ -117,6 +118,15 @@ spl_status spl_measure(spl_run *run)
 {
     const spl_status status = spli_run_enter(run);
     return status == SPL_OK ? spli_run_leave(run, spli_run_measure(run)) : status;
+}
+
+spl_status spl_repeat(spl_run *run, spl_stream after, spl_region flag, int64_t most, int64_t *passes)
+{
+    int64_t unwanted = 0;
+    passes = passes ? passes : &unwanted;
+    *passes = 0;
+    const spl_status status = spli_run_enter(run);
+    return status == SPL_OK ? spli_run_leave(run, spli_run_repeat(run, after, &flag, most, passes)) : status;
 }
 
 static spl_status follow(spl_run *later, const spl_run *earlier)

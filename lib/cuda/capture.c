@@ -2,6 +2,7 @@
 
 #include "cuda/device/graph_memory.h"
 #include "cuda/graphs/replay.h"
+#include "cuda/graphs/while_graph.h"
 #include "cuda/launch_run.h"
 #include "cuda/residency/room.h"
 
@@ -74,19 +75,13 @@ static spl_status choose_memory(spl_run *run, const capture_state *capture, spli
 
 static spl_status add_steps(const spl_run *run, const spli_recording *memory, CUgraph graph)
 {
-    spli_executable *executable = run->executable;
-    const spli_inputs inputs = {.executable = executable,
-                                .bases = {.bindings = run->memory.bindings,
-                                          .memories = &executable->plan->memories,
-                                          .starts[SPLI_IN_ARENA] = memory->arena.at,
-                                          .starts[SPLI_IN_SPILL] = memory->spill_area.at},
-                                .live = spli_allocate(run->layout.live_bytes, 1),
-                                .is_recorded = true};
-    if (!inputs.live)
-        return SPL_NO_MEMORY;
-    spli_read_live_values(run->program, &run->layout, inputs.live);
-    spli_issue_lock(run->history.queue, executable->urgent);
-    const spl_status status = spli_add_plan_nodes(&inputs, graph, NULL);
+    spli_inputs inputs;
+    spl_status status = spli_run_inputs(run, memory->arena, memory->spill_area, &inputs);
+    if (status != SPL_OK)
+        return status;
+    inputs.is_recorded = true;
+    spli_issue_lock(run->history.queue, run->executable->urgent);
+    status = spli_add_plan_nodes(&inputs, graph, NULL);
     spli_issue_unlock(run->history.queue);
     free(inputs.live);
     return status;
@@ -98,6 +93,7 @@ static spl_status give_up_memory(const spl_run *run, CUgraph graph)
     if (!slot->arena.at && !slot->spill_area.at)
         return SPL_OK;
     spli_replay_forget(run->executable->replay);
+    spli_while_graph_forget(run->executable);
     return spli_give_to_graph(run->gpu, graph, &slot->arena, &slot->spill_area);
 }
 

@@ -75,6 +75,7 @@ static void destroy(spl_run *run)
     spli_kernels_free(&run->kernels);
     spli_program_release(run->program);
     pthread_mutex_destroy(&run->call_lock);
+    free(run->how_it_repeated);
     free(run->measured);
     free(run->costs);
     free(run);
@@ -131,6 +132,20 @@ void spli_run_free_shown_plans(spl_run *run)
     for (size_t p = 0; p < run->shown_plans.count; p++)
         spl_plan_destroy(run->shown_plans.at[p]);
     spli_clear(&run->shown_plans);
+}
+
+spl_status spli_run_inputs(const spl_run *run, spli_block arena, spli_block spill_area, spli_inputs *inputs)
+{
+    *inputs = (spli_inputs){.executable = run->executable,
+                            .bases = {.bindings = run->memory.bindings,
+                                      .memories = &run->executable->plan->memories,
+                                      .starts[SPLI_IN_ARENA] = arena.at,
+                                      .starts[SPLI_IN_SPILL] = spill_area.at},
+                            .live = spli_allocate(run->layout.live_bytes, 1)};
+    if (!inputs->live)
+        return SPL_NO_MEMORY;
+    spli_read_live_values(run->program, &run->layout, inputs->live);
+    return SPL_OK;
 }
 
 spl_status spli_run_check(const spl_run *run)

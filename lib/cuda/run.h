@@ -41,6 +41,7 @@ struct spl_run {
     spli_sampler sampler;
     spli_revision revision;
     spli_recording recording;
+    char *how_it_repeated;              /* a sentence; NULL before spl_repeat() */
     spli_cost *costs;                   /* of each work */
     spli_executable *executable;        /* replaced only while no launch is under way */
     spl_plan *measured_plan;            /* NULL while the executable's plan is the one that was measured */
@@ -65,6 +66,9 @@ void spli_run_end_errands(spl_run *run);
 void spli_run_inherit_plan(spl_run *run, spli_executable *replaced);
 /* Call it once the application has had the run planned again, which ends the life of its pointers. */
 void spli_run_free_shown_plans(spl_run *run);
+
+/* For building a graph of its steps outside a launch, with its bindings and values as they are now. Free `live`. */
+spl_status spli_run_inputs(const spl_run *run, spli_block arena, spli_block spill_area, spli_inputs *inputs);
 
 /* Refuses NULL, and what spli_context_check() does. */
 spl_status spli_run_check(const spl_run *run);

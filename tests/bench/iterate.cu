@@ -1,5 +1,6 @@
-// A small solver whose host looks at the residual after each iteration: conjugate gradients for Poisson's equation on
-// a grid of 256 by 256. An iteration is three brief kernels and a download of 8 bytes, so overheads decide its time.
+// A small solver that tests its residual after each iteration: conjugate gradients for Poisson's equation on a grid of
+// 256 by 256. An iteration is three brief kernels, so overheads decide its time. In `iterate` the host tests, after a
+// download of 8 bytes. In `repeat` the device does.
 #include "harness.cuh"
 
 // A block has a row of the grid. Sums are taken in a fixed order, so every contender gets the same bits.
@@ -59,14 +60,50 @@ static __global__ void descend(const double *p, const double *q, const double *p
         *old_rr = *rr;
 }
 
-static __global__ void new_direction(const double *r, const double *rr_rows, const double *old_rr, double *p,
-                                     double *rr)
+static __host__ __device__ bool has_converged(double rr)
+{
+    return rr < TOLERANCE * TOLERANCE * CELLS;
+}
+
+// The one thread that has stored the new r . r calls `then` with it.
+template <class Then>
+static __device__ void turn(const double *r, const double *rr_rows, const double *old_rr, double *p, double *rr,
+                            Then then)
 {
     const int i = blockIdx.x * SIDE + threadIdx.x;
     const double new_rr = block_sum(rr_rows[threadIdx.x]);
     p[i] = r[i] + new_rr / *old_rr * p[i];
     if (i == 0)
-        *rr = new_rr;
+        then(*rr = new_rr);
+}
+
+static __global__ void new_direction(const double *r, const double *rr_rows, const double *old_rr, double *p,
+                                     double *rr)
+{
+    turn(r, rr_rows, old_rr, p, rr, [](double) {});
+}
+
+static __global__ void new_direction_and_flag(const double *r, const double *rr_rows, const double *old_rr, double *p,
+                                              double *rr, int *again)
+{
+    turn(r, rr_rows, old_rr, p, rr, [=](double new_rr) { *again = !has_converged(new_rr); });
+}
+
+static __device__ void end_while_node(double rr, int *passes, cudaGraphConditionalHandle handle)
+{
+    if (++*passes == MOST_ITERATIONS || has_converged(rr))
+        cudaGraphSetConditional(handle, 0);
+}
+
+static __global__ void new_direction_and_test(const double *r, const double *rr_rows, const double *old_rr, double *p,
+                                              double *rr, int *passes, cudaGraphConditionalHandle handle)
+{
+    turn(r, rr_rows, old_rr, p, rr, [=](double new_rr) { end_while_node(new_rr, passes, handle); });
+}
+
+static __global__ void test_alone(const double *rr, int *passes, cudaGraphConditionalHandle handle)
+{
+    end_while_node(*rr, passes, handle);
 }
 
 struct Solver {
@@ -74,18 +111,25 @@ struct Solver {
     double *const p = on_device<double>(CELLS), *const q = on_device<double>(CELLS);
     double *const pq_rows = on_device<double>(SIDE), *const rr_rows = on_device<double>(SIDE);
     double *const rr = on_device<double>(1), *const old_rr = on_device<double>(1), *const host_rr = pinned<double>(1);
+    int *const again = on_device<int>(1), *const passes = on_device<int>(1);
     int iterations = 0; // of the last solve
 
-    void issue_iteration() const
+    void issue_descent() const
     {
         multiply<<<SIDE, SIDE, 0, stream(0)>>>(p, q, pq_rows);
         descend<<<SIDE, SIDE, 0, stream(0)>>>(p, q, pq_rows, rr, x, r, rr_rows, old_rr);
+    }
+
+    void issue_iteration() const
+    {
+        issue_descent();
         new_direction<<<SIDE, SIDE, 0, stream(0)>>>(r, rr_rows, old_rr, p, rr);
         download(host_rr, rr, sizeof *rr, stream(0));
     }
 
     // What lasts from one iteration to the next is the application's memory; the rest is planned.
-    void declare_iteration(spl_graph *graph) const
+    // With `flag`, the last kernel sets that in place of the download.
+    void declare_iteration(spl_graph *graph, spl_region *flag = nullptr) const
     {
         const auto buffer = [graph](const char *name, size_t count, double *device = nullptr, double *host = nullptr) {
             return spl_buffer(graph, .name = name, .bytes = count * sizeof(double), .host = host, .device = device);
@@ -96,19 +140,70 @@ struct Solver {
         spl_kernel(graph, SPL_KERNEL(multiply, .grid = SIDE, .block = SIDE), spl_in(P), spl_out(Q), spl_out(PQ_ROWS));
         spl_kernel(graph, SPL_KERNEL(descend, .grid = SIDE, .block = SIDE), spl_in(P), spl_in(Q), spl_in(PQ_ROWS),
                    spl_in(RR), spl_inout(X), spl_inout(R), spl_out(RR_ROWS), spl_out(OLD_RR));
+        if (flag) {
+            *flag = spl_buffer(graph, .name = "again", .bytes = sizeof *again, .device = again);
+            spl_kernel(graph, SPL_KERNEL(new_direction_and_flag, .grid = SIDE, .block = SIDE), spl_in(R),
+                       spl_in(RR_ROWS), spl_in(OLD_RR), spl_inout(P), spl_out(RR), spl_out(*flag));
+            return;
+        }
         spl_kernel(graph, SPL_KERNEL(new_direction, .grid = SIDE, .block = SIDE), spl_in(R), spl_in(RR_ROWS),
                    spl_in(OLD_RR), spl_inout(P), spl_out(RR));
         spl_d2h(graph, RR);
     }
 
+    void begin() const
+    {
+        begin_solve<<<SIDE, SIDE, 0, stream(0)>>>(x, r, p, rr);
+    }
+
+    // A whole solve, by a while node whose condition the last kernel sets, or a kernel of its own.
+    Work while_node(bool is_fused) const
+    {
+        cudaGraph_t graph, body;
+        cudaGraphNode_t node;
+        cudaGraphExec_t made;
+        cudaGraphConditionalHandle handle;
+        REQUIRE(cudaGraphCreate(&graph, 0));
+        REQUIRE(cudaGraphConditionalHandleCreate(&handle, graph, 1, cudaGraphCondAssignDefault));
+        cudaGraphNodeParams loop = {};
+        loop.type = cudaGraphNodeTypeConditional;
+        loop.conditional.handle = handle;
+        loop.conditional.type = cudaGraphCondTypeWhile;
+        loop.conditional.size = 1;
+#if CUDART_VERSION >= 13000
+        REQUIRE(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &loop));
+#else
+        REQUIRE(cudaGraphAddNode(&node, graph, nullptr, 0, &loop));
+#endif
+        REQUIRE(cudaStreamBeginCaptureToGraph(stream(0), loop.conditional.phGraph_out[0], nullptr, nullptr, 0,
+                                              cudaStreamCaptureModeRelaxed));
+        issue_descent();
+        if (is_fused) {
+            new_direction_and_test<<<SIDE, SIDE, 0, stream(0)>>>(r, rr_rows, old_rr, p, rr, passes, handle);
+        } else {
+            new_direction<<<SIDE, SIDE, 0, stream(0)>>>(r, rr_rows, old_rr, p, rr);
+            test_alone<<<1, 1, 0, stream(0)>>>(rr, passes, handle);
+        }
+        REQUIRE(cudaStreamEndCapture(stream(0), &body));
+        REQUIRE(cudaGraphInstantiate(&made, graph, 0));
+        REQUIRE(cudaGraphDestroy(graph));
+        const std::shared_ptr<CUgraphExec_st> instance(made, cudaGraphExecDestroy);
+        return [this, instance] {
+            begin();
+            REQUIRE(cudaMemsetAsync(passes, 0, sizeof *passes, stream(0)));
+            REQUIRE(cudaGraphLaunch(instance.get(), stream(0)));
+            REQUIRE(cudaStreamSynchronize(stream(0)));
+        };
+    }
+
     // `iterate` returns when host_rr has arrived.
     void solve(const Work &iterate)
     {
-        begin_solve<<<SIDE, SIDE, 0, stream(0)>>>(x, r, p, rr);
+        begin();
         REQUIRE(cudaStreamSynchronize(stream(0)));
         for (iterations = 1; iterations <= MOST_ITERATIONS; iterations++) {
             iterate();
-            if (*host_rr < TOLERANCE * TOLERANCE * CELLS)
+            if (has_converged(*host_rr))
                 return;
         }
         fail("iterate", "the solver does not converge");
@@ -147,9 +242,45 @@ static void iterate()
     describe(run.get());
 }
 
+static void repeat()
+{
+    Solver solver;
+    spl_region again;
+    const Declare declare = [&](spl_graph *graph) { solver.declare_iteration(graph, &again); };
+    if (settings.dry_run)
+        return dry_run("repeat", declare);
+
+    const Work serial = [&] {
+        solver.solve([&] {
+            solver.issue_iteration();
+            REQUIRE(cudaStreamSynchronize(stream(0)));
+        });
+    };
+    Race race({.name = "repeat", .serial = serial, .output = {solver.x, CELLS * sizeof(double)}, .rounds = 15});
+    const Run run = prepare(race.context, declare);
+    int64_t passes = 0;
+    const Work planned = [&] {
+        solver.begin();
+        REQUIRE(spl_repeat(run.get(), stream(0), again, MOST_ITERATIONS, &passes));
+    };
+    race.time_cold("streamplan", planned);
+    race.add("streamplan", planned);
+    race.add_best("while-node", {{"set by the last kernel", solver.while_node(true)},
+                                 {"set by a kernel of its own", solver.while_node(false)}});
+    race.run();
+    if (passes != solver.iterations)
+        fail("repeat", "spl_repeat() counts other passes than the host's loop makes");
+    printf("# repeat, %d iterations, us for each:", solver.iterations);
+    for (const char *contender : {"streamplan", "while-node"})
+        printf(" %s %.2f;", contender, 1000 * race.median_ms(contender) / solver.iterations);
+    printf("\n");
+    describe(run.get());
+}
+
 int main(int argc, char **argv)
 {
-    start(argc, argv, {"iterate"});
+    start(argc, argv, {"iterate", "repeat"});
     run_cases({"iterate"}, iterate);
+    run_cases({"repeat"}, repeat);
     return exit_status();
 }

@@ -120,6 +120,9 @@ enum {
     X(GraphAddMemsetNode, 10000, CALL_CONTEXT, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, \
       const CUDA_MEMSET_NODE_PARAMS *, CUcontext) \
     X(GraphAddChildGraphNode, 10000, CALL_CONTEXT, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, CUgraph) \
+    X(GraphConditionalHandleCreate, 12030, CALL_CONTEXT, CUgraphConditionalHandle *, CUgraph, CUcontext, unsigned, \
+      unsigned) \
+    X(GraphAddNode, 12020, CALL_CONTEXT, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, CUgraphNodeParams *) \
     X(GraphClone, 10000, CALL_CONTEXT, CUgraph *, CUgraph) \
     X(GraphDestroy, 10000, CALL_RELEASE, CUgraph) \
     X(GraphInstantiateWithFlags, 11040, CALL_CONTEXT, CUgraphExec *, CUgraph, unsigned long long) \

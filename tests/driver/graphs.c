@@ -13,7 +13,7 @@ struct CUgraph_st {
     uint64_t id;
     CUgraphNode *nodes;
     size_t count;
-    work **objects; /* the user objects that it holds */
+    work **objects; /* its user objects and conditional handles */
     size_t object_count;
 };
 
@@ -56,6 +56,37 @@ void graph_hold(CUgraph graph, work *object)
 {
     graph->objects = resize(graph->objects, (graph->object_count + 1) * sizeof(work *));
     graph->objects[graph->object_count++] = object;
+}
+
+bool graph_holds(CUgraph graph, const work *object)
+{
+    for (size_t i = 0; i < graph->object_count; i++)
+        if (graph->objects[i] == object)
+            return true;
+    return false;
+}
+
+static bool may_run(const struct CUgraphNode_st *node, const bool *has_run)
+{
+    for (size_t e = 0; e < node->after.count; e++)
+        if (!has_run[node->after.at[e]])
+            return false;
+    return !has_run[node->index];
+}
+
+/* The newest node that is ready goes first, so that a missing edge shows. */
+void graph_run_now(CUgraph graph)
+{
+    bool *has_run = allocate(graph->count);
+    for (size_t left = graph->count; left > 0; left--) {
+        size_t next = graph->count - 1;
+        while (!may_run(graph->nodes[next], has_run))
+            next--;
+        has_run[next] = true;
+        if (graph->nodes[next]->job)
+            work_run(graph->nodes[next]->job);
+    }
+    free(has_run);
 }
 
 static void share_objects(CUgraph to, const struct CUgraph_st *from)
@@ -110,8 +141,7 @@ bool graph_find_nodes(CUgraph graph, const CUgraphNode *nodes, size_t count, nod
     return found->count == count;
 }
 
-/* Takes the job over. */
-static CUresult add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, work *job)
+CUresult graph_add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, work *job)
 {
     node_list earlier = {NULL, 0};
     const bool valid = has_tag(graph, TAG_GRAPH) && graph_find_nodes(graph, after, count, &earlier);
@@ -140,7 +170,7 @@ CUresult do_cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraph
 {
     work *job;
     const CUresult result = node_work(p, &job);
-    return result ? result : add_node(node, graph, after, count, job);
+    return result ? result : graph_add_node(node, graph, after, count, job);
 }
 
 CUresult do_cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID id, const CUkernelNodeAttrValue *value)
@@ -156,7 +186,7 @@ CUresult do_cuGraphAddMemcpyNode(CUgraphNode *node, CUgraph graph, const CUgraph
     work *job;
     if (!has_tag(context, TAG_CONTEXT) || copy_work(copy, &job))
         return CUDA_ERROR_INVALID_VALUE;
-    return add_node(node, graph, after, count, job);
+    return graph_add_node(node, graph, after, count, job);
 }
 
 CUresult do_cuGraphAddMemsetNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
@@ -166,13 +196,13 @@ CUresult do_cuGraphAddMemsetNode(CUgraphNode *node, CUgraph graph, const CUgraph
     if (!has_tag(context, TAG_CONTEXT) || p->elementSize != 1 ||
         fill_work(p->dst, p->pitch, (unsigned char)p->value, p->width, p->height, &job))
         return CUDA_ERROR_INVALID_VALUE;
-    return add_node(node, graph, after, count, job);
+    return graph_add_node(node, graph, after, count, job);
 }
 
 static bool can_be_copied(const struct CUgraph_st *graph)
 {
     for (size_t i = 0; i < graph->count; i++)
-        if (graph->nodes[i]->job && graph->nodes[i]->job->owned)
+        if (graph->nodes[i]->job && (graph->nodes[i]->job->owned || graph->nodes[i]->job->kind == WORK_CONDITIONAL))
             return false;
     return true;
 }
@@ -203,7 +233,7 @@ CUresult do_cuGraphAddChildGraphNode(CUgraphNode *node, CUgraph graph, const CUg
         return CUDA_ERROR_INVALID_VALUE;
     if (!can_be_copied(child))
         return CUDA_ERROR_NOT_SUPPORTED;
-    if (add_node(node, graph, after, count, NULL))
+    if (graph_add_node(node, graph, after, count, NULL))
         return CUDA_ERROR_INVALID_VALUE;
     const size_t entry = (*node)->index;
     size_t *indices = allocate((child->count + 1) * sizeof *indices);
@@ -269,6 +299,13 @@ CUresult do_cuGraphUpload(CUgraphExec executable, CUstream stream)
     return result ? result : capture_refuse(stream);
 }
 
+/* At a launch's start this gives handles their defaults. At its end it holds user objects until then. */
+static void append_objects(const struct CUgraph_st *graph, CUstream stream)
+{
+    for (size_t i = 0; i < graph->object_count; i++)
+        stream_append(stream, work_keep(graph->objects[i]), NULL);
+}
+
 CUresult do_cuGraphLaunch(CUgraphExec executable, CUstream stream)
 {
     CUresult result = has_tag(executable, TAG_EXECUTABLE) ? find_stream(&stream) : CUDA_ERROR_INVALID_VALUE;
@@ -285,6 +322,7 @@ CUresult do_cuGraphLaunch(CUgraphExec executable, CUstream stream)
     operation **launched = allocate((2 * graph->count + 1) * sizeof(operation *));
     operation **after = launched + graph->count;
     stream_append(stream, NULL, executable->last_launch);
+    append_objects(graph, stream);
     for (size_t i = 0; i < graph->count; i++) {
         const struct CUgraphNode_st *node = graph->nodes[i];
         for (size_t e = 0; e < node->after.count; e++)
@@ -297,8 +335,7 @@ CUresult do_cuGraphLaunch(CUgraphExec executable, CUstream stream)
     after[0] = stream->last;
     executable->last_launch = operation_add(NULL, stream->device, stream->lane, launched, graph->count + 1);
     stream_append(stream, NULL, executable->last_launch);
-    for (size_t i = 0; i < graph->object_count; i++) /* a launch holds them until it ends */
-        stream_append(stream, work_keep(graph->objects[i]), NULL);
+    append_objects(graph, stream);
     for (size_t i = 0; i < graph->count; i++)
         operation_release(launched[i]);
     free(launched);

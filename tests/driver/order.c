@@ -190,18 +190,23 @@ int running_device(void)
     return running->device;
 }
 
-static void run_job(operation *op)
+void work_run(work *job)
 {
-    work *job = op->job;
-    running = op;
     if (job->kind == WORK_KERNEL && sim.kernels_until_fault > 0 && --sim.kernels_until_fault == 0)
         fault_running_context(sim.planned_fault);
-    if (!sim.contexts[op->device].fault) {
+    if (!sim.contexts[running->device].fault) {
         job->run(job->data);
         sim.counts.kernels += job->kind == WORK_KERNEL;
         sim.counts.copies += job->kind == WORK_COPY;
         sim.counts.fills += job->kind == WORK_FILL;
     }
+}
+
+static void run_job(operation *op)
+{
+    work *job = op->job;
+    running = op;
+    work_run(job);
     running = NULL;
     op->end_ns += job->duration_ns;
     sim.counts.pending--;

@@ -24,7 +24,7 @@ void sim_seed(uint64_t seed);
 uint64_t sim_digest(void);
 void sim_before_each_call(void (*hook)(void)); /* it runs on the caller's thread, outside the driver; NULL for none */
 
-/* ---- Kernels. Their functions run inside the driver: of this header they may call only sim_reaches(). */
+/* ---- Kernels. Their functions run inside the driver: of this header they may call only those that say so. */
 
 typedef struct {
     unsigned x, y, z;
@@ -65,6 +65,8 @@ CUkernel sim_library_kernel(const sim_kernel *kernel);
 int sim_get_kernel(CUkernel *kernel, const void *entry);
 /* For running work: whether the GPU can touch these bytes. If not, the context faults and the work should return. */
 bool sim_reaches(const void *at, size_t bytes);
+/* For running work: cudaGraphSetConditional. */
+void sim_set_conditional(CUgraphConditionalHandle handle, unsigned value);
 
 /* Enqueues C work as a library such as cuBLAS would, also under capture. `data` is copied, and `run` gets the copy. */
 CUresult sim_enqueue(CUstream stream, void (*run)(void *data), const void *data, size_t bytes);

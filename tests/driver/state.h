@@ -65,7 +65,7 @@ CUresult make_room_for(const sim_kernel *code); /* its threads' stacks and its h
 
 /* ---- Work is what a stream or a graph node does. Once submitted it never changes. */
 
-typedef enum { WORK_KERNEL, WORK_COPY, WORK_FILL, WORK_OTHER } work_kind;
+typedef enum { WORK_KERNEL, WORK_COPY, WORK_FILL, WORK_CONDITIONAL, WORK_OTHER } work_kind;
 
 typedef struct {
     int64_t references, duration_ns;
@@ -80,6 +80,7 @@ typedef struct {
 work *work_create(work_kind kind, void (*run)(void *), size_t data_bytes);
 work *work_keep(work *kept);
 void work_release(work *released);
+void work_run(work *job); /* from within running work, as a part of it */
 void fault_running_context(CUresult result);
 int running_device(void);
 
@@ -141,6 +142,10 @@ CUgraphNode graph_node(CUgraph graph, size_t index);
 /* Adds their indices to `found`. False if one is of another graph, or is named twice. */
 bool graph_find_nodes(CUgraph graph, const CUgraphNode *nodes, size_t count, node_list *found);
 void graph_hold(CUgraph graph, work *object); /* takes the reference over: see user_objects.c */
+bool graph_holds(CUgraph graph, const work *object);
+/* Takes the job over. */
+CUresult graph_add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, work *job);
+void graph_run_now(CUgraph graph); /* from within running work */
 bool graph_ends_in(CUgraph graph, const node_list *ends);
 void node_list_merge(node_list *into, const node_list *from);
 

@@ -29,6 +29,9 @@ static void declare_as_only_cpp_can(spl_graph *g, size_t n)
     const auto count = [](const spl_frame *frame) { return int(frame->count) - 1; };
     spl_call(g, SPL_CALLBACK(count), spl_in(cell));
     spl_call(g, SPL_CALLBACK([](const spl_frame *) { return std::min<int>({0, 1}); }, .name = "lambda"));
+    static int stand_in; // a dry run looks at neither the graph nor the memory
+    const spl_region own = spl_buffer(g, .bytes = sizeof stand_in, .device = &stand_in);
+    spl_cuda_graph(g, SPL_CUDA_GRAPH(reinterpret_cast<cudaGraph_t>(&stand_in), .name = "imported"), spl_out(own));
 }
 
 template <class Index> static void declare_template_field(spl_graph *g)
@@ -57,7 +60,7 @@ START_TEST(the_spellings_declare_what_they_say_in_cuda_cpp)
     ck_assert_ptr_nonnull(file);
     ck_assert_msg(spl_dry_run(g, file) == SPL_OK, "%s", spl_error());
     fclose(file);
-    for (const char *name : {"scale", "kept", "set<int, 7>", "braced", "count", "lambda"})
+    for (const char *name : {"scale", "kept", "set<int, 7>", "braced", "count", "lambda", "imported"})
         ck_assert_msg(strstr(text, name), "the dry run lacks %s", name);
     spl_graph_destroy(g);
 }

@@ -85,6 +85,8 @@ enum { SPLI_OLDEST_DRIVER = 12040, SPLI_BATCH_DRIVER = 12080 };
     X(GraphAddMemcpyNode, 10000)                       \
     X(GraphAddMemsetNode, 10000)                       \
     X(GraphAddChildGraphNode, 10000)                   \
+    X(GraphConditionalHandleCreate, 12030)             \
+    X(GraphAddNode, 12020)                             \
     X(GraphClone, 10000)                               \
     X(GraphDestroy, 10000)                             \
     X(GraphInstantiateWithFlags, 11040)                \

@@ -1,6 +1,7 @@
 #include "cuda/device/gpu.h"
 
 #include "cuda/device/gather.h"
+#include "cuda/device/while_test.h"
 
 enum {
     BACKGROUND_THREADS = 2, /* loading the kernel may wait for the GPU, and must not hold up a graph */
@@ -108,6 +109,8 @@ void spli_gpu_close(spli_gpu *gpu)
     spli_pools_free(&gpu->pools);
     if (gpu->gather_library)
         (void)spli_cu.LibraryUnload(gpu->gather_library);
+    if (gpu->while_library)
+        (void)spli_cu.LibraryUnload(gpu->while_library);
     if (gpu->idle_stream)
         (void)spli_cu.StreamDestroy(gpu->idle_stream);
     spli_scope_leave(scope);
@@ -160,14 +163,16 @@ static spl_status load_kernel(CUmodule module, const char *name, _Atomic CUfunct
 }
 
 /* As a library: while cuModuleLoadData compiles, the CUDA calls of all other threads wait. */
+static spl_status load_module(const char *ptx, CUlibrary *library, CUmodule *module)
+{
+    const spl_status status = *library ? SPL_OK : SPLI_CU(LibraryLoadData, library, ptx, NULL, NULL, 0, NULL, NULL, 0);
+    return status == SPL_OK ? SPLI_CU(LibraryGetModule, module, *library) : status;
+}
+
 static spl_status load_gather(spli_gpu *gpu)
 {
     CUmodule module = NULL;
-    spl_status status = SPL_OK;
-    if (!gpu->gather_library)
-        status = SPLI_CU(LibraryLoadData, &gpu->gather_library, spli_gather_ptx, NULL, NULL, 0, NULL, NULL, 0);
-    if (status == SPL_OK)
-        status = SPLI_CU(LibraryGetModule, &module, gpu->gather_library);
+    spl_status status = load_module(spli_gather_ptx, &gpu->gather_library, &module);
     if (status == SPL_OK)
         status = load_kernel(module, SPLI_COPY_NAME, &gpu->copy);
     if (status == SPL_OK)
@@ -181,6 +186,18 @@ spl_status spli_gpu_gather(spli_gpu *gpu, CUfunction *kernel)
     pthread_mutex_lock(&gpu->gather_lock);
     const spl_status status = gpu->gather || gpu->lacks_gather ? SPL_OK : load_gather(gpu);
     *kernel = gpu->gather;
+    pthread_mutex_unlock(&gpu->gather_lock);
+    return status;
+}
+
+spl_status spli_gpu_while_test(spli_gpu *gpu, CUfunction *kernel)
+{
+    CUmodule module = NULL;
+    spl_status status = SPL_OK;
+    pthread_mutex_lock(&gpu->gather_lock);
+    if (!gpu->while_test && (status = load_module(spli_while_test_ptx, &gpu->while_library, &module)) == SPL_OK)
+        status = load_kernel(module, SPLI_WHILE_TEST_NAME, &gpu->while_test);
+    *kernel = gpu->while_test;
     pthread_mutex_unlock(&gpu->gather_lock);
     return status;
 }

@@ -34,6 +34,8 @@ typedef struct {
     atomic_bool was_gather_wanted;
     atomic_uint launches_without_copy;
     spli_background_job gather_job;
+    CUlibrary while_library; /* these two with `gather_lock` too */
+    _Atomic CUfunction while_test;
 } spli_gpu;
 
 /* Loads the driver if need be. `kept_bytes` is as in spl_context_desc. After a failure there is nothing to close. */
@@ -54,10 +56,12 @@ void spli_gpu_want_gather(spli_gpu *gpu, size_t pieces);
 /* For a launch that would use the copying kernel, likewise. Gives it once it is loaded, and NULL until then. */
 CUfunction spli_gpu_want_copy(spli_gpu *gpu);
 
-/* These two create what they give on first use, and need the GPU current. */
+/* These create what they give on first use, and need the GPU current. */
 /* See gather.h. Gives NULL if the driver cannot load it, as when it may not compile PTX. That is for good, unless it
  * only lacked memory. */
 spl_status spli_gpu_gather(spli_gpu *gpu, CUfunction *kernel);
+/* See while_test.h. */
+spl_status spli_gpu_while_test(spli_gpu *gpu, CUfunction *kernel);
 /* A stream that never gets work. */
 spl_status spli_gpu_idle_stream(spli_gpu *gpu, CUstream *stream);
 

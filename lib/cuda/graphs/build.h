@@ -14,7 +14,7 @@ typedef struct {
     CUgraphExec instance;
 } spli_graph_part;
 
-typedef struct {
+typedef struct spli_plan_graph {
     spli_indices part_ends; /* see parts.h */
     spli_graph_part *parts;
     bool is_built;

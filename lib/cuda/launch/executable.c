@@ -2,6 +2,7 @@
 
 #include "cuda/graphs/bundles.h"
 #include "cuda/graphs/replay.h"
+#include "cuda/graphs/while_graph.h"
 #include "cuda/launch/marks.h"
 #include "cuda/launch/overlap.h"
 #include "cuda/memory/pieces.h"
@@ -256,6 +257,7 @@ void spli_executable_pass_arenas(spli_executable *from, spli_executable *to)
 void spli_executable_give_arenas(spli_executable *executable)
 {
     spli_replay_forget(executable->replay);
+    spli_while_graph_forget(executable);
     for (size_t d = 0; d < executable->depth; d++) {
         spli_arena_give(&executable->gpu->pools, &executable->slots[d].arena);
         spli_spill_area_give(&executable->gpu->pools, &executable->slots[d].spill_area);

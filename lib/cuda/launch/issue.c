@@ -279,10 +279,10 @@ static spl_status issue_replay(spli_launch *launch, const spli_plan_graph *graph
 /* A replay has no events between its steps, so it can neither time them nor mark their ends. */
 static spl_status issue_steps(spli_launch *launch)
 {
-    const spli_plan_graph *graph = NULL;
+    const spli_plan_graph *graph = launch->graph;
     spl_status status = spli_check_predecessors(launch);
     look_for_copy_kernel(launch);
-    if (status == SPL_OK && !launch->timer && !launch->history->marks_tasks)
+    if (status == SPL_OK && !graph && !launch->timer && !launch->history->marks_tasks)
         status = spli_replay_prepare(&launch->inputs, &graph);
     if (status != SPL_OK)
         return status;

@@ -66,7 +66,8 @@ struct spli_launch {
     spli_launch *previous; /* the run's, where the two may overlap */
     SPLI_ARRAY(unsigned char) live;
     spli_timer *timer;
-    atomic_uint on_threads; /* steps that workers have yet to finish */
+    const struct spli_plan_graph *graph; /* as in its request */
+    atomic_uint on_threads;              /* steps that workers have yet to finish */
     bool begun, gate_passed;
 };
 

@@ -88,6 +88,7 @@ static spl_status fill_record(spli_launch *launch, const spli_launch_request *re
     launch->inputs.live = launch->live.at;
     spli_read_live_values(executable->plan->program, executable->layout, launch->inputs.live);
     launch->timer = request->timer;
+    launch->graph = request->graph;
     const spl_status status = spli_event_take(&launch->gpu->pools, &launch->end);
     if (status != SPL_OK || request->after == SPL_NO_STREAM)
         return status;
@@ -145,7 +146,7 @@ static void publish(spli_launch *launch, const spli_launch_request *request)
         add_predecessor(launch, (spli_predecessor){.launch = launch->previous});
     const spl_plan *plan = spli_launch_plan(launch);
     launch->is_brief = plan->makespan_ns < SPLI_SHORT_SPIN_NS && !plan->tasks_by_cost_source[SPLI_COST_ASSUMED] &&
-                       !launch->start && !launch->before.count && !launch->previous;
+                       !launch->graph && !launch->start && !launch->before.count && !launch->previous;
     spli_launch_release(queue, &launch->slot->last);
     launch->slot->last = spli_launch_retain(launch);
     *(history->newest ? &history->newest->next : &history->oldest) = launch;

@@ -2,6 +2,7 @@
 #ifndef SPLI_CUDA_LAUNCH_START_H
 #define SPLI_CUDA_LAUNCH_START_H
 
+#include "cuda/graphs/build.h"
 #include "cuda/launch/issuer.h"
 
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
     spli_timer *timer;              /* or NULL */
     const spli_predecessor *before; /* further launches to follow */
     size_t before_count;
+    const spli_plan_graph *graph; /* NULL, or what goes out for the steps. It must follow nothing unissued */
 } spli_launch_request;
 
 /* With the GPU current, an executable that has its arenas, and no failure that is yet to be reported. One thread at a

@@ -87,9 +87,10 @@ typedef struct {
     size_t depth;
     spli_slot *slots;
     bool reserves_staging;
-    struct spli_replay *replay;   /* NULL if it never replays */
-    struct spli_bundles *bundles; /* NULL if it has none */
-    CUgraph *captures;            /* for each step, or NULL: see calls.h */
+    struct spli_replay *replay;           /* NULL if it never replays */
+    struct spli_bundles *bundles;         /* NULL if it has none */
+    struct spli_while_graph *while_graph; /* NULL until spl_repeat() */
+    CUgraph *captures;                    /* for each step, or NULL: see calls.h */
 } spli_executable;
 
 typedef struct {

@@ -1,9 +1,10 @@
-/* The simulated driver never reads PTX, so a slip in the gathering kernel's text would first show on a GPU. */
+/* The simulated driver never reads PTX, so a slip in the library's own kernels would first show on a GPU. */
 #include <fcntl.h>
 #include <limits.h>
 #include <unistd.h>
 
 #include "cuda/device/gather.h"
+#include "cuda/device/while_test.h"
 #include "support/texts.h"
 
 /* `make check` names the toolkit's. */
@@ -26,19 +27,25 @@ static char *output_of(const char *const *command)
     return text;
 }
 
-static void assemble_for(long architecture)
+static void assemble(const char *ptx, const char *entry, long architecture)
 {
     char option[32];
     (void)snprintf(option, sizeof option, "-arch=sm_%ld", architecture);
     const scratch_path source = scratch("gather.ptx"), binary = scratch("gather.cubin");
-    write_file(source.text, spli_gather_ptx);
+    write_file(source.text, ptx);
     char *report = output_of((const char *[]){ptxas(), option, "-v", "-Werror", source.text, "-o", binary.text, NULL});
-    assert_contains(report, "entry function '" SPLI_GATHER_NAME "'");
+    assert_contains(report, entry);
     assert_contains(report, " 0 bytes stack frame"); /* no plan leaves room for local memory of its own kernel */
     free(report);
 }
 
-START_TEST(the_gathering_kernel_assembles_for_the_oldest_and_newest_gpu)
+static void assemble_for(long architecture)
+{
+    assemble(spli_gather_ptx, "entry function '" SPLI_GATHER_NAME "'", architecture);
+    assemble(spli_while_test_ptx, "entry function '" SPLI_WHILE_TEST_NAME "'", architecture);
+}
+
+START_TEST(the_own_kernels_assemble_for_the_oldest_and_newest_gpu)
 {
     if (skips_without(ptxas() != NULL, "ptxas, named by STREAMPLAN_TEST_PTXAS"))
         return;
@@ -58,4 +65,4 @@ START_TEST(the_gathering_kernel_assembles_for_the_oldest_and_newest_gpu)
 }
 END_TEST
 
-SUITE(the_gathering_kernel_assembles_for_the_oldest_and_newest_gpu)
+SUITE(the_own_kernels_assemble_for_the_oldest_and_newest_gpu)
