@@ -23,7 +23,7 @@ SPL_BEGIN_C
  * - The library does not order the graph with its own launches. Do not let it overlap calls that use the same handles
  *   or workspaces, even if you pick those by spl_frame::stream_index.
  *
- * Host tasks, pageable memory, queues, calls without ::SPL_CAPTURABLE, kept data and a context with a budget are
+ * Host tasks, sections, pageable memory, queues, calls without ::SPL_CAPTURABLE, kept data and a context with a budget are
  * refused with ::SPL_INVALID. The message names the cause and the cure, and the capture stays valid.
  * @{ */
 

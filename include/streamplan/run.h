@@ -42,6 +42,9 @@ typedef struct spl_context_desc {
     /** The most device memory for the context's runs and [kept data](@ref spl_kept) together, and so the budget of a
      * plan that gives none. Runs that do not fit side by side take turns. Default: what is free. */
     spl_count memory_bytes SPL_DEFAULT;
+    /** Idle device memory of yours, `memory_bytes` long and aligned to 256, from which all of that is taken. It is the
+     * library's until the context and its runs are destroyed. Default: the library allocates. */
+    void *arena SPL_DEFAULT;
 } spl_context_desc;
 
 /** Loads the CUDA driver, 12.4 or later, and opens a GPU. It blocks while CUDA starts.

@@ -33,6 +33,7 @@
 #include <streamplan/machine.h>
 #include <streamplan/plan.h>
 #include <streamplan/run.h>
+#include <streamplan/sections.h>
 #include <streamplan/tasks.h>
 
 #endif

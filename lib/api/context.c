@@ -15,6 +15,10 @@ static spl_status check(const spl_context_desc *desc)
         return spli_fail(SPL_LIMIT, "a context has at most %d threads; lower .threads", SPLI_MAX_HOST_THREADS);
     if (desc->staging_bytes && (desc->staging_bytes < LEAST_STAGING_BYTES || desc->staging_bytes > SPLI_MAX_BYTES))
         return spli_fail(SPL_INVALID, "the context's .staging_bytes must be from 64 KiB to 2^48, or 0 for the default");
+    if (desc->arena && (desc->memory_bytes < SPLI_BLOCK_ALIGNMENT || desc->memory_bytes > SPLI_MAX_BYTES ||
+                        (uintptr_t)desc->arena % SPLI_BLOCK_ALIGNMENT))
+        return spli_fail(SPL_INVALID, "the context's .arena must be aligned to 256, and have its size, from 256 to "
+                                      "2^48, in .memory_bytes");
     return SPL_OK;
 }
 

@@ -43,4 +43,14 @@ static inline void spli_relax(int64_t waited_ns)
     }
 }
 
+/* Between two polls for what is usually brief: spins at first, and then sleeps. */
+static inline void spli_pause(int64_t waited_ns)
+{
+    const struct timespec nap = spli_timespec(spli_nap_ns(waited_ns));
+    if (waited_ns < SPLI_SHORT_SPIN_NS)
+        spli_relax(waited_ns);
+    else
+        (void)nanosleep(&nap, NULL);
+}
+
 #endif

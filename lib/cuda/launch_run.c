@@ -1,5 +1,6 @@
 #include "cuda/launch_run.h"
 
+#include "cuda/launch/enter.h"
 #include "cuda/launch/executable.h"
 #include "cuda/launch/wait.h"
 #include "cuda/replan.h"
@@ -124,10 +125,18 @@ static spl_status replan_if_room_lacked(spl_run *run, spl_status status)
 
 spl_status spli_run_launch(spl_run *run, const spli_launch_request *request, int64_t *ticket)
 {
+    if (spli_sectioned_launch(run->executable))
+        spli_abandon_sections(spli_sectioned_launch(run->executable), SPLI_NONE);
     spl_status status = launch(run, request, ticket);
     if (status != SPL_OK && (status = replan_if_room_lacked(run, status)) == SPL_OK)
         status = launch(run, request, ticket);
     return status;
+}
+
+spl_status spli_run_take_memory(spl_run *run)
+{
+    const spl_status status = make_ready(run);
+    return status == SPL_OK && run->tenant.keeper ? spli_tenant_move_in(run) : status;
 }
 
 static spl_status time_launch(spl_run *run, spli_timer *timer, int64_t *ticket)
@@ -184,6 +193,9 @@ static spl_status measure(spl_run *run)
 
 spl_status spli_run_measure(spl_run *run)
 {
+    if (run->program->has_sections)
+        return spli_fail(SPL_INVALID, "spl_measure() cannot enter the run's sections; launch it, and their times "
+                                      "are learned");
     spl_status status = measure(run);
     if (status != SPL_OK && (status = replan_if_room_lacked(run, status)) == SPL_OK)
         status = measure(run);

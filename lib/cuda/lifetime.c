@@ -1,5 +1,6 @@
 #include "cuda/lifetime.h"
 
+#include "cuda/memory/allocations.h"
 #include "cuda/residency/home.h"
 
 static void close_gpus(spl_context *context)
@@ -8,18 +9,32 @@ static void close_gpus(spl_context *context)
         spli_gpu_close(&context->gpus[--context->gpu_count]);
 }
 
+static spl_status borrow_arena(spli_gpu *gpu, spli_block arena)
+{
+    spli_scope scope;
+    spl_status status = spli_gpu_enter(gpu, &scope);
+    if (status != SPL_OK)
+        return status;
+    status = spli_check_arena(gpu, arena);
+    spli_scope_leave(scope);
+    return status == SPL_OK ? spli_pools_borrow(&gpu->pools, arena) : status;
+}
+
 spl_status spli_context_open(const spl_context_desc *desc, spl_context **context)
 {
     spl_context *made = spli_allocate_zeroed(1, sizeof *made);
     if (!made)
         return SPL_NO_MEMORY;
-    const int64_t budget_bytes = desc->memory_bytes > SPLI_MAX_BYTES ? SPLI_MAX_BYTES : (int64_t)desc->memory_bytes;
+    int64_t budget_bytes = desc->memory_bytes > SPLI_MAX_BYTES ? SPLI_MAX_BYTES : (int64_t)desc->memory_bytes;
+    budget_bytes -= desc->arena ? budget_bytes % SPLI_BLOCK_ALIGNMENT : 0;
     const size_t pooled_bytes = desc->kept_device_bytes ? desc->kept_device_bytes : (size_t)budget_bytes;
     spl_status status = spli_gpu_open(&made->gpus[0], desc->device, pooled_bytes);
     if (status != SPL_OK)
         goto free_context;
     made->gpu_count = 1;
     made->gpus[0].pools.budget_bytes = budget_bytes;
+    if (desc->arena && (status = borrow_arena(&made->gpus[0], (spli_block){desc->arena, budget_bytes})) != SPL_OK)
+        goto close;
     status = spli_shared_machine_init(&made->machine, desc, &made->gpus[0].device);
     if (status != SPL_OK)
         goto free_machine;
@@ -33,6 +48,7 @@ spl_status spli_context_open(const spl_context_desc *desc, spl_context **context
 
 free_machine:
     spli_shared_machine_free(&made->machine);
+close:
     close_gpus(made);
 free_context:
     free(made);

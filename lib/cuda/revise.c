@@ -17,18 +17,19 @@ enum {
     LONGEST_WAIT_NS = 50000000,
 };
 
-/* An address in planned memory reaches the application through a call, or through pointers into a fixed buffer. It may
+/* An address in planned memory reaches the application through a call or section, or through pointers into a fixed buffer. It may
  * have kept it, as in a descriptor of cuSPARSE, and a new plan would move it. No address lasts in a tenant, nor in
- * an automatic buffer that is not fixed. */
+ * an automatic buffer that is not fixed, unless the application has asked for it. */
 static bool promises_addresses(const spl_run *run)
 {
     const spli_program *program = run->program;
-    if (run->tenant.keeper)
-        return false;
+    if (run->tenant.keeper || run->frames.has_promised)
+        return run->frames.has_promised;
     for (const spli_task *task = program->tasks.at; task < program->tasks.at + program->tasks.count; task++)
         for (uint32_t u = 0; u < task->use_count && task->kind != SPLI_HOST; u++) {
             const spli_buffer *buffer = &program->buffers.at[program->uses.at[task->first_use + u].buffer];
-            if (!buffer->external && (buffer->fixed || (task->kind == SPLI_CALL && !buffer->automatic)))
+            const bool is_shown = task->kind == SPLI_CALL || task->kind == SPLI_SECTION;
+            if (!buffer->external && (buffer->fixed || (is_shown && !buffer->automatic)))
                 return true;
         }
     return false;

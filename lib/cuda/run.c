@@ -21,6 +21,8 @@ static spl_status fill_run(spl_run *run, const spl_graph *graph)
         status = spli_imports_load(run->program, &run->kernels.imports);
     if (status == SPL_OK)
         status = spli_layout_arguments(run->program, &run->layout);
+    if (status == SPL_OK && run->program->has_sections)
+        status = spli_frames_create(run->program, &run->frames);
     if (status != SPL_OK)
         return status;
     run->costs = spli_allocate(run->program->works.count, sizeof *run->costs);
@@ -71,6 +73,7 @@ static void destroy(spl_run *run)
     spl_plan_destroy(run->measured_plan);
     spli_run_free_shown_plans(run);
     free(run->revision.estimates);
+    spli_frames_free(&run->frames);
     spli_layout_free(&run->layout);
     spli_kernels_free(&run->kernels);
     spli_program_release(run->program);

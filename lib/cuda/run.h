@@ -6,6 +6,7 @@
 #include "cuda/kept/tenant.h"
 #include "cuda/launch/sampler.h"
 #include "cuda/memory/run_memory.h"
+#include "cuda/steps/frames.h"
 
 /* See revise.h. */
 typedef struct {
@@ -32,6 +33,7 @@ struct spl_run {
     spli_run_role role;
     spli_kernels kernels;
     spli_layout layout;
+    spli_frames frames;
     spli_history history;
     spli_tenant tenant;
 

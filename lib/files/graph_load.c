@@ -17,16 +17,17 @@ typedef struct {
 } reader;
 
 #define TASK_KEYS "kind", "name", "cost_us", "after"
-#define WORK_KEYS \
-    TASK_KEYS, "in", "out", "inout", "accum", "items", "grain", "flops", "bytes", "sms", "family", "shape", "identity"
+#define SECTION_KEYS TASK_KEYS, "in", "out", "inout", "accum", "flops", "bytes", "sms", "family", "shape", "identity"
+#define WORK_KEYS SECTION_KEYS, "items", "grain"
 
 static const char *const copy_keys[] = {TASK_KEYS, "region", "from", "to", NULL};
 static const char *const fill_keys[] = {TASK_KEYS, "region", "byte", NULL};
 static const char *const kernel_keys[] = {WORK_KEYS,         "blocks", "threads", "shared_bytes",
                                           "items_per_block", "grid",   "axis",    NULL};
 static const char *const callback_keys[] = {WORK_KEYS, "queue", NULL};
+static const char *const section_keys[] = {SECTION_KEYS, NULL};
 static const char *const *const keys_of_kind[] = {copy_keys,   copy_keys,     copy_keys,    fill_keys,
-                                                  kernel_keys, callback_keys, callback_keys};
+                                                  kernel_keys, callback_keys, callback_keys, section_keys};
 
 /* Puts before the thread's error which task or buffer it is about. */
 static spl_status blame(spl_status status, const char *noun, size_t index, const json_t *object)

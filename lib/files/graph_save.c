@@ -141,10 +141,11 @@ static void put_work(writer *w, const spli_task *task, const spli_work *work)
         put_whole(out, "grain", work->grain, 1);
     if (task->kind == SPLI_KERNEL)
         put_launch(out, work);
-    if (work->queue > INT64_MAX)
-        spli_put(out, ", \"queue\": \"%016" PRIx64 "\"", work->queue);
+    const uint64_t queue = task->kind == SPLI_SECTION ? 0 : work->queue;
+    if (queue > INT64_MAX)
+        spli_put(out, ", \"queue\": \"%016" PRIx64 "\"", queue);
     else
-        put_whole(out, "queue", (int64_t)work->queue, 0);
+        put_whole(out, "queue", (int64_t)queue, 0);
     put_regions(w, task);
     spli_put(out, ", \"family\": \"%016" PRIx64 "\", \"identity\": \"%016" PRIx64 "\"", work->family, work->identity);
     if (work->shape != work->identity)

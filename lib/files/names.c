@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "files/output.h"
 
-const char *const spli_task_kind_names[] = {"h2d", "d2h", "d2d", "fill", "kernel", "call", "host", NULL};
+const char *const spli_task_kind_names[] = {"h2d", "d2h", "d2d", "fill", "kernel", "call", "host", "section", NULL};
 const char *const spli_mode_names[] = {"in", "out", "inout", "accum", NULL};
 const char *const spli_axis_names[] = {"bytes", "rows", "planes", NULL};
 const char *const spli_host_kind_names[] = {"none", "unknown", "pinned", "pageable", "direct", NULL};

@@ -37,6 +37,7 @@ spli_program *spli_program_clone(const spli_program *program)
     copy->id = program->id;
     copy->runnable = program->runnable;
     copy->has_automatic = program->has_automatic;
+    copy->has_sections = program->has_sections;
     if (spli_copy_array(copy->buffers, program->buffers) && spli_copy_array(copy->tasks, program->tasks) &&
         spli_copy_array(copy->works, program->works) && spli_copy_array(copy->uses, program->uses) &&
         spli_copy_array(copy->args, program->args) && spli_copy_array(copy->afters, program->afters) &&
@@ -63,7 +64,7 @@ static spli_label named_label(const char *noun, const char *name)
 
 spli_label spli_task_label(const spli_program *program, uint32_t task)
 {
-    static const char *const kinds[] = {"h2d", "d2h", "d2d", "fill", "kernel", "call", "host"};
+    static const char *const kinds[] = {"h2d", "d2h", "d2d", "fill", "kernel", "call", "host", "section"};
     if (program->declared) {
         task = program->task_origins[task];
         program = program->declared;

@@ -76,7 +76,10 @@ typedef struct {
     uint8_t member_type; /* of a pitch or a tile's number in SPL_FIELD(), which is converted; else SPL_MEMBER_OTHER */
 } spli_arg;
 
-typedef enum { SPLI_H2D, SPLI_D2H, SPLI_D2D, SPLI_FILL, SPLI_KERNEL, SPLI_CALL, SPLI_HOST } spli_task_kind;
+typedef enum { SPLI_H2D, SPLI_D2H, SPLI_D2D, SPLI_FILL, SPLI_KERNEL, SPLI_CALL, SPLI_HOST, SPLI_SECTION } spli_task_kind;
+
+/* To the planner a section is a call, and all of a graph's stand in this queue, which keeps their order. */
+#define SPLI_SECTION_QUEUE UINT64_MAX
 
 /* What a kernel, call or host task has beyond its regions. Defaults are filled in. */
 typedef struct {
@@ -112,6 +115,7 @@ typedef struct {
     double copy_us; /* a copy's or fill's "cost_us" from a file; else -1 */
     uint8_t kind, fill_byte;
     bool empty; /* no bytes, blocks or items, or an automatic buffer's copy to itself: it only passes order on */
+    uint32_t held_uses; /* of a section: so many of its last uses are those of the sections that it is inside */
 } spli_task;
 
 typedef struct {
@@ -122,7 +126,7 @@ typedef struct spli_program {
     atomic_uint references;
     uint32_t id;   /* as in the graph's handles */
     bool runnable; /* false for a loaded graph */
-    bool has_automatic;
+    bool has_automatic, has_sections;
     SPLI_ARRAY(spli_buffer) buffers;
     SPLI_ARRAY(spli_task) tasks;
     SPLI_ARRAY(spli_work) works;
@@ -154,7 +158,7 @@ spli_label spli_buffer_label(const spli_program *program, uint32_t buffer);
 /* Whether tasks of this kind have an spli_work. The others are copies and fills. */
 static inline bool spli_kind_has_work(spli_task_kind kind)
 {
-    return kind == SPLI_KERNEL || kind == SPLI_CALL || kind == SPLI_HOST;
+    return kind == SPLI_KERNEL || kind == SPLI_CALL || kind == SPLI_HOST || kind == SPLI_SECTION;
 }
 
 static inline bool spli_reads_and_writes(spli_mode mode)

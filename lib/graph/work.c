@@ -1,4 +1,4 @@
-/* Kernels, calls and host tasks: from a descriptor to an spli_work. */
+/* Kernels, calls, host tasks and sections: from a descriptor to an spli_work. */
 #include "graph/work.h"
 
 #include <inttypes.h>
@@ -82,6 +82,10 @@ spl_status spli_task_finish_work(spli_program *program, spli_work *work, uint64_
         return spli_refuse_limit(program, "has a cost over the limit of 10^12 us");
     if (work->items > SPLI_MAX_BYTES || work->grain > SPLI_MAX_BYTES || work->items_per_block > SPLI_MAX_BYTES)
         return spli_refuse_limit(program, "has items, a grain or items_per_block over the limit of 2^48");
+    if (spli_newest_task(program)->kind == SPLI_SECTION) {
+        work->queue = SPLI_SECTION_QUEUE;
+        program->has_sections = true;
+    }
     spli_newest_task(program)->empty = !work->items || !work->blocks;
     spli_hash_work(program, work, code_hash);
     return spli_check_loop(program, work);
@@ -92,7 +96,7 @@ static bool is_handmade(const spl_dim *dim)
     return dim->given != GIVEN && (dim->given || dim->x || dim->y || dim->z);
 }
 
-/* Adds the work of the newest task, with the fields that all three kinds have. */
+/* Adds the work of the newest task, with the fields that all kinds have. */
 static spl_status begin_work(spli_program *program, spl_loop loop, size_t grain, const spl_cost *cost, spli_work **work)
 {
     if (loop.given != GIVEN && (loop.given || loop.items))
@@ -313,4 +317,50 @@ spl_task spl_host_add(spl_graph *graph, const spl_callback_desc *desc, size_t de
                       size_t count)
 {
     return add_callback(graph, SPLI_HOST, desc, desc_size, args, count);
+}
+
+/* The outer section's regions become further uses of the newest task, so that they stay in place until it ends. */
+static spl_status hold_regions_of(spli_program *program, spl_task outer)
+{
+    if (outer.graph != program->id || outer.id >= program->tasks.count - 1 ||
+        program->tasks.at[outer.id].kind != SPLI_SECTION)
+        return spli_refuse(program, "is .inside a task that is no section of this graph; pass what spl_section() gave");
+    const spli_task *around = &program->tasks.at[outer.id];
+    spl_status status = SPL_OK;
+    for (uint32_t u = 0; status == SPL_OK && u < around->use_count; u++) {
+        spli_use held = program->uses.at[around->first_use + u];
+        held.mode = held.mode == SPLI_IN ? SPLI_IN : SPLI_INOUT;
+        held.packed = false;
+        status = spli_task_add_use(program, &held);
+    }
+    spli_newest_task(program)->held_uses = around->use_count;
+    return status;
+}
+
+static spl_status declare_section(spl_graph *graph, const spl_section_desc *desc, const spl_arg *args, size_t count)
+{
+    spli_program *program = graph->program;
+    spli_work *work = NULL;
+    spl_status status = spli_task_begin(graph, SPLI_SECTION, desc->name, spli_name_length(desc->name));
+    if (status == SPL_OK)
+        status = begin_work(program, (spl_loop){0}, 1, &desc->cost, &work);
+    if (status == SPL_OK)
+        status = spli_task_add_args(program, work, args, count);
+    for (uint32_t a = 0; status == SPL_OK && a < work->arg_count; a++)
+        if (program->args.at[work->first_arg + a].kind == SPLI_ARG_VALUE_AT)
+            status = spli_refuse(program, "is a section, and has an spl_value_at(); read that value yourself");
+    if (status == SPL_OK)
+        status = spli_task_finish_work(program, work, spli_hash_code(NULL, desc->name));
+    const bool is_inside = desc->inside.graph || desc->inside.id;
+    return status == SPL_OK && is_inside ? hold_regions_of(program, desc->inside) : status;
+}
+
+spl_task spl_section_add(spl_graph *graph, const spl_section_desc *desc, size_t desc_size, const spl_arg *args,
+                         size_t count)
+{
+    if (!spli_graph_open(graph))
+        return (spl_task){0};
+    spl_section_desc ours;
+    const spl_status status = spli_read_descriptor(&ours, sizeof ours, desc, desc_size, "spl_section_desc");
+    return spli_task_handle(graph, status != SPL_OK ? status : declare_section(graph, &ours, args, count));
 }

@@ -64,7 +64,7 @@ typedef enum {
     SPLI_STEP_D2D, /* also a halo's copy, whose task is the one that gives or takes its bytes */
     SPLI_STEP_FILL,
     SPLI_STEP_KERNEL,
-    SPLI_STEP_CALL,
+    SPLI_STEP_CALL, /* also a section */
     SPLI_STEP_HOST,
     SPLI_STEP_STAGE /* a host thread's copy between pageable memory and the staging pool, either way */
 } spli_step_kind;
@@ -94,6 +94,7 @@ typedef enum {
     SPLI_STREAM_COPY,    /* both directions, on a machine with one copy engine */
     SPLI_STREAM_COMPUTE, /* index 0 takes what fills the GPU; the others deserve a higher CUDA priority */
     SPLI_STREAM_CALL_QUEUE,
+    SPLI_STREAM_SECTIONS, /* stands for whichever streams the application enters them on */
     SPLI_STREAM_HOST,
     SPLI_STREAM_HOST_QUEUE,
     SPLI_STREAM_STAGING /* each direction has its own threads, so indices reach twice staging_threads */
@@ -274,7 +275,7 @@ static inline uint8_t spli_step_kind_of(const spli_task *task)
     static const uint8_t kinds[] = {
         [SPLI_H2D] = SPLI_STEP_H2D,   [SPLI_D2H] = SPLI_STEP_D2H,       [SPLI_D2D] = SPLI_STEP_D2D,
         [SPLI_FILL] = SPLI_STEP_FILL, [SPLI_KERNEL] = SPLI_STEP_KERNEL, [SPLI_CALL] = SPLI_STEP_CALL,
-        [SPLI_HOST] = SPLI_STEP_HOST};
+        [SPLI_HOST] = SPLI_STEP_HOST, [SPLI_SECTION] = SPLI_STEP_CALL};
     return kinds[task->kind];
 }
 
@@ -317,6 +318,11 @@ static inline uint32_t spli_task_served(const spl_plan *plan, const spli_step *s
         return step->task;
     const spli_move *move = &plan->moves.at[step->first + nth];
     return move->inferred ? SPLI_NONE : move->task;
+}
+
+static inline bool spli_step_is_section(const spl_plan *plan, const spli_step *step)
+{
+    return plan->streams.at[step->stream].kind == SPLI_STREAM_SECTIONS;
 }
 
 static inline bool spli_step_is_copy(const spli_step *step)

@@ -37,7 +37,7 @@ static uint32_t last_predecessor(const walk *w, uint32_t step)
 static int engine_of(const spl_plan *plan, uint32_t step)
 {
     const int kind = plan->streams.at[plan->steps.at[step].stream].kind;
-    if (kind == SPLI_STREAM_CALL_QUEUE)
+    if (kind == SPLI_STREAM_CALL_QUEUE || kind == SPLI_STREAM_SECTIONS)
         return SPLI_STREAM_COMPUTE;
     return kind == SPLI_STREAM_HOST_QUEUE ? SPLI_STREAM_HOST : kind;
 }

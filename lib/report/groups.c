@@ -9,7 +9,7 @@ static size_t role_of(const spl_plan *plan, const spli_step *step)
 {
     if (spli_crosses_link(step->kind) && spli_task_served(plan, step, 0) == SPLI_NONE)
         return step->kind == SPLI_STEP_H2D ? INFERRED_UP : INFERRED_DOWN;
-    return step->kind == plan->program->tasks.at[step->task].kind ? OWN : ON_ITS_BEHALF;
+    return step->kind == spli_step_kind_of(&plan->program->tasks.at[step->task]) ? OWN : ON_ITS_BEHALF;
 }
 
 static void add_step(const spli_view *view, spli_group *group, uint32_t index)

@@ -107,7 +107,7 @@ static void put_step(spli_view *view, uint32_t index, uint32_t *listed_by)
     const spl_plan *plan = view->plan;
     const spli_step *step = &plan->steps.at[index];
     spli_output *out = &view->out;
-    spli_put(out, "{\"kind\": \"%s\", \"name\": ", spli_step_kind_names[step->kind]);
+    spli_put(out, "{\"kind\": \"%s\", \"name\": ", spli_step_kind_name(plan, step));
     spli_put_json_string(out, "", spli_say_step(view, step).text);
     spli_put(out, ", \"tasks\": [");
     for (uint32_t m = 0, listed = 0; m < (spli_step_has_moves(step) ? step->count : 1); m++) {

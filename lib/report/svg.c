@@ -36,8 +36,9 @@ static int lane_top(const picture *p, uint32_t stream)
 
 static void put_heading(const picture *p)
 {
-    static const char *const kinds[] = {"upload", "download", "copy", "fill", "kernel", "call", "host", "staging"};
     const spl_plan *plan = p->view->plan;
+    const char *const calls = plan->program->has_sections ? "section or call" : "call";
+    const char *const kinds[] = {"upload", "download", "copy", "fill", "kernel", calls, "host", "staging"};
     spli_phrase times = spli_say("predicted %s, serial %s, lower bound %s", spli_say_time(plan->makespan_ns).text,
                                  spli_say_time(plan->serial_ns).text, spli_say_time(plan->lower_bound_ns).text);
     if (plan->kept.count)

@@ -37,7 +37,7 @@ static void put_slice(spli_view *view, int process, uint32_t index, spli_span sp
     begin_event(view, "X", process, step->stream, span.start_ns);
     spli_put(out, ", \"dur\": ");
     spli_put_microseconds(out, span.end_ns - span.start_ns);
-    spli_put(out, ", \"cat\": \"%s\", \"name\": ", spli_step_kind_names[step->kind]);
+    spli_put(out, ", \"cat\": \"%s\", \"name\": ", spli_step_kind_name(view->plan, step));
     const bool is_named_task = step->kind == spli_step_kind_of(task) &&
                                spli_task_served(view->plan, step, 0) != SPLI_NONE && task->name != SPLI_NONE;
     spli_put_json_string(out, "", is_named_task ? program->text.at + task->name : spli_say_step(view, step).text);

@@ -7,7 +7,11 @@
 
 enum { NAME_COLUMNS = 40, MOST_NAME_BYTES = 200 };
 
-const char *const spli_step_kind_names[] = {"h2d", "d2h", "d2d", "fill", "kernel", "call", "host", "stage"};
+const char *spli_step_kind_name(const spl_plan *plan, const spli_step *step)
+{
+    static const char *const names[] = {"h2d", "d2h", "d2d", "fill", "kernel", "call", "host", "stage"};
+    return spli_step_is_section(plan, step) ? "section" : names[step->kind];
+}
 
 spli_phrase spli_say(const char *format, ...)
 {
@@ -95,8 +99,8 @@ spli_phrase spli_say_plan(const spl_plan *plan)
 
 spli_phrase spli_say_stream(const spli_stream *stream)
 {
-    static const char *const names[] = {"h2d", "d2h", "copy", "compute", "call queue", "host", "host queue", "staging"};
-    if (spli_stream_is_link(stream) && !stream->index)
+    static const char *const names[] = {"h2d", "d2h", "copy", "compute", "call queue", "sections", "host", "host queue", "staging"};
+    if ((spli_stream_is_link(stream) && !stream->index) || stream->kind == SPLI_STREAM_SECTIONS)
         return spli_say("%s", names[stream->kind]);
     return spli_say("%s %llu", names[stream->kind], (unsigned long long)stream->index);
 }

@@ -11,7 +11,7 @@ typedef struct {
     char text[512];
 } spli_phrase;
 
-extern const char *const spli_step_kind_names[];
+const char *spli_step_kind_name(const spl_plan *plan, const spli_step *step);
 
 spli_phrase spli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 spli_phrase spli_say_time(int64_t ns);                      /* "4.08 ms" */

@@ -4,6 +4,7 @@
 #include "harness.cuh"
 
 #include <algorithm>
+#include <chrono>
 #include <cublas_v2.h>
 
 constexpr int WIDTH = 4096, MATRICES = 48 * 4, BLOCKS = 2048, THREADS = 256;
@@ -99,6 +100,62 @@ struct Pass {
             from = to;
         }
     }
+};
+
+// ---- The ordinary loop, with a section around each product. Its activations are its own, and count against the budget.
+
+class Sections
+{
+  public:
+    Sections(const Pass &pass, spl_context *context, size_t budget)
+        : pass(pass), weights(spl_data_create(pass.model.host, MODEL_BYTES), spl_data_destroy),
+          run(prepare(context, [this](spl_graph *graph) { declare(graph); },
+                      {.memory_bytes = budget - 2 * pass.activation_bytes()}))
+    {
+    }
+
+    void make_pass() const
+    {
+        REQUIRE(spl_launch(run.get(), SPL_NO_STREAM, nullptr));
+        pass.issue([this](int index) {
+            const spl_frame *frame;
+            REQUIRE(spl_enter(run.get(), products[index], stream(0), &frame));
+            pass.issue_product(index, static_cast<const float *>(frame->args[0]));
+            REQUIRE(spl_leave(run.get(), products[index]));
+        });
+        REQUIRE(spl_wait(run.get()));
+    }
+
+    // What the host spends in a pair of calls, with the uploads that they issue.
+    void print_host_time(const std::string &name) const
+    {
+        REQUIRE(spl_launch(run.get(), SPL_NO_STREAM, nullptr));
+        std::vector<double> pairs_us;
+        for (const spl_task product : products) {
+            const auto start = std::chrono::steady_clock::now();
+            REQUIRE(spl_enter(run.get(), product, stream(0), nullptr));
+            REQUIRE(spl_leave(run.get(), product));
+            pairs_us.push_back(std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count());
+        }
+        REQUIRE(spl_wait(run.get()));
+        std::sort(pairs_us.begin(), pairs_us.end());
+        printf("# %s: entering and leaving take the host %.2f us (median); %.2f at least, %.2f at most\n", name.c_str(),
+               pairs_us[MATRICES / 2], pairs_us.front(), pairs_us.back());
+    }
+
+  private:
+    void declare(spl_graph *graph)
+    {
+        const spl_region all = spl_buffer(graph, .name = "weights", .data = weights.get());
+        for (int index = 0; index < MATRICES; index++)
+            products[index] = spl_section(graph, SPL_SECTION(.name = "sgemm"),
+                                          spl_in(spl_range(all, index * MATRIX_BYTES, MATRIX_BYTES)));
+    }
+
+    const Pass &pass;
+    const std::shared_ptr<spl_data> weights;
+    spl_task products[MATRICES];
+    const Run run;
 };
 
 // ---- By hand. Matrices that stay are spread evenly among those that go round a ring. As soon as a product has freed
@@ -201,6 +258,9 @@ static void layers(const std::string &name, const Pass &pass, int percent)
         {.name = name, .serial = [&] { pass.issue_resident(); }, .output = {pass.model.out, pass.activation_bytes()}});
     const Run run = prepare(race.context, declare, {.memory_bytes = budget});
     race.add("streamplan", settled(name, [&] { launch_and_wait(run.get()); }));
+    const Context own_context = create_context(); // so that it learns nothing from the calls
+    const Sections sections(pass, own_context.get(), budget);
+    race.add("sections", settled(name + ", sections", [&] { sections.make_pass(); }));
     const int room = int((budget - 2 * pass.activation_bytes()) / MATRIX_BYTES);
     std::vector<Form> rings;
     for (const int places : {1, 2, 3}) {
@@ -215,6 +275,7 @@ static void layers(const std::string &name, const Pass &pass, int percent)
            computing_ms, uploading_ms);
     print_row(name, "bound", std::max(computing_ms, uploading_ms));
     race.print_predicted(run.get());
+    sections.print_host_time(name);
 }
 
 constexpr int RESULTS = 32, TYPICAL_STEPS = 2000;

@@ -261,6 +261,9 @@ START_TEST(what_no_graph_can_repeat_is_refused_by_name_and_the_capture_stays_val
     spl_call(graph, SPL_CALLBACK(add_one, .queue = 1, .flags = SPL_CAPTURABLE), spl_inout(x));
     expect_refusal(context, graph, "task 'add_one' is in a queue", "spl_after()");
     graph = doubling(data, spl_int(1), &x);
+    spl_section(graph, SPL_SECTION(.name = "layer"), spl_in(x));
+    expect_refusal(context, graph, "task 'layer' is a section", "a call with SPL_CAPTURABLE");
+    graph = doubling(data, spl_int(1), &x);
     spl_call(graph, SPL_CALLBACK(allocate_and_synchronise, .user = &allocated, .flags = SPL_CAPTURABLE), spl_inout(x));
     expect_refusal(context, graph, "task 'allocate_and_synchronise' could not be captured", "only enqueue work");
     assert_cuda(MemFree(allocated));

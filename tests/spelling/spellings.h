@@ -23,7 +23,8 @@ ENDS_WITH(spl_callback_desc, flags, 128, sizeof(uint64_t));
 static_assert(offsetof(spl_options, flags) == 48, "the last field of release 0.1.0");
 ENDS_WITH(spl_options, spill_bytes, 64, sizeof(size_t));
 static_assert(offsetof(spl_context_desc, flags) == 40, "the last field of release 0.1.0");
-ENDS_WITH(spl_context_desc, memory_bytes, 48, sizeof(size_t));
+ENDS_WITH(spl_context_desc, arena, 56, sizeof(void *));
+ENDS_WITH(spl_section_desc, inside, 72, sizeof(spl_task));
 ENDS_WITH(spl_frame, user, 56, sizeof(void *));
 
 static int do_nothing(const spl_frame *frame)

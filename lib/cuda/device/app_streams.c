@@ -23,13 +23,19 @@ spl_status spli_check_not_captured(CUstream stream)
     return status;
 }
 
-spl_status spli_event_after(spli_gpu *gpu, CUstream stream, CUevent *event)
+spl_status spli_check_stream(const spli_gpu *gpu, CUstream stream)
 {
     CUcontext owner = gpu->cuda;
     spl_status status = stream ? SPLI_CU(StreamGetCtx, stream, &owner) : spli_check_not_captured(stream);
     if (status == SPL_OK && owner != gpu->cuda)
         return spli_fail(SPL_INVALID, "the stream belongs to another GPU or CUDA context; pass one of GPU %d",
                          gpu->ordinal);
+    return status;
+}
+
+spl_status spli_event_after(spli_gpu *gpu, CUstream stream, CUevent *event)
+{
+    spl_status status = spli_check_stream(gpu, stream);
     /* Asked of the legacy stream, this covers every blocking stream too. */
     if (status != SPL_OK || spli_cu.StreamQuery(stream) == CUDA_SUCCESS)
         return status;

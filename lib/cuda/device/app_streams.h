@@ -12,5 +12,7 @@ spl_status spli_event_after(spli_gpu *gpu, CUstream stream, CUevent *event);
 spl_status spli_ask_if_captured(CUstream stream, bool *is_captured);
 /* Refuses a stream that cannot be used, because of a capture. */
 spl_status spli_check_not_captured(CUstream stream);
+/* Refuses what spli_event_after() does. */
+spl_status spli_check_stream(const spli_gpu *gpu, CUstream stream);
 
 #endif

@@ -209,17 +209,37 @@ int64_t spli_device_bytes_in_use(spli_pools *pools)
     return bytes;
 }
 
+spl_status spli_pools_borrow(spli_pools *pools, spli_block memory)
+{
+    pools->borrowed = memory;
+    return spli_gaps_reset(&pools->gaps, memory.bytes) ? SPL_OK : SPL_NO_MEMORY;
+}
+
+/* As cuMemAlloc, or out of the borrowed memory. */
+static CUresult get_memory(spli_pools *pools, int64_t bytes, CUdeviceptr *address)
+{
+    if (!pools->borrowed.at)
+        return spli_cu.MemAlloc(address, (size_t)bytes);
+    const int64_t room = spli_round_up(bytes, SPLI_BLOCK_ALIGNMENT);
+    pthread_mutex_lock(&pools->lock);
+    const int64_t at = spli_gaps_first_fit(&pools->gaps, room);
+    const bool is_taken = at >= 0 && spli_gaps_take(&pools->gaps, at, room);
+    pthread_mutex_unlock(&pools->lock);
+    *address = (CUdeviceptr)pools->borrowed.at + (CUdeviceptr)at;
+    return is_taken ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 /* It settles for `bytes` if the GPU has no room for `wished_bytes`. */
 static spl_status allocate(spli_pools *pools, int64_t bytes, int64_t wished_bytes, spli_block *block)
 {
     if (pools->budget_bytes)
         keep_within(pools, &pools->arenas, pools->budget_bytes - spli_device_bytes_in_use(pools) - wished_bytes);
     CUdeviceptr address = 0;
-    CUresult result = spli_cu.MemAlloc(&address, (size_t)wished_bytes);
+    CUresult result = get_memory(pools, wished_bytes, &address);
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
         spli_arenas_trim(pools);
         wished_bytes = bytes;
-        result = spli_cu.MemAlloc(&address, (size_t)bytes);
+        result = get_memory(pools, bytes, &address);
     }
     const spl_status status = spli_cuda_check(result, "cuMemAlloc");
     if (status == SPL_NO_MEMORY)
@@ -240,7 +260,14 @@ spl_status spli_device_block_create(spli_pools *pools, int64_t bytes, spli_block
 
 void spli_device_block_free(spli_pools *pools, spli_block block)
 {
-    (void)spli_cu.MemFree((CUdeviceptr)block.at);
+    if (pools->borrowed.at) { /* if the host has no memory to note the gap, it stays unused */
+        pthread_mutex_lock(&pools->lock);
+        (void)spli_gaps_give(&pools->gaps, (char *)block.at - (char *)pools->borrowed.at,
+                             spli_round_up(block.bytes, SPLI_BLOCK_ALIGNMENT));
+        pthread_mutex_unlock(&pools->lock);
+    } else {
+        (void)spli_cu.MemFree((CUdeviceptr)block.at);
+    }
     count_device_bytes(pools, -block.bytes);
 }
 
@@ -343,7 +370,7 @@ spl_status spli_free_memory(spli_pools *pools, int64_t *free_bytes, int64_t *kep
     size_t unused_bytes = 0;
     size_t all_bytes = 0;
     const spl_status status = SPLI_CU(MemGetInfo, &unused_bytes, &all_bytes);
-    *free_bytes = (int64_t)unused_bytes;
+    *free_bytes = pools->borrowed.at ? 2 * pools->borrowed.bytes + (INT64_C(1) << 32) : (int64_t)unused_bytes;
     pthread_mutex_lock(&pools->lock);
     *kept_bytes = pools->arenas.kept_bytes;
     pthread_mutex_unlock(&pools->lock);
@@ -368,6 +395,7 @@ void spli_pools_free(spli_pools *pools)
     for (size_t i = 0; i < pools->events.count; i++)
         (void)spli_cu.EventDestroy(pools->events.at[i]);
     spli_clear(&pools->events);
+    spli_clear(&pools->gaps.branches);
     for (size_t c = 0; c < SPLI_SIZE_CLASSES; c++) {
         spli_clear(&pools->arenas.classes[c].kept);
         spli_clear(&pools->tables.classes[c].kept);

@@ -8,8 +8,10 @@
 
 #include <pthread.h>
 
-#include "base/array.h"
+#include "base/free_gaps.h"
 #include "cuda/device/driver.h"
+
+enum { SPLI_BLOCK_ALIGNMENT = 256 }; /* of device blocks, as cuMemAlloc gives them */
 
 /* Device or pinned memory. */
 typedef struct {
@@ -44,9 +46,13 @@ typedef struct {
     SPLI_ARRAY(CUevent) events; /* the free ones, with room for all that exist */
     size_t event_count;
     spli_blocks arenas, tables, spill_areas;
+    spli_block borrowed; /* the application's memory, if device blocks are cut from that */
+    spli_gaps gaps;      /* in it */
 } spli_pools;
 
 void spli_pools_init(spli_pools *pools, int64_t most_kept_bytes);
+/* From now on all device blocks come from this memory, first fit. There must be none yet. */
+spl_status spli_pools_borrow(spli_pools *pools, spli_block memory);
 
 /* Events have no timing. Give one back once all waits for it are issued and nobody will query it. */
 spl_status spli_event_take(spli_pools *pools, CUevent *event);
@@ -77,7 +83,8 @@ void spli_device_block_free(spli_pools *pools, spli_block block);
 /* Of all device blocks but the free arenas. */
 int64_t spli_device_bytes_in_use(spli_pools *pools);
 
-/* What CUDA calls free, and what the arenas that are kept hold. */
+/* What CUDA calls free, and what the arenas that are kept hold. With borrowed memory only the budget binds, so the
+ * former is ample. */
 spl_status spli_free_memory(spli_pools *pools, int64_t *free_bytes, int64_t *kept_bytes);
 void spli_arenas_trim(spli_pools *pools);
 void spli_pools_trim(spli_pools *pools);

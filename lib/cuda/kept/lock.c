@@ -1,5 +1,7 @@
 #include "cuda/kept/lock.h"
 
+#include "cuda/launch/wait.h"
+
 void spli_turn_lock_init(spli_turn_lock *lock, spli_queue *queue)
 {
     *lock = (spli_turn_lock){.queue = queue, .turns_given = 1, .turn = 1};

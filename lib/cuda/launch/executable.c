@@ -5,6 +5,7 @@
 #include "cuda/graphs/while_graph.h"
 #include "cuda/launch/marks.h"
 #include "cuda/launch/overlap.h"
+#include "cuda/launch/sections.h"
 #include "cuda/memory/pieces.h"
 #include "plan/model/moves.h"
 
@@ -92,10 +93,11 @@ static spl_status find_lanes(spli_launcher *launcher, spli_executable *executabl
             return status;
         its_stream->lane->users++;
         const bool is_thread = spli_stream_is_thread(stream);
-        executable->has_threads |= is_thread;
+        executable->has_threads |= is_thread || stream->kind == SPLI_STREAM_SECTIONS;
         executable->has_queues |= spli_stream_is_queue(stream);
         its_stream->forks = !is_thread && !plan->steps.at[its_stream->first_step].wait_count;
-        its_stream->joins = !is_thread && !executable->steps[its_stream->last_step].waiters;
+        its_stream->joins = stream->kind == SPLI_STREAM_SECTIONS || /* an outer one is left after the last */
+ (!is_thread && !executable->steps[its_stream->last_step].waiters);
         if (its_stream->joins &&
             (!latest || plan->steps.at[its_stream->last_step].end_ns > plan->steps.at[latest->last_step].end_ns))
             latest = its_stream;
@@ -128,12 +130,12 @@ static size_t count_events(const spli_executable *executable)
 }
 
 /* Launches that write kept data run in order, so one slot serves them. So it must for replays of a plan that
- * prefetches, since they all run in the first slot's arena. */
+ * prefetches, since they all run in the first slot's arena; and for sections, whose addresses last. */
 static size_t depth_of(const spl_plan *plan)
 {
     const spli_program *program = plan->program;
     const bool prefetches = plan->kept.count && plan->kept.at[plan->kept.count - 1].move.to.memory != SPLI_IN_RESIDENT;
-    if (plan->options.depth <= 1 || (prefetches && plan->recipe.issuing.replayed))
+    if (plan->options.depth <= 1 || program->has_sections || (prefetches && plan->recipe.issuing.replayed))
         return 1;
     for (const spli_task *task = program->tasks.at; task < program->tasks.at + program->tasks.count; task++)
         for (uint32_t u = task->first_use; u < task->first_use + task->use_count; u++)
@@ -204,6 +206,8 @@ spl_status spli_executable_create(spli_launcher *launcher, spli_gpu *gpu, spl_pl
         status = link_steps(made);
     if (status == SPL_OK)
         status = find_lanes(launcher, made);
+    if (status == SPL_OK && plan->program->has_sections)
+        status = spli_find_sections(made);
     if (status == SPL_OK)
         status = spli_find_marks(made);
     if (status == SPL_OK)
@@ -285,6 +289,8 @@ void spli_executable_destroy(spli_launcher *launcher, spli_executable *executabl
     spli_bundles_destroy(executable->bundles);
     spli_marks_free(&executable->marks);
     spl_plan_destroy(executable->plan);
+    free(executable->sections.steps);
+    free(executable->sections.is_followed);
     free(executable->slots);
     free(executable->scratch);
     free(executable->memory.sides);

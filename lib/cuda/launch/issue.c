@@ -90,11 +90,11 @@ static void release_events(const spli_launch *launch)
 }
 
 /* A step of a thread has no event: it has ended before its waiters are issued. */
-static spl_status issue_waits(const spli_launch *launch, uint32_t step, const spli_stream_state *its_stream)
+spl_status spli_issue_waits(const spli_launch *launch, uint32_t step, CUstream stream)
 {
     const spl_plan *plan = spli_launch_plan(launch);
     const spli_step *planned = &plan->steps.at[step];
-    CUstream stream = its_stream->lane->stream;
+    const spli_stream_state *its_stream = &launch->inputs.executable->streams[planned->stream];
     spl_status status = SPL_OK;
     if (step == its_stream->first_step && its_stream->forks)
         status = pass_gate(launch, stream);
@@ -109,7 +109,7 @@ static spl_status issue_waits(const spli_launch *launch, uint32_t step, const sp
     return status;
 }
 
-static spl_status record_step(const spli_launch *launch, uint32_t step, CUstream stream)
+spl_status spli_record_step(const spli_launch *launch, uint32_t step, CUstream stream)
 {
     const spli_step_state *state = &launch->inputs.executable->steps[step];
     const bool marked = is_marked(launch, step);
@@ -132,7 +132,7 @@ spl_status spli_issue_step(spli_launch *launch, uint32_t step)
         return SPL_OK;
     if (step == its_stream->first_step)
         spli_renew_turn(its_stream->lane);
-    spl_status status = issue_waits(launch, step, its_stream);
+    spl_status status = spli_issue_waits(launch, step, stream);
     if (status == SPL_OK && launch->timer)
         status = spli_timer_start(launch->timer, step, stream);
     uint32_t bundled = SPLI_NONE;
@@ -147,7 +147,7 @@ spl_status spli_issue_step(spli_launch *launch, uint32_t step)
     if (status == SPL_OK && launch->timer && bundled == SPLI_NONE)
         status = spli_timer_end(launch->timer, step, stream);
     if (status == SPL_OK)
-        status = record_step(launch, step, stream);
+        status = spli_record_step(launch, step, stream);
     if (status == SPL_OK) /* release: a waiter that sees it may query the step's mark */
         atomic_store_explicit(&launch->cursors.at[planned->stream].reached, step + 1, memory_order_release);
     if (status != SPL_OK && status != SPL_TASK_FAILED)

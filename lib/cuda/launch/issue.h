@@ -21,6 +21,9 @@ spl_status spli_check_predecessors(const spli_launch *launch);
 spl_status spli_issue_begin(spli_launch *launch);
 /* May issue later steps of its stream with it, and then does nothing for those. */
 spl_status spli_issue_step(spli_launch *launch, uint32_t step);
+/* What goes on a stream before a step's work, and after it. */
+spl_status spli_issue_waits(const spli_launch *launch, uint32_t step, CUstream stream);
+spl_status spli_record_step(const spli_launch *launch, uint32_t step, CUstream stream);
 /* The step has no more need of the events that it waits for. Needs no lock. */
 void spli_release_waits(const spli_launch *launch, const spli_step *step);
 /* Once every step is issued, or it was stopped and its threads are done: ends it, and wakes its waiters. */

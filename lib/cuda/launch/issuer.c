@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cuda/launch/crew.h"
 #include "cuda/launch/issue.h"
+#include "cuda/launch/sections.h"
 
 enum { BYTES_A_WORKER = 128 << 10, STEPS_A_TURN = 32, POLL_SPIN_NS = 2000000, CROWDED_POLL_SPIN_NS = 50000 };
 
@@ -71,11 +72,8 @@ static bool is_ready(pass *turn, spli_launch *launch, uint32_t index)
 {
     const spl_plan *plan = spli_launch_plan(launch);
     const spli_step *step = &plan->steps.at[index];
-    for (uint32_t w = 0; w < step->wait_count; w++) {
-        const uint32_t earlier = plan->waits.at[step->first_wait + w];
-        if (launch->cursors.at[plan->steps.at[earlier].stream].reached <= earlier)
-            return false;
-    }
+    if (!spli_waits_are_reached(launch, step) || (launch->passage && spli_sections_hold_back(launch, index)))
+        return false;
     if (!has_its_turn(turn, launch, step->stream) || !has_pinned_bytes(turn, launch, step))
         return false;
     const spli_stream_state *its_stream = &launch->inputs.executable->streams[step->stream];
@@ -114,7 +112,8 @@ static bool start_step(pass *turn, spli_launch *launch, uint32_t index)
     }
     if (!lock_streams(turn, launch))
         return false;
-    turn->status = spli_issue_step(launch, index);
+    const bool is_section = spli_step_is_section(spli_launch_plan(launch), step);
+    turn->status = is_section ? spli_skip_section(launch, index) : spli_issue_step(launch, index);
     spli_issue_unlock(turn->queue);
     return true;
 }
@@ -166,7 +165,11 @@ static void begin(pass *turn, spli_launch *launch)
 {
     if (!launch->stopped)
         turn->status = spli_check_predecessors(launch);
-    if (turn->status != SPL_OK || launch->stopped || !has_staging(turn, launch) || !lock_streams(turn, launch))
+    if (turn->status != SPL_OK || launch->stopped)
+        return;
+    const bool is_staged = has_staging(turn, launch);
+    launch->lacks_staging = !is_staged;
+    if (!is_staged || !lock_streams(turn, launch))
         return;
     turn->status = spli_issue_begin(launch);
     spli_issue_unlock(turn->queue);
@@ -191,8 +194,11 @@ static void advance(pass *turn, spli_launch *launch)
     if (turn->status != SPL_OK)
         spli_launch_fail(launch->history, launch, turn->status);
     const bool has_no_more = launch->stopped || (launch->begun && next_step(launch, 0) == SPLI_NONE);
-    if (may_begin && has_no_more && !launch->on_threads && (!launch->previous || launch->previous->issued) &&
+    const bool is_in_use = launch->on_threads || (launch->passage && launch->passage->open.count);
+    if (may_begin && has_no_more && !is_in_use && (!launch->previous || launch->previous->issued) &&
         lock_streams(turn, launch)) {
+        if (launch->passage)
+            spli_join_sections(launch);
         spli_launch_finish(launch);
         spli_issue_unlock(turn->queue);
         turn->progressed = true;
@@ -222,6 +228,7 @@ static void go_round(pass *turn)
         turn->polls = true; /* a helper has the turn, and may leave work behind */
         return;
     }
+    turn->number = ++queue->passes;
     for (spli_launch *launch = queue->first_deferred, *next = NULL; launch; launch = next) {
         next = launch->next_deferred;
         advance(turn, launch);
@@ -240,6 +247,37 @@ bool spli_issuer_help(spli_issuer *issuer, spli_launch *launch, bool has_deadlin
         advance(&turn, launch);
     queue->in_pass = false;
     return turn.progressed;
+}
+
+void spli_take_turn(spli_queue *queue)
+{
+    for (int64_t began_ns = 0; atomic_exchange(&queue->in_pass, true);) {
+        began_ns = began_ns ? began_ns : spli_now_ns();
+        spli_pause(spli_now_ns() - began_ns);
+    }
+}
+
+void spli_end_turn(spli_queue *queue)
+{
+    queue->in_pass = false;
+}
+
+/* Queues and the staging pool go to the oldest launch first, which only a pass over all of them can see to. */
+void spli_issuer_advance(spli_issuer *issuer, spli_launch *launch)
+{
+    spli_queue *queue = issuer->queue;
+    if (launch->issued)
+        return;
+    const bool needs_no_turn = launch->inputs.executable->sections.needs_no_turn;
+    pass turn = {.queue = queue, .staging = issuer->staging, .current = launch->gpu};
+    turn.progressed = needs_no_turn || queue->first_deferred == launch;
+    while (turn.progressed && !launch->issued) {
+        turn.progressed = false;
+        turn.number = ++queue->passes;
+        advance(&turn, launch);
+    }
+    if (!needs_no_turn)
+        spli_bell_ring(&queue->bell);
 }
 
 static void wake_threads(spli_issuer *issuer, size_t workers)
@@ -266,6 +304,12 @@ static bool is_on_the_gpu(const spli_launch *launch)
 
 void spli_issuer_hand_over(spli_issuer *issuer, spli_launch *launch)
 {
+    if (launch->passage) {
+        spli_take_turn(issuer->queue);
+        spli_issuer_advance(issuer, launch);
+        spli_end_turn(issuer->queue);
+        return;
+    }
     if (!launch->is_light) {
         wake_threads(issuer, launch->inputs.executable->staging_streams);
         return;
@@ -284,13 +328,13 @@ static void *issue(void *argument)
     int64_t news_ns = 0; /* polls are frequent after a ring or some progress, and grow rarer */
     unsigned heard_before = 0;
     const spli_gpu *current = NULL;
-    for (uint64_t number = 1;; number++) {
+    for (;;) {
         const unsigned heard = queue->bell.rings;
         if (issuer->stopping)
             return NULL;
         if (issuer->wanted_workers)
             spli_crew_rouse(queue->staging_crew, atomic_exchange(&issuer->wanted_workers, 0));
-        pass turn = {.queue = queue, .staging = issuer->staging, .number = number, .current = current};
+        pass turn = {.queue = queue, .staging = issuer->staging, .current = current};
         go_round(&turn);
         current = turn.current;
         if (turn.progressed || heard != heard_before)

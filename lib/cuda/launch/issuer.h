@@ -47,4 +47,10 @@ void spli_issuer_hand_over(spli_issuer *issuer, spli_launch *launch);
  * deadline never waits for another to finish issuing. */
 bool spli_issuer_help(spli_issuer *issuer, spli_launch *launch, bool has_deadline);
 
+/* Bracket the issuer's turn, which one thread has at a time. They need no lock. */
+void spli_take_turn(spli_queue *queue);
+void spli_end_turn(spli_queue *queue);
+/* With the turn, and the GPU current. Issues what is ready of a launch with sections, or has the issuer do so. */
+void spli_issuer_advance(spli_issuer *issuer, spli_launch *launch);
+
 #endif

@@ -66,6 +66,8 @@ spl_status spli_find_marks(spli_executable *executable)
         give_marks(executable, executable->marks.endings.count > MOST_CHEAP_MARKS, MOST_CHEAP_MARKS);
     executable->marks.few = executable->marks.all;
     give_marks(executable, false, SPLI_NONE);
+    if (plan->program->has_sections) /* a wait that fell back on the launch's end would abandon them */
+        executable->marks.few = executable->marks.all;
     return SPL_OK;
 }
 

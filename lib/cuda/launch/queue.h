@@ -20,6 +20,7 @@ typedef struct spli_queue {
     spli_launch *_Atomic first_deferred; /* what the issuer has yet to issue, oldest first */
     spli_launch *last_deferred;
     atomic_bool in_pass; /* a thread is going through that list, and no other may */
+    uint64_t passes;     /* counts those */
     spli_bell bell;      /* tells the issuer that something has happened which a launch may be waiting for */
     struct spli_crew *_Atomic staging_crew; /* once a plan has staged */
     int cores;                              /* that the process may use, which decides how long threads spin */

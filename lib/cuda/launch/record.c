@@ -1,7 +1,5 @@
 #include "cuda/launch/record.h"
 
-#include "cuda/device/drain.h"
-
 spli_launch *spli_launch_retain(spli_launch *launch)
 {
     if (launch)
@@ -19,6 +17,11 @@ void spli_launch_release(spli_queue *queue, spli_launch **launch)
         spli_event_give(&released->gpu->pools, &released->marks.at[m]);
     spli_event_give(&released->gpu->pools, &released->start);
     spli_event_give(&released->gpu->pools, &released->end);
+    if (released->passage) {
+        spli_event_give(&released->gpu->pools, &released->passage->tail);
+        spli_clear(&released->passage->open);
+        free(released->passage);
+    }
     spli_bindings_release(&released->inputs.bases.bindings);
     released->next = queue->spare_launches;
     queue->spare_launches = released;
@@ -77,20 +80,6 @@ bool spli_launch_may_begin(const spli_launch *launch)
         if (!launch->before.at[b].launch->issued)
             return false;
     return true;
-}
-
-void spli_launch_await(spli_queue *queue, const spli_launch *launch)
-{
-    if (!launch)
-        return;
-    pthread_mutex_lock(&queue->lock);
-    if (!launch->issued) /* a light one may have been left to its wait */
-        spli_bell_ring(&queue->bell);
-    while (!launch->issued)
-        pthread_cond_wait(&queue->changed, &queue->lock);
-    pthread_mutex_unlock(&queue->lock);
-    if (!launch->complete)
-        spli_drain(launch->gpu, launch->end, launch->end_stream);
 }
 
 /* A run's newest launch stands for all of its launches. */

@@ -25,6 +25,25 @@ typedef struct {
     const spli_error *cause; /* NULL, or what the other fails with if this one does */
 } spli_predecessor;
 
+typedef struct {
+    uint32_t step;
+    CUstream stream;
+} spli_open_section;
+
+/* The application's way through a launch's sections: see sections.h. It needs the issuer's turn. */
+typedef struct {
+    spli_queue *queue;
+    SPLI_ARRAY(spli_open_section) open; /* in the order entered */
+    uint32_t current;                   /* the step that was entered last, while it is open; else SPLI_NONE */
+    uint32_t skip_below;                /* the step up to which sections are skipped */
+    CUevent tail;                       /* behind all work of the sections so far, but for what open ones may add */
+    bool has_tail;                      /* that has been recorded */
+    bool lags;                          /* and again since `current` was entered, whose stream must follow it anew */
+    atomic_bool is_over;                /* the application has no more to do */
+    _Atomic(pthread_t) thread;          /* that last launched or entered, and so is expected to go on */
+    const spli_launch *thread_awaits;   /* with the queue's `lock`: see deadlock.h */
+} spli_passage;
+
 /* Guarded by the queue's `lock`, but for what only the run's own calls touch. */
 typedef struct {
     spli_queue *queue;
@@ -56,6 +75,7 @@ struct spli_launch {
     CUstream end_stream;
     SPLI_ARRAY(CUevent) marks;
     SPLI_ARRAY(spli_cursor) cursors;
+    spli_passage *passage; /* NULL if it has no sections */
 
     /* The rest means something only until it is issued. */
     spli_history *history;
@@ -69,6 +89,8 @@ struct spli_launch {
     const struct spli_plan_graph *graph; /* as in its request */
     atomic_uint on_threads;              /* steps that workers have yet to finish */
     bool begun, gate_passed;
+    atomic_bool lacks_staging; /* it has asked for its range in vain */
+    bool is_stuck;             /* with the queue's `lock`: see deadlock.h */
 };
 
 static inline const spl_plan *spli_launch_plan(const spli_launch *launch)
@@ -76,13 +98,22 @@ static inline const spl_plan *spli_launch_plan(const spli_launch *launch)
     return launch->inputs.executable->plan;
 }
 
+/* Whether all that the step waits for has been issued, or on a thread has ended. */
+static inline bool spli_waits_are_reached(const spli_launch *launch, const spli_step *step)
+{
+    const spl_plan *plan = spli_launch_plan(launch);
+    for (uint32_t w = 0; w < step->wait_count; w++) {
+        const uint32_t earlier = plan->waits.at[step->first_wait + w];
+        if (launch->cursors.at[plan->steps.at[earlier].stream].reached <= earlier)
+            return false;
+    }
+    return true;
+}
+
 /* Keeps the thread's error as the run's, if it is the first, and stops this launch and the later ones. */
 void spli_launch_fail(spli_history *history, spli_launch *launch, spl_status status);
 /* Whether all that it follows has been issued. */
 bool spli_launch_may_begin(const spli_launch *launch);
-
-/* Blocks until a launch of any run has ended, and leaves the rest to that run's own waits. It takes NULL. */
-void spli_launch_await(spli_queue *queue, const spli_launch *launch);
 
 /* Makes the next launch of `later` follow the launches that `earlier` has had. */
 spl_status spli_history_follow(spli_history *later, const spli_history *earlier);

@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "cuda/device/app_streams.h"
+#include "cuda/launch/deadlock.h"
 #include "cuda/launch/issue.h"
 #include "cuda/launch/overlap.h"
+#include "cuda/launch/sections.h"
 
 enum { MOST_UNISSUED = 256 };
 
@@ -14,8 +16,14 @@ static const spli_error followed_failed = {
 
 static void await_few_unissued(spli_history *history)
 {
-    while (history->unissued >= MOST_UNISSUED)
-        pthread_cond_wait(&history->queue->changed, &history->queue->lock);
+    while (history->unissued >= MOST_UNISSUED) {
+        spli_launch *first = history->oldest;
+        while (first->issued)
+            first = first->next;
+        (void)spli_launch_retain(first);
+        spli_await_change(history->queue, first);
+        spli_launch_release(history->queue, &first);
+    }
 }
 
 void spli_limit_unissued(spli_history *history)
@@ -89,7 +97,9 @@ static spl_status fill_record(spli_launch *launch, const spli_launch_request *re
     spli_read_live_values(executable->plan->program, executable->layout, launch->inputs.live);
     launch->timer = request->timer;
     launch->graph = request->graph;
-    const spl_status status = spli_event_take(&launch->gpu->pools, &launch->end);
+    spl_status status = spli_event_take(&launch->gpu->pools, &launch->end);
+    if (status == SPL_OK && executable->sections.steps)
+        status = spli_passage_create(launch);
     if (status != SPL_OK || request->after == SPL_NO_STREAM)
         return status;
     return spli_event_after(launch->gpu, request->after, &launch->start);

@@ -7,7 +7,8 @@
 
 #include "base/clock.h"
 #include "cuda/device/drain.h"
-#include "cuda/launch/issuer.h"
+#include "cuda/launch/deadlock.h"
+#include "cuda/launch/enter.h"
 
 enum { SPIN_NS = 20000000 };
 
@@ -48,6 +49,8 @@ static bool await_issue(const waiter *self)
     spli_queue *queue = self->history->queue;
     const int64_t spin_ns = issue_spin_ns(self);
     const bool has_deadline = self->deadline_ns != SPLI_NO_DEADLINE;
+    if (self->launch->passage)
+        spli_abandon_sections(self->launch, SPLI_NONE);
     while (!self->launch->issued && spli_now_ns() - self->began_ns < spin_ns)
         if (!spli_issuer_help(self->history->issuer, self->launch, has_deadline) && !pause_waiting(self, spin_ns))
             return false;
@@ -57,9 +60,12 @@ static bool await_issue(const waiter *self)
     const struct timespec until = spli_timespec(self->deadline_ns);
     int timed_out = 0;
     pthread_mutex_lock(&queue->lock);
-    while (!self->launch->issued && !timed_out)
-        timed_out = has_deadline ? pthread_cond_timedwait(&queue->changed, &queue->lock, &until)
-                                 : pthread_cond_wait(&queue->changed, &queue->lock);
+    while (!self->launch->issued && !timed_out) {
+        if (has_deadline)
+            timed_out = pthread_cond_timedwait(&queue->changed, &queue->lock, &until);
+        else
+            spli_await_change(queue, self->launch);
+    }
     pthread_mutex_unlock(&queue->lock);
     return self->launch->issued;
 }
@@ -123,12 +129,16 @@ static task_state look_at_task(const waiter *self, uint32_t task, CUresult *erro
 
 static task_state await_task(const waiter *self, uint32_t task)
 {
+    if (self->launch->passage)
+        spli_abandon_sections(self->launch, task);
     if (!self->launch->issued)
         spli_bell_ring(&self->history->queue->bell);
     for (;;) {
         CUresult error = CUDA_SUCCESS;
         pthread_mutex_lock(&self->history->queue->lock);
         const task_state state = look_at_task(self, task, &error);
+        if (state == TASK_UNDER_WAY && self->deadline_ns == SPLI_NO_DEADLINE)
+            spli_break_deadlock(self->history->queue, self->launch);
         pthread_mutex_unlock(&self->history->queue->lock);
         if (error != CUDA_SUCCESS)
             fail(self, error);
@@ -231,4 +241,18 @@ spl_status spli_join(spli_history *history, CUstream stream)
     spli_launch_release(queue, &self.launch);
     pthread_mutex_unlock(&queue->lock);
     return failed ? spli_wait(history, ticket, SPLI_NONE, SPLI_NO_DEADLINE) : status;
+}
+
+void spli_launch_await(spli_queue *queue, const spli_launch *launch)
+{
+    if (!launch)
+        return;
+    pthread_mutex_lock(&queue->lock);
+    if (!launch->issued) /* a light one may have been left to its wait */
+        spli_bell_ring(&queue->bell);
+    while (!launch->issued)
+        spli_await_change(queue, launch);
+    pthread_mutex_unlock(&queue->lock);
+    if (!launch->complete)
+        spli_drain(launch->gpu, launch->end, launch->end_stream);
 }

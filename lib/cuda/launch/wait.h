@@ -14,5 +14,7 @@ spl_status spli_join(spli_history *history, CUstream stream);
 spl_status spli_report_failure(spli_history *history);
 /* The same, after waiting for every launch. */
 spl_status spli_settle(spli_history *history);
+/* Blocks until a launch of any run has ended, and leaves the rest to that run's own waits. It takes NULL. */
+void spli_launch_await(spli_queue *queue, const spli_launch *launch);
 
 #endif

@@ -170,6 +170,24 @@ spl_status spli_inspect_side(const spli_gpu *gpu, const spli_program *program, u
     return check_host(gpu, program, side, &facts, covered);
 }
 
+spl_status spli_check_arena(const spli_gpu *gpu, spli_block arena)
+{
+    pointer_facts facts;
+    spli_allocation allocation = {0};
+    coverage covered = NOT_ALL;
+    spl_status status = ask((CUdeviceptr)arena.at, &facts);
+    if (status == SPL_OK)
+        status = survey(&facts, (CUdeviceptr)arena.at + (uint64_t)arena.bytes - 1, &allocation, &covered);
+    if (status != SPL_OK)
+        return status;
+    if (facts.type != CU_MEMORYTYPE_DEVICE || facts.device != gpu->ordinal || allocation.read_only)
+        return spli_fail(SPL_INVALID, "the context's .arena is no writable memory of GPU %d; allocate it there",
+                         gpu->ordinal);
+    if (covered == NOT_ALL)
+        return spli_fail(SPL_INVALID, "the context's .memory_bytes run past the end of its .arena");
+    return SPL_OK;
+}
+
 spl_status spli_is_read_only(const void *address, int64_t bytes, bool *read_only)
 {
     pointer_facts facts;

@@ -20,6 +20,9 @@ typedef struct {
 spl_status spli_inspect_side(const spli_gpu *gpu, const spli_program *program, uint32_t side, const void *address,
                              spli_allocation *allocation);
 
+/* Refuses what cannot be spl_context_desc::arena. */
+spl_status spli_check_arena(const spli_gpu *gpu, spli_block arena);
+
 /* Whether any of these bytes, all of which are mapped, is read-only to the GPU. */
 spl_status spli_is_read_only(const void *address, int64_t bytes, bool *read_only);
 

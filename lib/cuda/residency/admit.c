@@ -7,6 +7,7 @@
 #include "cuda/residency/adopt.h"
 #include "cuda/residency/errand.h"
 #include "cuda/residency/growth.h"
+#include "cuda/residency/home.h"
 #include "cuda/residency/room.h"
 
 static const spli_error writer_failed = {
@@ -269,6 +270,20 @@ static void note_launch(spl_run *run, spli_slot *slot, spli_launch *launch)
     spli_add_dirty_boxes(&tenant->needs);
 }
 
+/* In the application's arena, the run's own blocks may lie so that no gap is large enough. All others are gone by now. */
+static spl_status start_afresh(spl_run *run)
+{
+    bool is_short = false;
+    run->tenant.lacked_room = false;
+    spl_status status = spli_take_arenas_from(run->tenant.keeper, run->executable);
+    if (status == SPL_OK)
+        status = spli_evict_all(run->tenant.keeper);
+    if (status != SPL_OK)
+        return status;
+    spli_arenas_trim(&run->gpu->pools);
+    return take_memory(run, true, &is_short);
+}
+
 static spl_status move_in(spl_run *run)
 {
     bool is_short = false;
@@ -278,6 +293,8 @@ static spl_status move_in(spl_run *run)
         if ((status = give_up_large_arenas(run)) == SPL_OK)
             status = take_memory(run, true, &is_short);
     }
+    if (status != SPL_OK && run->tenant.lacked_room && run->gpu->pools.borrowed.at)
+        status = start_afresh(run);
     if (status == SPL_OK) /* a wait for room may have shown a failure */
         status = check_data(run);
     return status == SPL_OK ? bind_replicas(run) : status;
@@ -345,4 +362,18 @@ spl_status spli_tenant_launch(spl_run *run, const spli_launch_request *request, 
     *ticket = job.launch->inputs.ticket;
     spli_issue_published(job.launch);
     return SPL_OK;
+}
+
+static spl_status move_in_ahead(void *argument)
+{
+    spl_run *run = argument;
+    const spl_status status = make_ready(run);
+    run->tenant.launched_at = status == SPL_OK ? run->tenant.keeper->clock : 0;
+    return status;
+}
+
+spl_status spli_tenant_move_in(spl_run *run)
+{
+    run->tenant.lacked_room = false;
+    return spli_in_turn(&run->context->keeper.lock, move_in_ahead, run);
 }

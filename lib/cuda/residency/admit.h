@@ -17,5 +17,7 @@
 
 /* As spli_start_launch(), for a run that is bound but for its resident data. */
 spl_status spli_tenant_launch(spl_run *run, const spli_launch_request *request, int64_t *ticket);
+/* Only takes the memory for that, and uploads nothing. */
+spl_status spli_tenant_move_in(spl_run *run);
 
 #endif

@@ -199,7 +199,9 @@ static spl_status take_if_free(spl_run *run, spli_executable *executable)
     if (excess > 0 && spli_reclaimable_bytes(run->context))
         return SPL_OK;
     /* Resident data that is there already is counted twice here, which only leaves the arena less room to grow. */
-    return spli_executable_take_arenas(executable, -excess - spli_resident_bytes(executable->plan));
+    const spl_status status = spli_executable_take_arenas(executable, -excess - spli_resident_bytes(executable->plan));
+    const bool lacks_gap = status == SPL_NO_MEMORY && run->gpu->pools.borrowed.at && lacking_bytes(executable);
+    return lacks_gap ? SPL_OK : status;
 }
 
 typedef struct {

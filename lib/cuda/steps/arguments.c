@@ -59,14 +59,12 @@ static void write_argument(const spli_inputs *inputs, const spli_step *step, uin
     }
 }
 
-size_t spli_build_arguments(const spli_inputs *inputs, const spli_step *step, void ***array)
+size_t spli_write_arguments(const spli_inputs *inputs, const spli_step *step, unsigned char *scratch)
 {
     const spli_program *program = inputs->executable->plan->program;
-    const spli_layout *layout = inputs->executable->layout;
     const spli_work *work = spli_work_of(program, step->task);
-    unsigned char *scratch = inputs->executable->scratch + step->stream * layout->scratch_bytes;
     unsigned char *parameter = scratch;
-    unsigned char *unused = scratch + spli_padded(layout->most_parameters * sizeof(void *));
+    unsigned char *unused = scratch + spli_padded(work->arg_count * sizeof(void *));
     void **pointers = (void **)scratch;
     size_t count = 0;
     for (uint32_t a = work->first_arg; a < work->first_arg + work->arg_count; a++) {
@@ -81,8 +79,14 @@ size_t spli_build_arguments(const spli_inputs *inputs, const spli_step *step, vo
             write_argument(inputs, step, a, parameter);
         }
     }
-    *array = pointers;
     return count;
+}
+
+size_t spli_build_arguments(const spli_inputs *inputs, const spli_step *step, void ***array)
+{
+    unsigned char *scratch = inputs->executable->scratch + step->stream * inputs->executable->layout->scratch_bytes;
+    *array = (void **)scratch;
+    return spli_write_arguments(inputs, step, scratch);
 }
 
 spl_status spli_call_back(const spli_inputs *inputs, const spli_step *step)

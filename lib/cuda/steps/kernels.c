@@ -147,7 +147,7 @@ spl_status spli_kernels_load(spli_gpu *gpu, const spli_program *program, spli_ke
             kernels->of_work[task->work] = SPLI_NONE;
         if (task->kind == SPLI_KERNEL)
             status = load_task(gpu, program, task, kernels, slots, slot_count - 1);
-        else if (task->work != SPLI_NONE && !program->works.at[task->work].imported &&
+        else if (task->work != SPLI_NONE && task->kind != SPLI_SECTION && !program->works.at[task->work].imported &&
                  !program->works.at[task->work].callback)
             status = spli_fail(SPL_INVALID, "it has no callback; give .fn, as SPL_CALLBACK() does");
         if (status != SPL_OK)

@@ -53,6 +53,14 @@ typedef struct {
     uint32_t few, all; /* the first few cost next to nothing, so every launch has them */
 } spli_marks;
 
+/* Of a plan that has sections: see launch/sections.h. */
+typedef struct {
+    uint32_t *steps;    /* of each task that is a section. NULL if there are none */
+    bool *is_followed;  /* for each task: spl_after() orders another after it */
+    uint32_t stream;    /* on which the plan has them */
+    bool needs_no_turn; /* no step runs on a thread or in a queue, so any thread may issue them at any time */
+} spli_section_table;
+
 /* What one of the `depth` overlapping launches has to itself. */
 typedef struct {
     spli_block arena, spill_area;
@@ -74,8 +82,10 @@ typedef struct {
     spli_step_state *steps;
     spli_memory_use memory;
     spli_marks marks;
+    spli_section_table sections;
     spli_lane *final; /* where a launch ends */
-    bool has_threads, has_queues, urgent;
+    bool has_threads; /* some steps are left to threads: the workers, or for sections the application's */
+    bool has_queues, urgent;
     bool only_stages; /* it uses threads, and has no callbacks */
     bool is_light;    /* and stages only a few bytes */
     size_t staging_streams;

@@ -16,7 +16,7 @@ static spli_obstacle obstacle(const char *text)
 static bool has_threads_or_queues(const spl_plan *plan)
 {
     for (size_t s = 0; s < plan->streams.count; s++)
-        if (spli_stream_is_thread(&plan->streams.at[s]) || spli_stream_is_queue(&plan->streams.at[s]))
+        if (spli_stream_is_thread(&plan->streams.at[s]) || spli_stream_is_queue(&plan->streams.at[s]) || plan->streams.at[s].kind == SPLI_STREAM_SECTIONS)
             return true;
     return false;
 }
@@ -38,6 +38,8 @@ static spli_obstacle obstacle_to_graphs(const spli_problem *problem, const spl_p
             return (spli_obstacle){"is a host task", step->task};
         if (step->kind == SPLI_STEP_STAGE)
             return (spli_obstacle){"moves pageable memory; pin it, as spl_host_alloc() does", step->task};
+        if (spli_step_is_section(plan, step))
+            return (spli_obstacle){"is a section", step->task};
         if (step->kind == SPLI_STEP_CALL && spli_work_of(plan->program, step->task)->queue)
             return (spli_obstacle){"is in a queue", step->task};
     }

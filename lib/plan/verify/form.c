@@ -183,7 +183,7 @@ static spl_status check_computation(const spli_verifier *verifier, uint32_t inde
     const spli_step *step = &verifier->plan->steps.at[index];
     const spli_task *task = &verifier->program->tasks.at[step->task];
     if (!(step->kind == SPLI_STEP_KERNEL && task->kind == SPLI_KERNEL) &&
-        !(step->kind == SPLI_STEP_CALL && task->kind == SPLI_CALL) &&
+        !(step->kind == SPLI_STEP_CALL && (task->kind == SPLI_CALL || task->kind == SPLI_SECTION)) &&
         !(step->kind == SPLI_STEP_HOST && task->kind == SPLI_HOST))
         return spli_wrong_step(verifier, index, "is of another kind than its task");
     const int64_t items = verifier->program->works.at[task->work].items;
@@ -206,11 +206,13 @@ static spl_status check_computation(const spli_verifier *verifier, uint32_t inde
     return status;
 }
 
-/* A queue's tasks run on that queue's own stream or thread, and nothing else does. */
+/* A queue's tasks run on that queue's own stream or thread, and nothing else does. So do sections. */
 static bool suits_stream(const spli_verifier *verifier, const spli_step *step, const spli_stream *stream)
 {
     const uint32_t work = verifier->program->tasks.at[step->task].work;
     const uint64_t queue = spli_computes(step) && work != SPLI_NONE ? verifier->program->works.at[work].queue : 0;
+    if (queue && verifier->program->tasks.at[step->task].kind == SPLI_SECTION)
+        return stream->kind == SPLI_STREAM_SECTIONS && stream->index == queue;
     if (queue)
         return stream->kind == (step->kind == SPLI_STEP_HOST ? SPLI_STREAM_HOST_QUEUE : SPLI_STREAM_CALL_QUEUE) &&
                stream->index == queue;
