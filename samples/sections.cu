@@ -26,16 +26,16 @@ int main()
     for (size_t i = 0; i < layers * cells; i++)
         weights[i] = unsigned(i * 2654435761U >> 9);
 
-    spl_data *kept = spl_data_create(weights.data, weights.bytes); // +
-    spl_graph *g = spl_graph_create(); // +
-    spl_region w = spl_buffer(g, .name = "weights", .data = kept); // +
-    spl_task uses[layers]; // +
-    for (size_t l = 0; l < layers; l++) // +
+    spl_data *kept = spl_data_create(weights.data, weights.bytes);                                                  // +
+    spl_graph *g = spl_graph_create();                                                                              // +
+    spl_region w = spl_buffer(g, .name = "weights", .data = kept);                                                  // +
+    spl_task uses[layers];                                                                                          // +
+    for (size_t l = 0; l < layers; l++)                                                                             // +
         uses[l] = spl_section(g, SPL_SECTION(.name = "layer"), spl_in(spl_range(w, l * layer_bytes, layer_bytes))); // +
-    const spl_options options = {.memory_bytes = weights.bytes / 4}; // +
-    spl_context *gpu = open_gpu(g, options); // +
-    spl_run *run; // +
-    check(spl_prepare(gpu, g, &options, sizeof options, &run)); // +
+    const spl_options options = {.memory_bytes = weights.bytes / 4};                                                // +
+    spl_context *gpu = open_gpu(g, options);                                                                        // +
+    spl_run *run;                                                                                                   // +
+    check(spl_prepare(gpu, g, &options, sizeof options, &run));                                                     // +
     check(spl_run_print(run, SPL_SUMMARY, stdout));
 
     cudaStream_t stream;
@@ -46,7 +46,7 @@ int main()
     for (size_t pass = 0; pass < passes; pass++) {
         check(spl_launch(run, SPL_NO_STREAM, nullptr)); // +
         for (size_t l = 0; l < layers; l++) {
-            const spl_frame *frame; // +
+            const spl_frame *frame;                         // +
             check(spl_enter(run, uses[l], stream, &frame)); // +
             mix<<<cells / 256, 256, 0, stream>>>(static_cast<const unsigned *>(frame->args[0]), state);
             check(spl_leave(run, uses[l])); // +

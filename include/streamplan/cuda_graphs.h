@@ -23,8 +23,8 @@ SPL_BEGIN_C
  * - The library does not order the graph with its own launches. Do not let it overlap calls that use the same handles
  *   or workspaces, even if you pick those by spl_frame::stream_index.
  *
- * Host tasks, sections, pageable memory, queues, calls without ::SPL_CAPTURABLE, kept data and a context with a budget are
- * refused with ::SPL_INVALID. The message names the cause and the cure, and the capture stays valid.
+ * Host tasks, sections, pageable memory, queues, calls without ::SPL_CAPTURABLE, kept data and a context with a budget
+ * are refused with ::SPL_INVALID. The message names the cause and the cure, and the capture stays valid.
  * @{ */
 
 /** Launches @p run, and again for as long as a pass leaves @p flag set. It blocks until the last pass has ended.

@@ -30,8 +30,8 @@ SPL_BEGIN_C
  * those sections abandons nothing. Any other call abandons them only if it would otherwise wait for them for ever,
  * as spl_data_fetch() of their data would on the thread that last launched the run or entered a section.
  *
- * A run with sections never replays, its launches do not overlap, and spl_measure() refuses it: the time from
- * entering to leaving is learned from its ordinary launches.
+ * A run with sections never replays, its launches do not overlap, and spl_measure(), spl_repeat() and a capture
+ * refuse it. The time from entering to leaving is learned from its ordinary launches.
  * @{ */
 
 /** Describes a section. */

@@ -38,15 +38,6 @@ static bool ends_in(const capture_state *capture, CUgraphNode node)
     return false;
 }
 
-static spl_status check_no_sections(const spli_program *program)
-{
-    for (uint32_t t = 0; program->has_sections && t < program->tasks.count; t++)
-        if (program->tasks.at[t].kind == SPLI_SECTION)
-            return spli_fail(SPL_INVALID, "%s is a section, whose work comes after the launch; make it a call with "
-                             "SPL_CAPTURABLE", spli_task_label(program, t).text);
-    return SPL_OK;
-}
-
 static spl_status check_no_tenant(const spl_run *run)
 {
     if (run->tenant.buffers.count)
@@ -143,7 +134,7 @@ spl_status spli_run_record(spl_run *run, CUstream stream)
     spli_free_graph_memory();
     spl_status status = read_capture(stream, &capture);
     if (status == SPL_OK)
-        status = check_no_sections(run->program);
+        status = spli_check_no_sections(run, "make it a call with SPL_CAPTURABLE");
     if (status == SPL_OK)
         status = check_no_tenant(run);
     if (status == SPL_OK) /* before any wait, which a host task could hold up for good */

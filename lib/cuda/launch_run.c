@@ -139,6 +139,16 @@ spl_status spli_run_take_memory(spl_run *run)
     return status == SPL_OK && run->tenant.keeper ? spli_tenant_move_in(run) : status;
 }
 
+spl_status spli_check_no_sections(const spl_run *run, const char *cure)
+{
+    const spli_program *program = run->program;
+    for (uint32_t t = 0; program->has_sections && t < program->tasks.count; t++)
+        if (program->tasks.at[t].kind == SPLI_SECTION)
+            return spli_fail(SPL_INVALID, "%s is a section, which only you can enter; %s",
+                             spli_task_label(program, t).text, cure);
+    return SPL_OK;
+}
+
 static spl_status time_launch(spl_run *run, spli_timer *timer, int64_t *ticket)
 {
     spli_lane *lane = NULL;
@@ -193,9 +203,10 @@ static spl_status measure(spl_run *run)
 
 spl_status spli_run_measure(spl_run *run)
 {
-    if (run->program->has_sections)
-        return spli_fail(SPL_INVALID, "spl_measure() cannot enter the run's sections; launch it, and their times "
-                                      "are learned");
+    const spl_status refusal =
+        spli_check_no_sections(run, "in place of spl_measure(), let ordinary launches learn its time");
+    if (refusal != SPL_OK)
+        return refusal;
     spl_status status = measure(run);
     if (status != SPL_OK && (status = replan_if_room_lacked(run, status)) == SPL_OK)
         status = measure(run);

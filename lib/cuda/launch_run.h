@@ -13,6 +13,8 @@ spl_status spli_run_launch(spl_run *run, const spli_launch_request *request, int
 spl_status spli_run_come_to_rest(spl_run *run);
 /* Gives the run the addresses that its next launch will have, and launches nothing. */
 spl_status spli_run_take_memory(spl_run *run);
+/* For a call that leaves the application no time to enter them. */
+spl_status spli_check_no_sections(const spl_run *run, const char *cure);
 /* One timed launch, from which the run and its context learn. The run is then planned again. */
 spl_status spli_run_measure(spl_run *run);
 

@@ -197,7 +197,9 @@ spl_status spli_run_repeat(spl_run *run, CUstream after, const spl_region *flag,
     repetition loop = {.after = after, .most = most};
     if (most < 1)
         return spli_fail(SPL_INVALID, "spl_repeat() makes at least one pass; give a count of 1 or more");
-    spl_status status = find_flag(run, flag, &loop);
+    spl_status status = spli_check_no_sections(run, "make it a call, or loop over spl_launch() yourself");
+    if (status == SPL_OK)
+        status = find_flag(run, flag, &loop);
     if (status == SPL_OK && after != SPL_NO_STREAM)
         status = spli_check_not_captured(after);
     if (status != SPL_OK)

@@ -17,9 +17,9 @@ enum {
     LONGEST_WAIT_NS = 50000000,
 };
 
-/* An address in planned memory reaches the application through a call or section, or through pointers into a fixed buffer. It may
- * have kept it, as in a descriptor of cuSPARSE, and a new plan would move it. No address lasts in a tenant, nor in
- * an automatic buffer that is not fixed, unless the application has asked for it. */
+/* An address in planned memory reaches the application through a call or section, or through pointers into a fixed
+ * buffer. It may have kept it, as in a descriptor of cuSPARSE, and a new plan would move it. No address lasts in a
+ * tenant, nor in an automatic buffer that is not fixed, unless the application has asked for it. */
 static bool promises_addresses(const spl_run *run)
 {
     const spli_program *program = run->program;

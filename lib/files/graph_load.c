@@ -26,7 +26,7 @@ static const char *const kernel_keys[] = {WORK_KEYS,         "blocks", "threads"
                                           "items_per_block", "grid",   "axis",    NULL};
 static const char *const callback_keys[] = {WORK_KEYS, "queue", NULL};
 static const char *const section_keys[] = {SECTION_KEYS, NULL};
-static const char *const *const keys_of_kind[] = {copy_keys,   copy_keys,     copy_keys,    fill_keys,
+static const char *const *const keys_of_kind[] = {copy_keys,   copy_keys,     copy_keys,     fill_keys,
                                                   kernel_keys, callback_keys, callback_keys, section_keys};
 
 /* Puts before the thread's error which task or buffer it is about. */

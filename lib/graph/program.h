@@ -76,7 +76,16 @@ typedef struct {
     uint8_t member_type; /* of a pitch or a tile's number in SPL_FIELD(), which is converted; else SPL_MEMBER_OTHER */
 } spli_arg;
 
-typedef enum { SPLI_H2D, SPLI_D2H, SPLI_D2D, SPLI_FILL, SPLI_KERNEL, SPLI_CALL, SPLI_HOST, SPLI_SECTION } spli_task_kind;
+typedef enum {
+    SPLI_H2D,
+    SPLI_D2H,
+    SPLI_D2D,
+    SPLI_FILL,
+    SPLI_KERNEL,
+    SPLI_CALL,
+    SPLI_HOST,
+    SPLI_SECTION
+} spli_task_kind;
 
 /* To the planner a section is a call, and all of a graph's stand in this queue, which keeps their order. */
 #define SPLI_SECTION_QUEUE UINT64_MAX

@@ -7,9 +7,9 @@
 /* From top to bottom, as data flows. The threads that serve downloads are numbered after those that serve uploads. */
 static int rank_of(const spl_plan *plan, const spli_stream *stream)
 {
-    static const int ranks[] = {
-        [SPLI_STREAM_STAGING] = 0,    [SPLI_STREAM_H2D] = 1, [SPLI_STREAM_COPY] = 2, [SPLI_STREAM_COMPUTE] = 3,
-        [SPLI_STREAM_CALL_QUEUE] = 4, [SPLI_STREAM_SECTIONS] = 5, [SPLI_STREAM_D2H] = 6, [SPLI_STREAM_HOST] = 7, [SPLI_STREAM_HOST_QUEUE] = 8};
+    static const int ranks[] = {[SPLI_STREAM_STAGING] = 0, [SPLI_STREAM_H2D] = 1,        [SPLI_STREAM_COPY] = 2,
+                                [SPLI_STREAM_COMPUTE] = 3, [SPLI_STREAM_CALL_QUEUE] = 4, [SPLI_STREAM_SECTIONS] = 5,
+                                [SPLI_STREAM_D2H] = 6,     [SPLI_STREAM_HOST] = 7,       [SPLI_STREAM_HOST_QUEUE] = 8};
     const bool unstages =
         stream->kind == SPLI_STREAM_STAGING && (int64_t)stream->index >= plan->machine.staging_threads;
     return unstages ? 2 * ranks[SPLI_STREAM_D2H] + 1 : 2 * ranks[stream->kind];

@@ -102,7 +102,8 @@ struct Pass {
     }
 };
 
-// ---- The ordinary loop, with a section around each product. Its activations are its own, and count against the budget.
+// ---- The ordinary loop, with a section around each product. Its activations are its own, and count against the
+// budget.
 
 class Sections
 {
@@ -135,7 +136,8 @@ class Sections
             const auto start = std::chrono::steady_clock::now();
             REQUIRE(spl_enter(run.get(), product, stream(0), nullptr));
             REQUIRE(spl_leave(run.get(), product));
-            pairs_us.push_back(std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count());
+            pairs_us.push_back(
+                std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count());
         }
         REQUIRE(spl_wait(run.get()));
         std::sort(pairs_us.begin(), pairs_us.end());

@@ -112,5 +112,36 @@ START_TEST(a_graph_with_an_error_is_not_saved)
 }
 END_TEST
 
+START_TEST(sections_are_saved_loaded_and_reported_by_their_kind)
+{
+    spl_graph *graph = spl_graph_create();
+    const spl_region x = spl_buffer(graph, .name = "x", .bytes = 8000, .flags = SPL_PINNED | SPL_AUTO);
+    const spl_task outer = spl_section(graph, SPL_SECTION(.name = "outer"), spl_inout(spl_range(x, 0, 4000)));
+    spl_section(graph, SPL_SECTION(.cost.us = 9, .inside = outer), spl_in(spl_range(x, 4000, 4000)));
+    char *first = graph_text(graph);
+    spl_graph *loaded = graph_from(first);
+    char *second = graph_text(loaded);
+    ck_assert_str_eq(second, first);
+    assert_lacks(first, "queue");
+    spl_plan *plan = plan_from(first, (spl_options){.flags = SPL_VERIFY});
+    char *json = plan_text(plan, SPL_JSON);
+    ck_assert_uint_eq(occurrences(json, "\"kind\": \"section\""), 2);
+    ck_assert_uint_eq(occurrences(json, "\"stream\": \"sections\""), 2);
+    for (spl_format format = SPL_TEXT; format <= SPL_TRACE; format++) {
+        char *text = plan_text(plan, format);
+        assert_contains(text, "section");
+        free(text);
+    }
+    spl_graph_destroy(loaded);
+    ck_assert_int_eq(try_graph("{'streamplan': 1, 'tasks': [{'kind': 'section', 'items': 4}]}", &loaded), SPL_INVALID);
+    assert_contains(spl_error(), "'items'");
+    free(json);
+    free(first);
+    free(second);
+    spl_plan_destroy(plan);
+    spl_graph_destroy(graph);
+}
+END_TEST
+
 SUITE(a_saved_graph_and_machine_give_the_very_same_plan, saving_a_loaded_graph_gives_the_same_file,
-      a_graph_with_an_error_is_not_saved)
+      a_graph_with_an_error_is_not_saved, sections_are_saved_loaded_and_reported_by_their_kind)

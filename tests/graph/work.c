@@ -76,6 +76,19 @@ START_TEST(costs_are_keyed_by_code_and_then_by_shape_and_values)
 }
 END_TEST
 
+START_TEST(a_section_is_no_loop_and_lies_only_inside_a_section)
+{
+    const int value = 0;
+    assert_accepted(
+        spl_section(g, SPL_SECTION(.inside = spl_section(g, SPL_SECTION(.name = "a"), spl_out(x))), spl_in(y)));
+    assert_refused(spl_section(g, SPL_SECTION(.inside = spl_h2d(g, x))),
+                   "task 1 (section) is .inside a task that is no");
+    assert_refused(spl_section(g, SPL_SECTION(.inside = {0, 1})), "no section of this graph");
+    assert_refused(spl_section(g, SPL_SECTION(.name = "s"), spl_in(spl_each(x, 4))), "loop");
+    assert_refused(spl_section(g, SPL_SECTION(.name = "s"), spl_value_at(&value, sizeof value)), "spl_value_at()");
+}
+END_TEST
+
 SUITE(launches_stay_within_the_limits_of_cuda, a_size_that_is_missing_or_bare_is_no_empty_task,
       costs_and_flags_are_checked, a_loop_sets_its_axis_of_the_grid_and_the_grain,
-      costs_are_keyed_by_code_and_then_by_shape_and_values)
+      costs_are_keyed_by_code_and_then_by_shape_and_values, a_section_is_no_loop_and_lies_only_inside_a_section)

@@ -25,13 +25,14 @@ START_TEST(the_spellings_declare_what_they_say_in_c)
     static float host[100];
     int evaluations = 0;
     spl_graph *g = spl_graph_create();
-    ck_assert_uint_eq(declare_in_every_spelling(g, host, 100, 3, &evaluations).id, 6);
+    ck_assert_uint_eq(declare_in_every_spelling(g, host, 100, 3, &evaluations).id, 8);
     assert_ok(spl_graph_status(g));
     ck_assert_int_eq(evaluations, 2);
     const spli_program *program = spli_graph_contents(g);
-    const char *const labels[] = {"task 'scale'", "task 'idle'", "task 'kept'", "task 'do_nothing'", "task 'look'"};
-    const uint32_t arguments[] = {3, 0, 3, 0, 1};
-    for (uint32_t w = 0; w < 5; w++) {
+    const char *const labels[] = {"task 'scale'", "task 'idle'",       "task 'kept'", "task 'outer'",
+                                  "task 'inner'", "task 'do_nothing'", "task 'look'"};
+    const uint32_t arguments[] = {3, 0, 3, 0, 2, 0, 1};
+    for (uint32_t w = 0; w < 7; w++) {
         const spli_label label = spli_task_label(program, w + 1);
         ck_assert_str_eq(label.text, labels[w]);
         ck_assert_uint_eq(program->works.at[w].arg_count, arguments[w]);

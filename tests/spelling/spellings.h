@@ -51,6 +51,8 @@ static spl_task declare_in_every_spelling(spl_graph *g, float *host, int n, long
     kept.shared_bytes += 8;
     spl_kernel(g, kept, spl_int(++*evaluations), spl_float(1), spl_inout(x));
 
+    const spl_task outer = spl_section(g, SPL_SECTION(.name = "outer"));
+    spl_section(g, SPL_SECTION(.name = "inner", .inside = outer), spl_in(x), spl_int(1));
     spl_call(g, SPL_CALLBACK(do_nothing));
     spl_host(g, SPL_CALLBACK(do_nothing, .name = "look", .user = host, .queue = 1), spl_in(x));
     return spl_d2h(g, x);

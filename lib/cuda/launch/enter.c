@@ -26,7 +26,7 @@ static void fail_unless_ok(spli_launch *launch, spl_status status)
         spli_launch_fail(launch->history, launch, status);
 }
 
-static bool writes(const spl_plan *plan, uint32_t step)
+static bool section_writes(const spl_plan *plan, uint32_t step)
 {
     const spli_task *task = &plan->program->tasks.at[plan->steps.at[step].task];
     for (uint32_t u = 0; u < task->use_count - task->held_uses; u++)
@@ -42,7 +42,7 @@ static spl_status skip_to(spli_launch *launch, uint32_t step)
     if (step <= launch->passage->skip_below)
         return SPL_OK;
     for (uint32_t s = spli_next_section(launch); s < step; s = executable->steps[s].next)
-        if (writes(executable->plan, s))
+        if (section_writes(executable->plan, s))
             return spli_fail(SPL_TASK_FAILED,
                              "%s was skipped, though it writes, so the launch has no result; enter and leave it",
                              label_of(launch, s).text);
@@ -85,8 +85,10 @@ static spl_status check_beside_open(const spli_launch *launch, uint32_t step)
     const spl_plan *plan = spli_launch_plan(launch);
     const uint32_t current = launch->passage->current;
     if (current != SPLI_NONE && launch->inputs.executable->sections.is_followed[plan->steps.at[current].task])
-        return spli_fail(SPL_INVALID, "%s cannot be entered while %s is open, which spl_after() makes others wait for; "
-                         "leave that first", label_of(launch, step).text, label_of(launch, current).text);
+        return spli_fail(SPL_INVALID,
+                         "%s cannot be entered while %s is open, which spl_after() makes others wait for; "
+                         "leave that first",
+                         label_of(launch, step).text, label_of(launch, current).text);
     uint32_t *wanted_below = spli_allocate_zeroed(plan->streams.count, sizeof *wanted_below);
     if (!wanted_below)
         return SPL_NO_MEMORY;
@@ -236,7 +238,7 @@ static void abandon_innermost(spli_launch *launch)
     const spli_open_section open = passage->open.at[passage->open.count - 1];
     const spl_status status = spli_check_not_captured(open.stream);
     fail_unless_ok(launch, status);
-    if (writes(spli_launch_plan(launch), open.step))
+    if (section_writes(spli_launch_plan(launch), open.step))
         fail_unless_ok(launch, spli_fail(SPL_TASK_FAILED,
                                          "%s was never left, though it writes, so the launch has no result; call "
                                          "spl_leave() before you wait",

@@ -97,7 +97,7 @@ static spl_status find_lanes(spli_launcher *launcher, spli_executable *executabl
         executable->has_queues |= spli_stream_is_queue(stream);
         its_stream->forks = !is_thread && !plan->steps.at[its_stream->first_step].wait_count;
         its_stream->joins = stream->kind == SPLI_STREAM_SECTIONS || /* an outer one is left after the last */
- (!is_thread && !executable->steps[its_stream->last_step].waiters);
+                            (!is_thread && !executable->steps[its_stream->last_step].waiters);
         if (its_stream->joins &&
             (!latest || plan->steps.at[its_stream->last_step].end_ns > plan->steps.at[latest->last_step].end_ns))
             latest = its_stream;

@@ -1,6 +1,6 @@
 /* Sections on CUDA streams. The plan has them on one stream, in the order declared, and the application stands in for
- * the issuer there: entering issues a step's waits, and leaving records its event. Whichever streams it uses, one event,
- * the *tail*, keeps them in line. Each part of a section waits for the tail, and then records it again:
+ * the issuer there: entering issues a step's waits, and leaving records its event. Whichever streams it uses, one
+ * event, the *tail*, keeps them in line. Each part of a section waits for the tail, and then records it again:
  *
  *     stream 1      wait(up A)  work A  tail
  *     the lane                               wait(tail, up B)  tail            B is skipped

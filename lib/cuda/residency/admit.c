@@ -270,7 +270,8 @@ static void note_launch(spl_run *run, spli_slot *slot, spli_launch *launch)
     spli_add_dirty_boxes(&tenant->needs);
 }
 
-/* In the application's arena, the run's own blocks may lie so that no gap is large enough. All others are gone by now. */
+/* In the application's arena, the run's own blocks may lie so that no gap is large enough. All others are gone by now.
+ */
 static spl_status start_afresh(spl_run *run)
 {
     bool is_short = false;

@@ -16,7 +16,8 @@ static spli_obstacle obstacle(const char *text)
 static bool has_threads_or_queues(const spl_plan *plan)
 {
     for (size_t s = 0; s < plan->streams.count; s++)
-        if (spli_stream_is_thread(&plan->streams.at[s]) || spli_stream_is_queue(&plan->streams.at[s]) || plan->streams.at[s].kind == SPLI_STREAM_SECTIONS)
+        if (spli_stream_is_thread(&plan->streams.at[s]) || spli_stream_is_queue(&plan->streams.at[s]) ||
+            plan->streams.at[s].kind == SPLI_STREAM_SECTIONS)
             return true;
     return false;
 }

@@ -7,8 +7,8 @@
 static spl_run *prepare_doubling(spl_context *context, spl_data *data, int *host)
 {
     spl_graph *graph = spl_graph_create();
-    const spl_region x =
-        data ? spl_buffer(graph, .data = data) : spl_buffer(graph, .bytes = LAYER_BYTES, .host = host, .flags = SPL_AUTO);
+    const spl_region x = data ? spl_buffer(graph, .data = data)
+                              : spl_buffer(graph, .bytes = LAYER_BYTES, .host = host, .flags = SPL_AUTO);
     rig_scale(graph, x, x, 2, spl_int(0));
     return rig_prepare(context, graph, (spl_options){0});
 }

@@ -2,6 +2,7 @@
 
 #include "cuda/launch/layers.h"
 #include "cuda/run.h"
+#include "support/random/dice.h"
 
 #define assert_refused(call, status, words)  \
     do {                                     \
@@ -263,7 +264,9 @@ START_TEST(the_time_between_entering_and_leaving_is_learned)
     }
     ck_assert_double_lt(guessed_us, LAYERS * 100);
     ck_assert_double_ge(spl_plan_makespan_us(spl_run_plan(model.run)), LAYERS * 400);
-    assert_refused(spl_measure(model.run), SPL_INVALID, "cannot enter the run's sections");
+    assert_refused(spl_measure(model.run), SPL_INVALID, "task 'layer 0' is a section");
+    assert_refused(spl_repeat(model.run, SPL_NO_STREAM, spl_range(model.all, 0, 4), 2, NULL), SPL_INVALID,
+                   "task 'layer 0' is a section");
     layers_destroy(&model);
 }
 END_TEST
@@ -327,9 +330,100 @@ START_TEST(misuse_names_its_cause_and_changes_nothing)
 }
 END_TEST
 
+static spl_status create_in(void *arena, size_t bytes, spl_context **context)
+{
+    const spl_context_desc desc = {.flags = SPL_NO_CACHE, .memory_bytes = bytes, .arena = arena};
+    return spl_context_create(&desc, sizeof desc, context);
+}
+
+START_TEST(models_take_turns_in_an_arena_of_the_application)
+{
+    enum { ARENA_BYTES = 9 * LAYER_BYTES };
+    (void)gpu_driver();
+    char *arena = gpu_alloc(ARENA_BYTES);
+    spl_context *context = NULL;
+    assert_ok(create_in(arena, ARENA_BYTES, &context));
+    layers models[] = {layers_prepare(context, 3), layers_prepare(context, 7), layers_prepare(context, LAYERS),
+                       layers_prepare(context, 5)};
+    const int64_t allocations = gpu_is_real() ? 0 : sim_calls_of("cuMemAlloc");
+    dice turns = dice_from(1);
+    for (int pass = 0; pass < 60; pass++) {
+        const layers *model = &models[roll(&turns, 0, 3)];
+        assert_ok(spl_launch(model->run, SPL_NO_STREAM, NULL));
+        const int end = roll(&turns, 1, LAYERS);
+        for (int l = 0; l < end; l++) {
+            const spl_frame *frame = NULL;
+            assert_ok(spl_enter(model->run, model->sections[l], model->stream, &frame));
+            ck_assert_uint_le((uintptr_t)frame->args[0] - (uintptr_t)arena, ARENA_BYTES - LAYER_BYTES);
+            layers_use(model, l, frame->args[0]);
+            assert_ok(spl_leave(model->run, model->sections[l]));
+        }
+        layers_expect(model, 0, end);
+    }
+    ck_assert_int_eq(gpu_is_real() ? 0 : sim_calls_of("cuMemAlloc"), allocations);
+    for (int m = 0; m < 4; m++) {
+        models[m].context = m ? NULL : context;
+        layers_destroy(&models[m]);
+    }
+
+    assert_refused(create_in(arena, 0, &context), SPL_INVALID, "have its size");
+    assert_refused(create_in(arena + 8, LAYER_BYTES, &context), SPL_INVALID, "aligned to 256");
+    assert_refused(create_in(arena, (size_t)1 << 30, &context), SPL_INVALID, "past the end");
+    gpu_free(arena);
+    static _Alignas(256) char on_host[256];
+    assert_refused(create_in(on_host, sizeof on_host, &context), SPL_INVALID, "no writable memory of GPU 0");
+}
+END_TEST
+
+/* Skips all inner sections but the last two. */
+static bool try_nested_pass(const layers *model)
+{
+    bool is_ok = spl_launch(model->run, SPL_NO_STREAM, NULL) == SPL_OK &&
+                 spl_enter(model->run, model->sections[0], model->stream, NULL) == SPL_OK;
+    for (int l = LAYERS - 2; is_ok && l < LAYERS; l++) {
+        const spl_frame *frame = NULL;
+        if (spl_enter(model->run, model->sections[l], model->stream, &frame) != SPL_OK)
+            return false;
+        sim_pause_failure(true);
+        layers_use(model, l, frame->args[0]);
+        sim_pause_failure(false);
+        is_ok = spl_leave(model->run, model->sections[l]) == SPL_OK;
+    }
+    return is_ok && spl_leave(model->run, model->sections[0]) == SPL_OK;
+}
+
+START_TEST(a_refused_driver_call_is_reported_or_harmless_and_the_run_goes_on)
+{
+    if (needs_simulator())
+        return;
+    int *first_layer = rig_pinned(WIDTH, 0);
+    layers model = prepare_nest(first_layer, true);
+    rig_stop_learning(model.context);
+    int64_t nth = 0;
+    for (bool has_failed = true; has_failed;) {
+        sim_fail_call(NULL, ++nth, CUDA_ERROR_OPERATING_SYSTEM);
+        const bool is_ok = try_nested_pass(&model);
+        const spl_status waited = spl_wait(model.run);
+        has_failed = sim_failed_call() != NULL;
+        sim_fail_call(NULL, 0, CUDA_SUCCESS);
+        ck_assert(has_failed || (is_ok && waited == SPL_OK));
+        if (is_ok && waited == SPL_OK)
+            layers_expect(&model, LAYERS - 2, LAYERS);
+        ck_assert_msg(try_nested_pass(&model), "after call %d: %s", (int)nth, spl_error());
+        assert_ok(spl_wait(model.run));
+        layers_expect(&model, LAYERS - 2, LAYERS);
+    }
+    ck_assert_int_gt(nth, 50);
+    layers_destroy(&model);
+    gpu_free_pinned(first_layer);
+}
+END_TEST
+
 SUITE(passes_see_their_weights_in_any_budget, with_pinned_data_no_call_waits_for_the_gpu_or_for_a_thread,
       a_later_pass_uploads_only_what_does_not_stay, readers_may_be_skipped_and_going_back_is_refused,
       an_open_reader_keeps_its_bytes_when_it_is_abandoned, a_writer_that_is_skipped_or_never_left_fails_the_launch,
       an_outer_section_keeps_its_bytes_around_the_inner_ones, a_section_that_needs_the_room_of_an_open_one_is_refused,
       addresses_are_known_after_prepare_and_never_move_in_silence, the_time_between_entering_and_leaving_is_learned,
-      a_wait_for_a_task_abandons_only_sections_that_it_needs, misuse_names_its_cause_and_changes_nothing)
+      a_wait_for_a_task_abandons_only_sections_that_it_needs, misuse_names_its_cause_and_changes_nothing,
+      models_take_turns_in_an_arena_of_the_application,
+      a_refused_driver_call_is_reported_or_harmless_and_the_run_goes_on)
