@@ -9,8 +9,8 @@ SPL_BEGIN_C
 
 /** @defgroup spl_cuda_graphs CUDA Graphs
  * spl_launch() on a stream that is being captured, in any mode, *records* the run as one node of that graph, and the
- * stream's later work follows it. Nothing runs, the ticket is 0, and spl_wait() knows nothing of the graph's launches.
- * spl_join() makes another stream of the same capture follow the recording.
+ * stream's later work follows it. Nothing runs, the ticket is 0, and spl_wait() and spl_follow() know nothing of the
+ * graph's launches. spl_join() makes another stream of the same capture follow the recording.
  *
  * - Recording first waits for the run's earlier launches, and for those that spl_follow() has named.
  * - The graph keeps the addresses and spl_value_at() values of that moment, and the work that each call enqueued then.

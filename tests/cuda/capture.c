@@ -179,6 +179,40 @@ START_TEST(recordings_of_one_run_keep_their_order_across_branches_and_share_memo
 }
 END_TEST
 
+START_TEST(the_graph_takes_the_spill_area_too)
+{
+    enum { RESULTS = 6 };
+    int *data = rig_pinned((size_t)RESULTS * COUNT, 0);
+    spl_region results[RESULTS];
+    spl_context *context = gpu_context();
+    spl_graph *graph = spl_graph_create();
+    const spl_region first = spl_buffer(graph, .bytes = COUNT * sizeof(int), .host = data, .flags = SPL_AUTO);
+    for (int r = 0; r < RESULTS; r++) {
+        results[r] = spl_buffer(graph, .bytes = COUNT * sizeof(int), .flags = SPL_AUTO);
+        rig_scale(graph, r ? results[r - 1] : first, results[r], 1, spl_int(COUNT));
+    }
+    for (int r = RESULTS - 1; r > 0; r--) {
+        const int *to = data + (size_t)r * COUNT;
+        const spl_region out = spl_buffer(graph, .bytes = COUNT * sizeof(int), .host = to, .flags = SPL_AUTO);
+        rig_scale(graph, results[r - 1], out, 1, spl_int(0));
+    }
+    const spl_options tight = {.memory_bytes = sizeof(int) * 3 * COUNT, .tiles = 1, .order = SPL_ORDER_DECLARED};
+    spl_run *run = rig_prepare(context, graph, tight);
+    CUstream stream = begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL);
+    assert_ok(spl_launch(run, stream, NULL));
+    CUgraphExec instance = end_capture(stream);
+    ck_assert_ptr_nonnull(run->recording.spill_area.at);
+    spl_run_destroy(run);
+    spl_context_destroy(context);
+    memset(data + COUNT, 0, sizeof(int) * (RESULTS - 1) * COUNT);
+    run_graph(instance);
+    rig_expect(data, (size_t)RESULTS * COUNT, 0, 1, 0);
+    assert_cuda(GraphExecDestroy(instance));
+    spl_context_trim(NULL);
+    gpu_free_pinned(data);
+}
+END_TEST
+
 /* The graph has one kernel, and its plain launches have more. */
 static void record_without_own_kernels(spl_graph *graph, int *result, size_t count, int times)
 {
@@ -319,7 +353,7 @@ START_TEST(a_recording_that_cuda_fails_leaks_nothing)
 END_TEST
 
 SUITE(a_run_is_recorded_in_any_mode_and_its_graph_outlives_the_context,
-      the_graph_takes_the_arena_and_holds_it_until_its_last_launch_ends,
+      the_graph_takes_the_arena_and_holds_it_until_its_last_launch_ends, the_graph_takes_the_spill_area_too,
       recordings_of_one_run_keep_their_order_across_branches_and_share_memory,
       a_recording_has_none_of_the_kernels_that_go_with_the_context,
       what_no_graph_can_repeat_is_refused_by_name_and_the_capture_stays_valid,

@@ -64,6 +64,20 @@ class Map(unittest.TestCase):
                     self.expect(out, source, y)
                 self.assertTrue(still_running)
 
+    def test_pytorch_can_capture_it(self) -> None:
+        x, y = numbers(1 << 20, "pinned"), numbers(1 << 20, "gpu")
+        streamplan_map.apply(EXPRESSION, x, y, CPU)  # compiles the expression
+        for mode in ["global", "thread_local", "relaxed"]:
+            with self.subTest(mode=mode):
+                graph = torch.cuda.CUDAGraph()
+                with torch.cuda.graph(graph, capture_error_mode=mode):
+                    out = streamplan_map.apply(EXPRESSION, x, y + 0, GPU).clone()
+                for _ in range(2):
+                    x.copy_(numbers(x.numel(), "pinned"))
+                    y.neg_()
+                    graph.replay()
+                    self.expect(out, x, y)
+
     def test_mistakes_are_explained(self) -> None:
         x = numbers(4, "gpu")
         with self.assertRaisesRegex(ValueError, '"z" is undefined'):
