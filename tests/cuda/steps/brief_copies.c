@@ -95,6 +95,7 @@ START_TEST(many_brief_launches_load_the_kernel_which_never_writes_external_memor
     int *data = rig_pinned(COUNT, 0), *device = gpu_alloc(BYTES);
     spl_context *context = gpu_context();
     spli_gpu *gpu = &context->gpus[0];
+    rig_stop_learning(context);
     spl_region x;
     spl_run *run = prepare_doubling(context, data, device, &x);
     for (int launch = 0; launch < 40; launch++) {

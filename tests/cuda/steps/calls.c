@@ -126,6 +126,7 @@ START_TEST(a_run_says_that_a_launch_behind_host_tasks_does_not_replay)
     atomic_int release = 0;
     int *data = rig_pinned(COUNT, 0);
     spl_context *context = gpu_context();
+    rig_stop_learning(context);
     spl_graph *graph = spl_graph_create();
     spl_host(graph, SPL_CALLBACK(rig_hold, .user = &release));
     spl_run *earlier = rig_prepare(context, graph, (spl_options){0});

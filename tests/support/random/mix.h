@@ -88,11 +88,18 @@ DEVICE_FUNCTION uint32_t mix_read(const mix *task, const mix_operand *operand, i
     return hash;
 }
 
+/* A GPU has no atomics on bytes, and one on the whole word could reach past the end of an allocation. */
 DEVICE_FUNCTION void mix_flip(uint8_t *at, uint8_t bits)
 {
 #ifdef __CUDACC__
-    const size_t within = (size_t)at % 4;
-    atomicXor((unsigned *)(at - within), (unsigned)bits << 8 * within);
+    static unsigned locks[1 << 16];
+    unsigned *const lock = &locks[(uint16_t)(size_t)at];
+    while (atomicCAS(lock, 0, 1)) {
+    }
+    __threadfence();
+    *(volatile uint8_t *)at = *(volatile uint8_t *)at ^ bits;
+    __threadfence();
+    atomicExch(lock, 0);
 #else
     __atomic_fetch_xor(at, bits, __ATOMIC_RELAXED);
 #endif
