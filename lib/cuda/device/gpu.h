@@ -21,6 +21,7 @@ typedef struct {
     spli_background background;  /* for the gathering kernel and for graphs */
     _Atomic int64_t ample_bytes; /* what plans could use when CUDA was last asked; 0 if that held one back */
     _Atomic uint64_t admitted[SPLI_ADMITTED_LAUNCHES]; /* see steps/attributes.c */
+    atomic_uint admissions;
 
     pthread_mutex_t lock; /* for setting what follows, each of which is set once */
     spli_error lost;      /* the fault that ruined the CUDA context */

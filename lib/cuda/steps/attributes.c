@@ -175,6 +175,19 @@ static uint64_t hash_of_launch(CUfunction function, const spli_attributes *attri
     return spli_hash_bytes(hash, launch, sizeof launch);
 }
 
+/* A ring, and no hash table: what is remembered must not depend on where functions happen to lie. */
+static bool recall_launch(const spli_gpu *gpu, uint64_t hash, int *blocks_per_sm)
+{
+    for (size_t i = 0; i < SPLI_ADMITTED_LAUNCHES; i++) {
+        const uint64_t known = atomic_load_explicit(&gpu->admitted[i], memory_order_relaxed);
+        if (known >> OCCUPANCY_BITS == hash >> OCCUPANCY_BITS) {
+            *blocks_per_sm = (uint8_t)known;
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Asking CUDA costs a small request as much as its planning, so the GPU remembers launches without clusters that it
  * has passed: each as a hash, with the occupancy in its low bits. To mistake one for another, as when a new module gets
  * an old one's address, only skews a cost, or leaves the refusal to the launch. */
@@ -182,21 +195,17 @@ static spl_status ask_once(spli_gpu *gpu, CUfunction function, const spli_attrib
                            uint32_t parameter_count, int *blocks_per_sm)
 {
     const uint64_t hash = hash_of_launch(function, attributes, work);
-    _Atomic uint64_t *entry = &gpu->admitted[(hash >> OCCUPANCY_BITS) % SPLI_ADMITTED_LAUNCHES];
-    const uint64_t known = atomic_load_explicit(entry, memory_order_relaxed);
     unsigned cluster[3];
     const bool has_cluster = cluster_of(attributes, work, cluster);
-    if (!has_cluster && known >> OCCUPANCY_BITS == hash >> OCCUPANCY_BITS) {
-        *blocks_per_sm = (uint8_t)known;
+    if (!has_cluster && recall_launch(gpu, hash, blocks_per_sm))
         return SPL_OK;
-    }
     spl_status status = check_with_cuda(function, work, cluster, parameter_count);
     if (status == SPL_OK)
         status = SPLI_CU(OccupancyMaxActiveBlocksPerMultiprocessor, blocks_per_sm, function,
                          (int)(work->block[0] * work->block[1] * work->block[2]), work->shared_bytes);
     if (status == SPL_OK && !has_cluster && *blocks_per_sm <= UINT8_MAX)
-        atomic_store_explicit(entry, hash >> OCCUPANCY_BITS << OCCUPANCY_BITS | (uint64_t)*blocks_per_sm,
-                              memory_order_relaxed);
+        gpu->admitted[gpu->admissions++ % SPLI_ADMITTED_LAUNCHES] =
+            hash >> OCCUPANCY_BITS << OCCUPANCY_BITS | (uint64_t)*blocks_per_sm;
     return status;
 }
 
