@@ -50,7 +50,7 @@ static spl_status enter(spl_run *run, spli_launch *launch, uint32_t task, CUstre
         if (waited_ns < SPLI_LOOK_AGAIN_NS)
             continue;
         pthread_mutex_lock(&queue->lock);
-        spli_break_deadlock(queue, launch);
+        (void)spli_break_deadlock(queue, launch, launch);
         pthread_mutex_unlock(&queue->lock);
     }
     return status;
@@ -88,13 +88,19 @@ spl_status spl_leave(spl_run *run, spl_task section)
 static spl_status find_inputs(spl_run *run, spli_inputs *inputs)
 {
     const spli_launch *launch = spli_sectioned_launch(run->executable);
-    const bool is_under_way = launch && !launch->passage->is_over;
-    const spl_status status = is_under_way ? SPL_OK : spli_run_take_memory(run);
+    if (launch && !launch->passage->is_over) {
+        *inputs = (spli_inputs){.executable = run->executable,
+                                .bases = {.bindings = launch->inputs.bases.bindings,
+                                          .memories = launch->inputs.bases.memories,
+                                          .starts[SPLI_IN_ARENA] = launch->inputs.bases.starts[SPLI_IN_ARENA]}};
+        return SPL_OK;
+    }
+    const spl_status status = spli_run_take_memory(run);
     if (status != SPL_OK)
         return status;
     spli_tenant_lock(&run->tenant);
     *inputs = (spli_inputs){.executable = run->executable,
-                            .bases = {.bindings = is_under_way ? launch->inputs.bases.bindings : run->memory.bindings,
+                            .bases = {.bindings = run->memory.bindings,
                                       .memories = &run->executable->plan->memories,
                                       .starts[SPLI_IN_ARENA] = run->executable->slots[0].arena.at}};
     spli_tenant_unlock(&run->tenant);

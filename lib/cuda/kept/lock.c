@@ -1,5 +1,7 @@
 #include "cuda/kept/lock.h"
 
+#include "base/clock.h"
+#include "cuda/launch/deadlock.h"
 #include "cuda/launch/wait.h"
 
 void spli_turn_lock_init(spli_turn_lock *lock, spli_queue *queue)
@@ -15,13 +17,34 @@ void spli_turn_lock_free(spli_turn_lock *lock)
     pthread_mutex_destroy(&lock->mutex);
 }
 
+/* With `mutex`. The holder may be waiting for a launch whose sections this thread has yet to go through. */
+static void await_turns_end(spli_turn_lock *lock)
+{
+    spli_queue *queue = lock->queue;
+    if (!queue->first_deferred) {
+        pthread_cond_wait(&lock->turn_has_ended, &lock->mutex);
+        return;
+    }
+    const struct timespec until = spli_timespec(spli_now_ns() + SPLI_LOOK_AGAIN_NS);
+    if (!pthread_cond_timedwait(&lock->turn_has_ended, &lock->mutex, &until))
+        return;
+    pthread_mutex_unlock(&lock->mutex);
+    pthread_mutex_lock(&queue->lock);
+    spli_launch *awaited = spli_launch_retain(lock->awaited);
+    if (awaited)
+        (void)spli_break_deadlock(queue, awaited, NULL);
+    spli_launch_release(queue, &awaited);
+    pthread_mutex_unlock(&queue->lock);
+    pthread_mutex_lock(&lock->mutex);
+}
+
 /* A plain mutex would let a thread that launches in a loop take it again and again before a sleeper has woken. */
 void spli_turn_begin(spli_turn_lock *lock)
 {
     pthread_mutex_lock(&lock->mutex);
     const uint64_t own = lock->turns_given++;
     while (lock->turn != own)
-        pthread_cond_wait(&lock->turn_has_ended, &lock->mutex);
+        await_turns_end(lock);
     pthread_mutex_unlock(&lock->mutex);
 }
 
@@ -57,10 +80,27 @@ static bool is_under_way(const spli_launch *launch)
     return !launch->issued || (!launch->complete && spli_cu.EventQuery(launch->end) == CUDA_ERROR_NOT_READY);
 }
 
+static void note_awaited(spli_turn_lock *lock, spli_launch *launch)
+{
+    pthread_mutex_lock(&lock->queue->lock);
+    lock->awaited = launch;
+    pthread_mutex_unlock(&lock->queue->lock);
+}
+
+static void await_with_lock(spli_turn_lock *lock, spli_launch *launch)
+{
+    const bool is_unissued = launch && !launch->issued;
+    if (is_unissued)
+        note_awaited(lock, launch);
+    spli_launch_await(lock->queue, launch);
+    if (is_unissued)
+        note_awaited(lock, NULL);
+}
+
 spl_status spli_await_in_turn(spli_turn_lock *lock, spli_launch *launch)
 {
     if (!launch || launch->turn >= lock->first_turn || !is_under_way(launch)) {
-        spli_launch_await(lock->queue, launch);
+        await_with_lock(lock, launch);
         return SPL_OK;
     }
     pthread_mutex_lock(&lock->queue->lock);

@@ -21,6 +21,7 @@ typedef struct {
 
     uint64_t first_turn;   /* of the holder's call; 0 if that cannot start again */
     spli_launch *obstacle; /* that it steps aside for */
+    spli_launch *awaited;  /* that it waits for with the lock. This one needs the queue's `lock` */
 } spli_turn_lock;
 
 void spli_turn_lock_init(spli_turn_lock *lock, spli_queue *queue);

@@ -115,21 +115,18 @@ static void sleep_briefly(spli_queue *queue)
     (void)pthread_cond_timedwait(&queue->changed, &queue->lock, &until);
 }
 
-void spli_break_deadlock(spli_queue *queue, const spli_launch *awaited)
+bool spli_break_deadlock(spli_queue *queue, const spli_launch *awaited, const spli_launch *spared)
 {
-    if (!note_waiting(queue, awaited, awaited))
-        return;
-    (void)abandon_obstacle(queue, awaited);
+    if (awaited->issued || !note_waiting(queue, spared, awaited))
+        return false;
+    if (!abandon_obstacle(queue, awaited))
+        sleep_briefly(queue);
     forget_waiting(queue, awaited);
+    return true;
 }
 
 void spli_await_change(spli_queue *queue, const spli_launch *awaited)
 {
-    if (!note_waiting(queue, NULL, awaited)) {
+    if (!spli_break_deadlock(queue, awaited, NULL))
         pthread_cond_wait(&queue->changed, &queue->lock);
-        return;
-    }
-    if (!abandon_obstacle(queue, awaited))
-        sleep_briefly(queue);
-    forget_waiting(queue, awaited);
 }

@@ -16,9 +16,10 @@
 
 enum { SPLI_LOOK_AGAIN_NS = 1000000 }; /* a cycle can close without a launch being issued */
 
-/* For a thread that polls. It waits for the steps of `awaited`, but for none of that launch's own sections. */
-void spli_break_deadlock(spli_queue *queue, const spli_launch *awaited);
-/* Likewise, and then sleeps until some launch is issued. It may return sooner. */
+/* For a thread that has polled for that long. If it has sections to go through, other than those of `spared`, this
+ * abandons what is in the way, or else sleeps a little, so that other threads see what it waits for. False if not. */
+bool spli_break_deadlock(spli_queue *queue, const spli_launch *awaited, const spli_launch *spared);
+/* In place of a wait on the queue's `changed`, for a launch that is not issued. It may return sooner. */
 void spli_await_change(spli_queue *queue, const spli_launch *awaited);
 
 #endif

@@ -137,8 +137,9 @@ static task_state await_task(const waiter *self, uint32_t task)
         CUresult error = CUDA_SUCCESS;
         pthread_mutex_lock(&self->history->queue->lock);
         const task_state state = look_at_task(self, task, &error);
-        if (state == TASK_UNDER_WAY && self->deadline_ns == SPLI_NO_DEADLINE)
-            spli_break_deadlock(self->history->queue, self->launch);
+        if (state == TASK_UNDER_WAY && self->deadline_ns == SPLI_NO_DEADLINE &&
+            spli_now_ns() - self->began_ns > SPLI_LOOK_AGAIN_NS)
+            (void)spli_break_deadlock(self->history->queue, self->launch, self->launch);
         pthread_mutex_unlock(&self->history->queue->lock);
         if (error != CUDA_SUCCESS)
             fail(self, error);

@@ -1,7 +1,9 @@
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 
 #include "cuda/launch/layers.h"
+#include "cuda/run.h"
 
 /* x = x * 2 on the GPU. */
 static spl_run *prepare_doubling(spl_context *context, spl_data *data, int *host)
@@ -104,6 +106,50 @@ START_TEST(another_thread_waits_for_the_sections)
 }
 END_TEST
 
+static bool holder_waits(spl_context *context)
+{
+    pthread_mutex_lock(&context->launcher.queue.lock);
+    const bool waits = context->keeper.lock.awaited != NULL;
+    pthread_mutex_unlock(&context->launcher.queue.lock);
+    return waits;
+}
+
+static uint64_t turns_given(spl_context *context)
+{
+    pthread_mutex_lock(&context->keeper.lock.mutex);
+    const uint64_t turns = context->keeper.lock.turns_given;
+    pthread_mutex_unlock(&context->keeper.lock.mutex);
+    return turns;
+}
+
+/* The fetch steps aside for the first pass, whose end a kernel holds up, and waits for the second with the lock. */
+START_TEST(a_wait_for_the_lock_of_a_thread_that_waits_for_the_sections_does_not_hang)
+{
+    layers model = layers_prepare(gpu_context(), LAYERS);
+    int *flag = rig_pinned(1, 0);
+    pthread_t thread;
+    void *fetched = NULL;
+    rig_stop_learning(model.context);
+    assert_ok(spl_launch(model.run, SPL_NO_STREAM, NULL));
+    ck_assert_int_eq(gpu_launch(&kernel_gate, 1, 1, model.stream, (void *[]){&flag}), CUDA_SUCCESS);
+    layers_visit(&model, 0);
+    const uint64_t turns = turns_given(model.context);
+    ck_assert_int_eq(pthread_create(&thread, NULL, fetch, model.data), 0);
+    while (turns_given(model.context) == turns)
+        (void)sched_yield();
+    assert_ok(spl_launch(model.run, SPL_NO_STREAM, NULL));
+    gpu_open_gate(flag);
+    while (!holder_waits(model.context))
+        (void)sched_yield();
+    assert_ok(spl_data_changed(model.data));
+    ck_assert_int_eq(pthread_join(thread, &fetched), 0);
+    ck_assert_ptr_nonnull(fetched);
+    expect_abandoned(&model);
+    layers_destroy(&model);
+    gpu_free_pinned(flag);
+}
+END_TEST
+
 START_TEST(a_wait_for_the_staging_pool_does_not_hang)
 {
     enum { COUNT = 1 << 16 };
@@ -135,4 +181,5 @@ END_TEST
 
 SUITE(a_wait_for_other_work_leaves_the_sections_alone, a_call_that_would_wait_for_ever_abandons_them,
       entering_behind_an_unfinished_run_abandons_that_one, another_thread_waits_for_the_sections,
-      a_wait_for_the_staging_pool_does_not_hang)
+      a_wait_for_the_staging_pool_does_not_hang,
+      a_wait_for_the_lock_of_a_thread_that_waits_for_the_sections_does_not_hang)
