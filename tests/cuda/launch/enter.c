@@ -375,6 +375,38 @@ START_TEST(models_take_turns_in_an_arena_of_the_application)
 }
 END_TEST
 
+/* Of four units, kept data takes the second. A run that needs it beside three others must move it first. */
+START_TEST(a_run_whose_own_data_splits_the_arena_still_fits)
+{
+    (void)gpu_driver();
+    void *arena = gpu_alloc((size_t)4 * LAYER_BYTES);
+    int *host = rig_pinned((size_t)2 * WIDTH, 0);
+    spl_context *context = NULL;
+    assert_ok(create_in(arena, (size_t)4 * LAYER_BYTES, &context));
+    spl_data *data[] = {spl_data_create(host, LAYER_BYTES), spl_data_create(host + WIDTH, LAYER_BYTES)};
+    for (int r = 0; r < 3; r++) {
+        spl_graph *graph = spl_graph_create();
+        const spl_region x = spl_buffer(graph, .data = data[r > 0]);
+        rig_scale(graph, x, x, 2, spl_int(0));
+        const spl_region wide = spl_buffer(graph, .bytes = r == 2 ? 3 * LAYER_BYTES : 0);
+        const spl_task section = spl_section(graph, SPL_SECTION(.name = "wide"), spl_in(x), spl_out(wide));
+        spl_run *run = rig_prepare(context, graph, (spl_options){0});
+        assert_ok(spl_launch(run, SPL_NO_STREAM, NULL));
+        assert_ok(spl_enter(run, section, NULL, NULL));
+        assert_ok(spl_leave(run, section));
+        assert_ok(spl_wait(run));
+        spl_run_destroy(run);
+    }
+    for (int d = 0; d < 2; d++) {
+        assert_ok(spl_data_destroy(data[d]));
+        rig_expect(host + (size_t)d * WIDTH, WIDTH, d * WIDTH, 2 << d, 0);
+    }
+    spl_context_destroy(context);
+    gpu_free_pinned(host);
+    gpu_free(arena);
+}
+END_TEST
+
 /* Skips all inner sections but the last two. */
 static bool try_nested_pass(const layers *model)
 {
@@ -426,4 +458,4 @@ SUITE(passes_see_their_weights_in_any_budget, with_pinned_data_no_call_waits_for
       addresses_are_known_after_prepare_and_never_move_in_silence, the_time_between_entering_and_leaving_is_learned,
       a_wait_for_a_task_abandons_only_sections_that_it_needs, misuse_names_its_cause_and_changes_nothing,
       models_take_turns_in_an_arena_of_the_application,
-      a_refused_driver_call_is_reported_or_harmless_and_the_run_goes_on)
+      a_refused_driver_call_is_reported_or_harmless_and_the_run_goes_on, a_run_whose_own_data_splits_the_arena_still_fits)
