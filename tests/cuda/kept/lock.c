@@ -23,7 +23,8 @@ START_TEST(a_thread_that_waits_for_its_turn_is_not_overtaken)
 {
     spli_turn_lock lock;
     pthread_t thread;
-    spli_turn_lock_init(&lock, NULL);
+    static spli_queue idle; /* only looked at */
+    spli_turn_lock_init(&lock, &idle);
     spli_turn_begin(&lock);
     const uint64_t first = lock.turn;
     ck_assert_int_eq(pthread_create(&thread, NULL, take_one_turn, &lock), 0);

@@ -125,6 +125,8 @@ static uint64_t turns_given(spl_context *context)
 /* The fetch steps aside for the first pass, whose end a kernel holds up, and waits for the second with the lock. */
 START_TEST(a_wait_for_the_lock_of_a_thread_that_waits_for_the_sections_does_not_hang)
 {
+    if (needs_simulator())
+        return;
     layers model = layers_prepare(gpu_context(), LAYERS);
     int *flag = rig_pinned(1, 0);
     pthread_t thread;

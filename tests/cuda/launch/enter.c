@@ -37,6 +37,7 @@ START_TEST(with_pinned_data_no_call_waits_for_the_gpu_or_for_a_thread)
 {
     layers model = layers_prepare(gpu_context(), 3);
     int *flag = rig_pinned(1, 0);
+    gpu_load_own_kernels(model.context); /* loading them may wait for the GPU */
     rig_stop_learning(model.context);
     make_pass(&model);
     assert_ok(spl_wait(model.run));
@@ -458,4 +459,5 @@ SUITE(passes_see_their_weights_in_any_budget, with_pinned_data_no_call_waits_for
       addresses_are_known_after_prepare_and_never_move_in_silence, the_time_between_entering_and_leaving_is_learned,
       a_wait_for_a_task_abandons_only_sections_that_it_needs, misuse_names_its_cause_and_changes_nothing,
       models_take_turns_in_an_arena_of_the_application,
-      a_refused_driver_call_is_reported_or_harmless_and_the_run_goes_on, a_run_whose_own_data_splits_the_arena_still_fits)
+      a_refused_driver_call_is_reported_or_harmless_and_the_run_goes_on,
+      a_run_whose_own_data_splits_the_arena_still_fits)
