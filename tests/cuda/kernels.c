@@ -86,19 +86,21 @@ KERNEL(count_with_shared, (census *, seen))
 }
 
 /* Each block gives `plus`, and the number of blocks that have reached a barrier of the whole grid: none, unless the
- * launch is cooperative. `arrivals` starts at 0. */
-KERNEL(meet_at_barrier, (int *, arrivals), (int *, met), (int, plus))
+ * launch is cooperative. `arrivals` starts at 0. After one cooperative launch a GPU takes every grid for valid, so a
+ * plain one must be told by `waits` to keep away from the barrier. */
+KERNEL(meet_at_barrier, (int *, arrivals), (int *, met), (int, waits), (int, plus))
 {
     int count = 0;
 #ifdef __CUDACC__
     const cooperative_groups::grid_group grid = cooperative_groups::this_grid();
-    if (grid.is_valid()) {
+    if (waits && grid.is_valid()) {
         if (!threadIdx.x)
             atomicAdd(arrivals, 1);
         grid.sync();
         count = *(volatile int *)arrivals;
     }
 #else
+    (void)waits;
     if (kernel_at.launch->cooperative && REACHES(arrivals, sizeof *arrivals))
         count = (int)gridDim.x;
 #endif

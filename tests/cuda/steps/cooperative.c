@@ -26,7 +26,8 @@ static void add_meeting(spl_graph *graph, spl_kernel_desc desc, int *met, int bl
     desc.loop = spl_items(blocks);
     desc.items_per_block = 1;
     spl_fill(graph, arrivals, 0);
-    spl_kernel(graph, desc, spl_accum(arrivals), spl_out(spl_each(results, sizeof(int))), plus);
+    spl_kernel(graph, desc, spl_accum(arrivals), spl_out(spl_each(results, sizeof(int))), spl_int(desc.flags != 0),
+               plus);
     spl_d2h(graph, results);
 }
 
@@ -149,7 +150,8 @@ START_TEST(a_cooperative_kernel_stays_out_of_bundles)
         const int64_t at = link * (int64_t)sizeof(int);
         desc.grid = spl_dim1(1);
         spl_kernel(graph, desc, spl_inout(spl_range(arrivals, at, sizeof(int))),
-                   spl_out(spl_range(results, at, sizeof(int))), spl_int(0), spl_depend(spl_inout(arrivals)));
+                   spl_out(spl_range(results, at, sizeof(int))), spl_int(desc.flags != 0), spl_int(0),
+                   spl_depend(spl_inout(arrivals)));
     }
     spl_d2h(graph, results);
     spl_context *context = gpu_context();
