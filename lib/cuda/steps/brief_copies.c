@@ -2,7 +2,7 @@
 
 #include "cuda/steps/copies.h"
 
-enum { MOST_BYTES = 2 << 20 };
+enum { MOST_BYTES = 1 << 20 };
 
 static bool suits_kernel(const spli_inputs *inputs, const spli_step *step, spli_move *range)
 {

@@ -9,7 +9,6 @@ enum {
     MOST_ARENA_BYTES = 16 << 20,
     /* In launches with their events: */
     OVERLAP_PRICE = 2,
-    ONE_OFF_PRICE = 6, /* no later launch shares what planning and preparing cost */
     LONG_LINE = 400,
 };
 
@@ -139,7 +138,7 @@ static bool has_nothing_to_gain(const survey *s)
     const int64_t whole_ns = overlapped_ns(s, false);
     const bool may_cut = problem->has_loops && !problem->options.tiles;
     const int64_t by_tiles_ns = may_cut ? spli_max(0, whole_ns - overlapped_ns(s, true)) / 2 : 0;
-    return (line_ns - whole_ns + by_tiles_ns) / (problem->is_one_off ? ONE_OFF_PRICE : OVERLAP_PRICE) <= launch_ns;
+    return (line_ns - whole_ns + by_tiles_ns) / OVERLAP_PRICE <= launch_ns;
 }
 
 /* At a greater depth, launches overlap each other on the streams of the engines. */

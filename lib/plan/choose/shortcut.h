@@ -2,13 +2,12 @@
  * declared, on one stream, so they need no waits. Each buffer has bytes of its own in the arena.
  *
  * Overlap has a price: the events between streams, and the time to plan it. That is taken to be two launches with their
- * events, 8 us on the h200, and thrice that for a single submit. Of the time that tiles could hide, so few reach about
- * half. Take an upload, a brief loop and a download:
+ * events: 8 us on the h200. Of the time that tiles could hide, so few reach about half.
+ * Take an upload, a brief loop and a download:
  *
  *     each way     in a line     the longest stage     tiles would gain
  *     64 KiB        10 us          4 us                  3 us      the shortcut
- *     1 MiB         46            21                    12         the shortcut for a submit, else the search
- *     4 MiB        162            79                    42         the search
+ *     1 MiB         46            21                    12         the search
  *
  * Two things rule it out whatever the gain. A kernel whose cost is a guess may be long, so no other may stand
  * needlessly before or behind it. And a graph that takes as long as 400 launches keeps a stream for each engine, on

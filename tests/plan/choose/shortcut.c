@@ -96,10 +96,8 @@ START_TEST(a_brief_submit_beyond_the_line_has_few_tiles_and_no_waits_for_memory)
 }
 END_TEST
 
-START_TEST(a_submit_stays_in_line_for_longer_and_stages_in_halves)
+START_TEST(a_submit_stages_up_to_two_mib_in_line_and_in_halves)
 {
-    ck_assert_uint_eq(steps_in_line_of_submit(request(MIB, SPL_PINNED, 1)), 3);
-    ck_assert_uint_eq(steps_in_line_of_submit(request(4 * MIB, SPL_PINNED, 1)), 0);
     ck_assert_uint_eq(steps_in_line_of_submit(request(MIB / 8, SPL_PAGEABLE, 1)), 5);
     ck_assert_uint_eq(steps_in_line_of_submit(request(MIB - 4, SPL_PAGEABLE, 1)), 9);
     ck_assert_uint_eq(steps_in_line_of_submit(request(2 * MIB, SPL_PAGEABLE, 1)), 0);
@@ -141,6 +139,6 @@ START_TEST(a_read_of_unwritten_bytes_is_still_refused)
 END_TEST
 
 SUITE(a_brief_submit_beyond_the_line_has_few_tiles_and_no_waits_for_memory,
-      a_submit_stays_in_line_for_longer_and_stages_in_halves, a_request_takes_one_stream_until_tiles_pay,
+      a_submit_stages_up_to_two_mib_in_line_and_in_halves, a_request_takes_one_stream_until_tiles_pay,
       options_and_long_kernels_rule_it_out, staging_adds_a_thread_and_its_hand_overs,
       only_a_chain_or_brief_kernels_stand_in_line, a_read_of_unwritten_bytes_is_still_refused)
