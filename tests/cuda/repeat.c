@@ -95,6 +95,25 @@ START_TEST(the_gpu_loops_until_the_flag_is_clear_or_the_count_is_reached)
 }
 END_TEST
 
+/* The test of the flag may start beside the last kernel, and must still see what that writes at its very end. */
+START_TEST(a_flag_that_is_cleared_late_ends_the_loop_after_that_pass)
+{
+    scene s = set_up();
+    int64_t passes = 0;
+    spl_graph *graph = spl_graph_create();
+    s.flag = spl_buffer(graph, .bytes = 4, .device = s.device_flag);
+    spl_kernel(graph, ((spl_kernel_desc){.fn = gpu_fn(&kernel_store), .grid = spl_dim1(1), .block = spl_dim1(1)}),
+               spl_out(s.flag), spl_int(0), spl_int(500));
+    spl_run *run = rig_prepare(s.context, graph, (spl_options){0});
+    gpu_copy(s.device_flag, &(int){1}, sizeof(int));
+    assert_ok(spl_repeat(run, NULL, s.flag, 10, &passes));
+    ck_assert_int_eq(passes, 1);
+    ck_assert(gpu_is_real() || sim_calls_of("cuGraphAddDependencies") == 1);
+    spl_run_destroy(run);
+    clear_away(&s);
+}
+END_TEST
+
 static int fail_at_zero(const spl_frame *frame)
 {
     return --*(int *)frame->user == 0;
@@ -239,6 +258,7 @@ START_TEST(whatever_cuda_refuses_the_loop_is_right_or_fails_and_leaks_nothing)
 }
 END_TEST
 
-SUITE(the_gpu_loops_until_the_flag_is_clear_or_the_count_is_reached, the_host_drives_the_same_loop_where_the_gpu_cannot,
+SUITE(a_flag_that_is_cleared_late_ends_the_loop_after_that_pass,
+      the_gpu_loops_until_the_flag_is_clear_or_the_count_is_reached, the_host_drives_the_same_loop_where_the_gpu_cannot,
       a_failed_pass_ends_the_loop, the_loop_follows_new_memory_and_is_otherwise_built_once,
       a_flag_that_cannot_end_the_loop_is_refused, whatever_cuda_refuses_the_loop_is_right_or_fails_and_leaks_nothing)

@@ -122,6 +122,9 @@ enum {
     X(GraphAddChildGraphNode, 10000, CALL_CONTEXT, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, CUgraph) \
     X(GraphConditionalHandleCreate, 12030, CALL_CONTEXT, CUgraphConditionalHandle *, CUgraph, CUcontext, unsigned, \
       unsigned) \
+    X(GraphAddDependencies, 12030, CALL_CONTEXT, CUgraph, const CUgraphNode *, const CUgraphNode *, \
+      const CUgraphEdgeData *, size_t) \
+    X(GraphNodeGetType, 10000, CALL_CONTEXT, CUgraphNode, CUgraphNodeType *) \
     X(GraphAddNode, 12020, CALL_CONTEXT, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, CUgraphNodeParams *) \
     X(GraphClone, 10000, CALL_CONTEXT, CUgraph *, CUgraph) \
     X(GraphDestroy, 10000, CALL_RELEASE, CUgraph) \

@@ -165,6 +165,36 @@ static CUresult node_work(const CUDA_KERNEL_NODE_PARAMS *p, work **job)
     return kernel_work(p->func ? p->func : (CUfunction)(void *)p->kern, &launch, p->extra, job);
 }
 
+static bool is_kernel(const struct CUgraphNode_st *node)
+{
+    return node->job && node->job->kind == WORK_KERNEL;
+}
+
+/* It tells only kernels from the rest. */
+CUresult do_cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type)
+{
+    if (!node || !type)
+        return CUDA_ERROR_INVALID_VALUE;
+    *type = is_kernel(node) ? CU_GRAPH_NODE_TYPE_KERNEL : CU_GRAPH_NODE_TYPE_EMPTY;
+    return CUDA_SUCCESS;
+}
+
+/* Edges here lead to later nodes. A programmatic one joins two kernels, and the second is taken to wait for the first.
+ */
+CUresult do_cuGraphAddDependencies(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                                   const CUgraphEdgeData *data, size_t count)
+{
+    for (size_t e = 0; e < count; e++) {
+        const bool is_programmatic = data && data[e].type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+        if (!has_tag(graph, TAG_GRAPH) || from[e]->graph_id != graph->id || to[e]->graph_id != graph->id ||
+            from[e]->index >= to[e]->index ||
+            (is_programmatic && !(data[e].from_port && is_kernel(from[e]) && is_kernel(to[e]))))
+            return CUDA_ERROR_INVALID_VALUE;
+        node_list_merge(&to[e]->after, &(node_list){&from[e]->index, 1});
+    }
+    return CUDA_SUCCESS;
+}
+
 CUresult do_cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
                                  const CUDA_KERNEL_NODE_PARAMS *p)
 {

@@ -86,6 +86,8 @@ enum { SPLI_OLDEST_DRIVER = 12040, SPLI_BATCH_DRIVER = 12080 };
     X(GraphAddMemsetNode, 10000)                       \
     X(GraphAddChildGraphNode, 10000)                   \
     X(GraphConditionalHandleCreate, 12030)             \
+    X(GraphAddDependencies, 12030)                     \
+    X(GraphNodeGetType, 10000)                         \
     X(GraphAddNode, 12020)                             \
     X(GraphClone, 10000)                               \
     X(GraphDestroy, 10000)                             \

@@ -192,10 +192,11 @@ spl_status spli_gpu_gather(spli_gpu *gpu, CUfunction *kernel)
 
 spl_status spli_gpu_while_test(spli_gpu *gpu, CUfunction *kernel)
 {
+    const char *ptx = gpu->device.major >= SPLI_EARLY_TEST_MAJOR ? spli_early_while_test_ptx : spli_while_test_ptx;
     CUmodule module = NULL;
     spl_status status = SPL_OK;
     pthread_mutex_lock(&gpu->gather_lock);
-    if (!gpu->while_test && (status = load_module(spli_while_test_ptx, &gpu->while_library, &module)) == SPL_OK)
+    if (!gpu->while_test && (status = load_module(ptx, &gpu->while_library, &module)) == SPL_OK)
         status = load_kernel(module, SPLI_WHILE_TEST_NAME, &gpu->while_test);
     *kernel = gpu->while_test;
     pthread_mutex_unlock(&gpu->gather_lock);

@@ -5,6 +5,10 @@
 
 #define SPLI_WHILE_TEST_NAME "spli_while_test"
 
-extern const char spli_while_test_ptx[];
+/* From this compute capability on, the kernel may start beside the one before it, and itself waits for that one's end.
+ * That saves a pass 0.6 us. */
+enum { SPLI_EARLY_TEST_MAJOR = 9 };
+
+extern const char spli_while_test_ptx[], spli_early_while_test_ptx[];
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "cuda/device/while_test.h"
+
 static spl_status add_count_copy(const spli_gpu *gpu, CUgraph graph, void *to, const void *from, CUgraphNode *last)
 {
     const CUDA_MEMCPY3D copy = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
@@ -17,6 +19,22 @@ static spl_status add_count_copy(const spli_gpu *gpu, CUgraph graph, void *to, c
                                 .Depth = 1};
     CUgraphNode before = *last;
     return SPLI_CU(GraphAddMemcpyNode, last, graph, before ? &before : NULL, before != NULL, &copy, gpu->cuda);
+}
+
+static spl_status add_test(const spli_gpu *gpu, CUgraph body, const CUgraphNode *tails, size_t count,
+                           const CUDA_KERNEL_NODE_PARAMS *test)
+{
+    CUgraphNode node = NULL;
+    CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+    spl_status status = SPL_OK;
+    if (count == 1 && gpu->device.major >= SPLI_EARLY_TEST_MAJOR)
+        status = SPLI_CU(GraphNodeGetType, tails[0], &type);
+    const bool starts_early = type == CU_GRAPH_NODE_TYPE_KERNEL;
+    if (status == SPL_OK)
+        status = SPLI_CU(GraphAddKernelNode, &node, body, tails, starts_early ? 0 : count, test);
+    const CUgraphEdgeData early = {.from_port = CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER,
+                                   .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
+    return status == SPL_OK && starts_early ? SPLI_CU(GraphAddDependencies, body, tails, &node, &early, 1) : status;
 }
 
 static spl_status fill_body(const spli_inputs *inputs, spli_while_graph *made, CUfunction test,
@@ -36,10 +54,9 @@ static spl_status fill_body(const spli_inputs *inputs, spli_while_graph *made, C
                                                 .blockDimZ = 1,
                                                 .kernelParams = parameters};
     CUgraph body = loop->phGraph_out[0];
-    CUgraphNode node = NULL;
     spl_status status = spli_add_plan_nodes(inputs, body, tails);
     if (status == SPL_OK)
-        status = SPLI_CU(GraphAddKernelNode, &node, body, tails, streams, &one_thread);
+        status = add_test(inputs->executable->gpu, body, tails, streams, &one_thread);
     free((void *)tails);
     return status;
 }

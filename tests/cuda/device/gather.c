@@ -43,6 +43,8 @@ static void assemble_for(long architecture)
 {
     assemble(spli_gather_ptx, "entry function '" SPLI_GATHER_NAME "'", architecture);
     assemble(spli_while_test_ptx, "entry function '" SPLI_WHILE_TEST_NAME "'", architecture);
+    if (architecture >= 10L * SPLI_EARLY_TEST_MAJOR)
+        assemble(spli_early_while_test_ptx, "entry function '" SPLI_WHILE_TEST_NAME "'", architecture);
 }
 
 START_TEST(the_own_kernels_assemble_for_the_oldest_and_newest_gpu)
