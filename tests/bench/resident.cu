@@ -242,7 +242,7 @@ static int heavy_columns(const Model &model)
 static Work settled(const std::string &label, const Work &work)
 {
     printf("# %s, first launches, ms:", label.c_str());
-    for (int count = 0; count < 4; count++)
+    for (int count = 0; count < 3; count++)
         printf(" %.3f", time_once_ms(work));
     printf("\n");
     return work;
