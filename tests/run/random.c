@@ -75,6 +75,9 @@ START_TEST(random_graphs_give_the_serial_bytes)
     const uint64_t first = setting("STREAMPLAN_TEST_SEED", 0), count = setting("STREAMPLAN_TEST_GRAPHS", QUICK_GRAPHS);
     const batch b = {world_create(), count == 1 ? stdout : NULL, first};
     run_graphs(&b, first, count);
+    const reached_counts *reached = &b.world->reached;
+    printf("%d launches were recorded, and %d looped on the GPU\n", reached->recorded, reached->looped_on_the_gpu);
+    ck_assert((reached->recorded && reached->looped_on_the_gpu) || count < QUICK_GRAPHS);
     world_destroy(b.world);
 }
 END_TEST

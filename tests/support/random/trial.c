@@ -1,6 +1,7 @@
 #include "support/random/trial.h"
 
 #include <stdarg.h>
+#include <string.h>
 
 #include "cuda/graphs/replay.h"
 #include "cuda/run.h"
@@ -15,7 +16,10 @@ typedef struct {
     CUstream stream;
     dice d;
     dice around; /* for what the application does around the run */
+    dice ways;   /* for whether a launch is recorded or repeated */
     bool reallocates, captures;
+    int *flag; /* NULL, or on the device; each launch sets it */
+    spl_region flag_region;
     capturer capturer;
     bool replayed; /* the latest launch, as far as the simulator shows */
     FILE *log;     /* or NULL */
@@ -192,6 +196,54 @@ static void count_graphs(trial *t, bool is_first, int64_t graphs)
     t->world->reached.bundles_of_mixed_clusters += is_first && graphs > 1 && mixes_clusters(&t->world->script);
 }
 
+static CUresult launch_and_destroy(CUgraph graph, CUstream stream)
+{
+    const gpu_calls *driver = gpu_driver();
+    CUgraphExec instance = NULL;
+    CUresult result = driver->GraphInstantiateWithFlags(&instance, graph, 0);
+    (void)driver->GraphDestroy(graph);
+    if (result)
+        return result;
+    if (!(result = driver->GraphLaunch(instance, stream)))
+        result = driver->StreamSynchronize(stream);
+    (void)driver->GraphExecDestroy(instance);
+    return result;
+}
+
+/* Makes the launch as a graph of the application's. A run that cannot be captured is launched plainly. */
+static const char *record(trial *t)
+{
+    CUgraph graph = NULL;
+    show(t, "record\n");
+    if (gpu_driver()->StreamBeginCapture(t->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
+        return "no capture";
+    const spl_status status = spl_launch(t->run, t->stream, NULL);
+    if (gpu_driver()->StreamEndCapture(t->stream, &graph))
+        return "the recording spoilt its capture";
+    relaxed_mode_begin();
+    const CUresult result = launch_and_destroy(graph, t->stream);
+    relaxed_mode_end();
+    if (result)
+        return "the recorded graph failed";
+    t->world->reached.recorded += status == SPL_OK;
+    if (status == SPL_OK)
+        return world_compare(t->world);
+    if (status != SPL_INVALID || spl_launch(t->run, t->stream, NULL) != SPL_OK)
+        return failed(t, "recording");
+    return NULL;
+}
+
+static const char *repeat_twice(trial *t)
+{
+    int64_t passes = 0;
+    show(t, "repeat\n");
+    world_interpret(t->world);
+    if (spl_repeat(t->run, t->stream, t->flag_region, 2, &passes) != SPL_OK)
+        return failed(t, "spl_repeat");
+    t->world->reached.looped_on_the_gpu += strstr(t->run->how_it_repeated, "on the GPU") != NULL;
+    return passes == 2 ? world_compare(t->world) : "spl_repeat miscounted";
+}
+
 static const char *launch(trial *t, bool is_first)
 {
     dice *d = &t->d;
@@ -218,6 +270,8 @@ static const char *launch(trial *t, bool is_first)
             (void)spl_run_print(t->run, SPL_JSON, t->log);
         return NULL;
     }
+    if (t->flag && chance(&t->ways, 60))
+        return chance(&t->ways, 50) ? record(t) : repeat_twice(t);
     int64_t ticket = 0;
     const spl_stream afters[] = {NULL, t->stream, SPL_NO_STREAM}; /* NOLINT(performance-no-int-to-ptr) */
     show(t, "launch\n");
@@ -262,11 +316,21 @@ const char *trial_run(world *w, spl_context *context, uint64_t graph_seed, uint6
     t.captures = chance(&t.around, 15);
     if (gpu_driver()->StreamCreate(&t.stream, CU_STREAM_NON_BLOCKING))
         return "no stream";
+    t.ways = dice_from(t.around.state);
+    if (chance(&t.ways, may_replay(&w->script, &options) ? 30 : 5) && !w->keeps_memory) {
+        relaxed_mode_begin();
+        t.flag = gpu_alloc(sizeof *t.flag);
+        relaxed_mode_end();
+    }
     if (t.captures) {
         show(&t, "another thread captures from here on\n");
         capturer_start(&t.capturer, roll_bits(&t.around));
     }
     spl_graph *graph = world_declare(w);
+    if (t.flag) {
+        t.flag_region = spl_buffer(graph, .name = "flag", .bytes = sizeof *t.flag, .device = t.flag);
+        spl_fill(graph, t.flag_region, 1);
+    }
     if (log)
         (void)spl_graph_save(graph, log);
     const char *complaint = prepare(&t, graph, options);
@@ -280,6 +344,11 @@ const char *trial_run(world *w, spl_context *context, uint64_t graph_seed, uint6
         complaint = failed(&t, "spl_wait");
     spl_run_destroy(t.run);
     (void)gpu_driver()->StreamDestroy(t.stream);
+    if (t.flag) {
+        relaxed_mode_begin();
+        gpu_free(t.flag);
+        relaxed_mode_end();
+    }
     if (!complaint)
         complaint = world_compare(w);
     if (t.captures)

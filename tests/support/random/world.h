@@ -12,6 +12,7 @@ enum { HOST_SIDE, DEVICE_SIDE };
 /* How often trials have met what is hard to reach. Graph launches are counted on the simulator only. */
 typedef struct {
     int bundles_of_mixed_clusters, waits_beside_a_capture, changes_of_kind, skewed, evicted;
+    int recorded, looped_on_the_gpu;
     /* Memory that a replay had used was allocated again: elsewhere, or at its address with or without spl_rebind(). */
     int moved, rebound_in_place, not_rebound;
     int in_place[MEMORY_KINDS]; /* the last two by kind; pageable memory, which never replays, counts anyway */
