@@ -9,8 +9,8 @@ SPL_BEGIN_C
 
 /** @defgroup spl_cuda_graphs CUDA Graphs
  * spl_launch() on a stream that is being captured, in any mode, *records* the run as one node of that graph, and the
- * stream's later work follows it. Nothing runs, the ticket is 0, and spl_wait() and spl_follow() know nothing of the
- * graph's launches. spl_join() makes another stream of the same capture follow the recording.
+ * stream's later work follows it. Nothing runs, the ticket is 0, and spl_wait() knows nothing of the graph's launches.
+ * Within that capture, spl_join() makes another stream follow the recording, and spl_follow() another run's recording.
  *
  * - Recording first waits for the run's earlier launches, and for those that spl_follow() has named.
  * - The graph keeps the addresses and spl_value_at() values of that moment, and the work that each call enqueued then.
@@ -24,7 +24,8 @@ SPL_BEGIN_C
  *   or workspaces, even if you pick those by spl_frame::stream_index.
  *
  * Host tasks, sections, pageable memory, queues, calls without ::SPL_CAPTURABLE, kept data and a context with a budget
- * are refused with ::SPL_INVALID. The message names the cause and the cure, and the capture stays valid.
+ * are refused with ::SPL_INVALID, and so is a buffer in the host memory of kept data. The message names the cause and
+ * the cure, and the capture stays valid.
  * @{ */
 
 /** Launches @p run, and again for as long as a pass leaves @p flag set. It blocks until the last pass has ended.

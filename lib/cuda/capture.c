@@ -4,6 +4,7 @@
 #include "cuda/graphs/replay.h"
 #include "cuda/graphs/while_graph.h"
 #include "cuda/launch_run.h"
+#include "cuda/residency/aliases.h"
 #include "cuda/residency/room.h"
 
 typedef struct {
@@ -25,9 +26,9 @@ static spl_status read_capture(CUstream stream, capture_state *capture)
     return status;
 }
 
-static bool is_recorded_in(const spl_run *run, const capture_state *capture)
+static bool is_in(const spli_recording *recording, const capture_state *capture)
 {
-    return run->recording.node && run->recording.capture_id == capture->id;
+    return recording->node && recording->capture_id == capture->id;
 }
 
 static bool ends_in(const capture_state *capture, CUgraphNode node)
@@ -36,6 +37,16 @@ static bool ends_in(const capture_state *capture, CUgraphNode node)
         if (capture->ends[e] == node)
             return true;
     return false;
+}
+
+/* A recording of another capture is beyond reach, and is passed over. */
+static spl_status follow_recording(CUstream stream, spli_recording recording)
+{
+    capture_state capture = {0};
+    const spl_status status = read_capture(stream, &capture);
+    if (status != SPL_OK || !is_in(&recording, &capture) || ends_in(&capture, recording.node))
+        return status;
+    return SPLI_CU(StreamUpdateCaptureDependencies, stream, &recording.node, 1, CU_STREAM_ADD_CAPTURE_DEPENDENCIES);
 }
 
 static spl_status check_no_tenant(const spl_run *run)
@@ -51,29 +62,36 @@ static spl_status check_no_tenant(const spl_run *run)
     return SPL_OK;
 }
 
-static spl_status check_followed(const spl_run *run)
+/* As for a launch, a failure counts once. */
+static spl_status check_followed(spli_history *history)
 {
-    for (size_t f = 0; f < run->history.follows.count; f++)
-        if (run->history.follows.at[f]->stopped)
-            return spli_fail(SPL_TASK_FAILED, "a run that it follows failed; spl_wait() on that run gives the cause");
-    return SPL_OK;
+    bool has_failed = false;
+    pthread_mutex_lock(&history->queue->lock);
+    for (size_t f = 0; f < history->follows.count; f++)
+        has_failed |= history->follows.at[f]->stopped;
+    if (has_failed)
+        spli_history_forget_follows(history);
+    pthread_mutex_unlock(&history->queue->lock);
+    return has_failed
+               ? spli_fail(SPL_TASK_FAILED, "a run that it follows failed; spl_wait() on that run gives the cause")
+               : SPL_OK;
 }
 
 /* Gives the memory of the run's last recording in this capture, or else the run's own. */
-static spl_status choose_memory(spl_run *run, const capture_state *capture, spli_recording *next, bool *is_own)
+static spl_status choose_memory(spl_run *run, const capture_state *capture, spli_recorded_memory *next, bool *is_own)
 {
     spli_executable *executable = run->executable;
-    *next = run->recording;
-    *is_own = !is_recorded_in(run, capture) || next->arena.bytes < spli_arena_bytes(executable->plan) ||
+    *next = run->recorded;
+    *is_own = !is_in(&run->history.recording, capture) || next->arena.bytes < spli_arena_bytes(executable->plan) ||
               next->spill_area.bytes < spli_spill_bytes(executable->plan);
     if (!*is_own)
         return SPL_OK;
     const spl_status status = spli_take_arenas(run, executable);
-    *next = (spli_recording){capture->id, NULL, executable->slots[0].arena, executable->slots[0].spill_area};
+    *next = (spli_recorded_memory){executable->slots[0].arena, executable->slots[0].spill_area};
     return status;
 }
 
-static spl_status add_steps(const spl_run *run, const spli_recording *memory, CUgraph graph)
+static spl_status add_steps(const spl_run *run, const spli_recorded_memory *memory, CUgraph graph)
 {
     spli_inputs inputs;
     spl_status status = spli_run_inputs(run, memory->arena, memory->spill_area, &inputs);
@@ -100,8 +118,10 @@ static spl_status give_up_memory(const spl_run *run, CUgraph graph)
 static spl_status append(const spl_run *run, CUstream stream, CUgraph steps, CUgraphNode *node)
 {
     capture_state capture = {0};
-    spl_status status = read_capture(stream, &capture);
-    if (status == SPL_OK && is_recorded_in(run, &capture) && (status = spli_run_join_recording(run, stream)) == SPL_OK)
+    spl_status status = follow_recording(stream, run->history.recording);
+    for (size_t f = 0; status == SPL_OK && f < run->history.followed_recordings.count; f++)
+        status = follow_recording(stream, run->history.followed_recordings.at[f]);
+    if (status == SPL_OK)
         status = read_capture(stream, &capture);
     if (status == SPL_OK)
         status = SPLI_CU(GraphAddChildGraphNode, node, capture.graph, capture.end_count ? capture.ends : NULL,
@@ -111,9 +131,18 @@ static spl_status append(const spl_run *run, CUstream stream, CUgraph steps, CUg
                : status;
 }
 
+static void note_recording(spli_history *history, spli_recording recording)
+{
+    pthread_mutex_lock(&history->queue->lock);
+    history->recording = recording;
+    spli_history_forget_follows(history);
+    pthread_mutex_unlock(&history->queue->lock);
+}
+
 static spl_status record(spl_run *run, CUstream stream, const capture_state *capture)
 {
-    spli_recording next;
+    spli_recorded_memory next;
+    CUgraphNode node = NULL;
     bool is_own = false;
     CUgraph steps = NULL;
     spl_status status = choose_memory(run, capture, &next, &is_own);
@@ -122,8 +151,10 @@ static spl_status record(spl_run *run, CUstream stream, const capture_state *cap
     status = add_steps(run, &next, steps);
     if (status == SPL_OK && is_own)
         status = give_up_memory(run, capture->graph);
-    if (status == SPL_OK && (status = append(run, stream, steps, &next.node)) == SPL_OK)
-        run->recording = next;
+    if (status == SPL_OK && (status = append(run, stream, steps, &node)) == SPL_OK) {
+        run->recorded = next;
+        note_recording(&run->history, (spli_recording){capture->id, node});
+    }
     (void)spli_cu.GraphDestroy(steps);
     return status;
 }
@@ -142,7 +173,9 @@ spl_status spli_run_record(spl_run *run, CUstream stream)
     if (status == SPL_OK)
         status = spli_run_come_to_rest(run);
     if (status == SPL_OK)
-        status = check_followed(run);
+        status = check_followed(&run->history);
+    if (status == SPL_OK)
+        status = spli_check_no_alias(run);
     if (status == SPL_OK) /* other memory may have brought another plan */
         status = spli_check_steps_can_be_nodes(run->executable->plan);
     if (status == SPL_OK)
@@ -155,12 +188,9 @@ spl_status spli_run_record(spl_run *run, CUstream stream)
 spl_status spli_run_join_recording(const spl_run *run, CUstream stream)
 {
     capture_state capture = {0};
-    CUgraphNode node = run->recording.node;
     const spl_status status = read_capture(stream, &capture);
-    if (status == SPL_OK && !is_recorded_in(run, &capture))
+    if (status == SPL_OK && !is_in(&run->history.recording, &capture))
         return spli_fail(SPL_INVALID, "the stream is being captured, and cannot follow launches outside its capture; "
                                       "launch the run on it, or join before the capture begins");
-    if (status != SPL_OK || ends_in(&capture, node))
-        return status;
-    return SPLI_CU(StreamUpdateCaptureDependencies, stream, &node, 1, CU_STREAM_ADD_CAPTURE_DEPENDENCIES);
+    return status == SPL_OK ? follow_recording(stream, run->history.recording) : status;
 }

@@ -16,12 +16,10 @@ typedef struct {
     spli_cost *estimates;            /* the context's, for the run's costs where spl_measure() set those; else NULL */
 } spli_revision;
 
-/* The run's latest launch into a capture: see capture.h. What it points to is the graph's. */
+/* That of the run's latest recording: see capture.h. It is the graph's. */
 typedef struct {
-    cuuint64_t capture_id;
-    CUgraphNode node; /* NULL if there has been none */
     spli_block arena, spill_area;
-} spli_recording;
+} spli_recorded_memory;
 
 typedef enum { SPLI_PREPARED, SPLI_SUBMITTED, SPLI_ERRAND /* see residency/errand.h */ } spli_run_role;
 
@@ -42,7 +40,7 @@ struct spl_run {
     spli_run_memory memory;
     spli_sampler sampler;
     spli_revision revision;
-    spli_recording recording;
+    spli_recorded_memory recorded;
     char *how_it_repeated;              /* a sentence; NULL before spl_repeat() */
     spli_cost *costs;                   /* of each work */
     spli_executable *executable;        /* replaced only while no launch is under way */

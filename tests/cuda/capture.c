@@ -1,3 +1,4 @@
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -117,7 +118,7 @@ START_TEST(the_graph_takes_the_arena_and_holds_it_until_its_last_launch_ends)
     assert_ok(spl_launch(run, stream, NULL));
     CUgraphExec instance = end_capture(stream);
     rig_expect(data, COUNT, 0, 2, 1);
-    ck_assert_ptr_eq(run->recording.arena.at, arena);
+    ck_assert_ptr_eq(run->recorded.arena.at, arena);
     spl_run_destroy(run);
     spl_context_destroy(context);
 
@@ -156,12 +157,12 @@ START_TEST(recordings_of_one_run_keep_their_order_across_branches_and_share_memo
     assert_cuda(EventRecord(fork, stream));
     assert_cuda(StreamWaitEvent(side, fork, 0));
     assert_ok(spl_launch(run, stream, NULL));
-    const void *arena = run->recording.arena.at;
+    const void *arena = run->recorded.arena.at;
     plus = 10;
     assert_ok(spl_launch(run, side, NULL));
     assert_ok(spl_join(run, stream));
     CUgraphExec instance = end_capture(stream);
-    ck_assert_ptr_eq(run->recording.arena.at, arena);
+    ck_assert_ptr_eq(run->recorded.arena.at, arena);
     ck_assert_ptr_null(run->executable->slots[0].arena.at);
     run_graph(instance);
     rig_expect(data, COUNT, 0, 4, 12);
@@ -169,10 +170,74 @@ START_TEST(recordings_of_one_run_keep_their_order_across_branches_and_share_memo
     stream = begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL);
     assert_ok(spl_launch(run, stream, NULL));
     assert_cuda(GraphExecDestroy(end_capture(stream)));
-    ck_assert_ptr_ne(run->recording.arena.at, arena);
+    ck_assert_ptr_ne(run->recorded.arena.at, arena);
     assert_cuda(GraphExecDestroy(instance));
     assert_cuda(EventDestroy(fork));
     assert_cuda(StreamDestroy(side));
+    spl_run_destroy(run);
+    spl_context_destroy(context);
+    gpu_free_pinned(data);
+}
+END_TEST
+
+START_TEST(a_recording_follows_that_of_another_run_on_another_branch)
+{
+    int *data = rig_pinned(COUNT, 0);
+    spl_region x;
+    CUstream side;
+    CUevent fork;
+    spl_context *context = gpu_context();
+    spl_run *first = rig_prepare(context, doubling(data, spl_int(1), &x), (spl_options){0});
+    spl_run *second = rig_prepare(context, doubling(data, spl_int(10), &x), (spl_options){0});
+    assert_cuda(StreamCreate(&side, CU_STREAM_NON_BLOCKING));
+    assert_cuda(EventCreate(&fork, CU_EVENT_DISABLE_TIMING));
+    for (int round = 0; round < 2; round++) {
+        rig_count_up(data, COUNT, 0);
+        CUstream stream = begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL);
+        assert_cuda(EventRecord(fork, stream));
+        assert_cuda(StreamWaitEvent(side, fork, 0));
+        assert_ok(spl_follow(first, second)); /* which has no recording, or one in a graph that is gone */
+        assert_ok(spl_launch(first, stream, NULL));
+        assert_ok(spl_follow(second, first));
+        assert_ok(spl_launch(second, side, NULL));
+        assert_ok(spl_join(second, stream));
+        CUgraphExec instance = end_capture(stream);
+        run_graph(instance);
+        rig_expect(data, COUNT, 0, 4, 12);
+        assert_cuda(GraphExecDestroy(instance));
+    }
+    assert_cuda(EventDestroy(fork));
+    assert_cuda(StreamDestroy(side));
+    spl_run_destroy(first);
+    spl_run_destroy(second);
+    spl_context_destroy(context);
+    gpu_free_pinned(data);
+}
+END_TEST
+
+START_TEST(a_failed_run_that_is_followed_refuses_one_recording)
+{
+    int *data = rig_pinned(COUNT, 0);
+    atomic_int verdict = 0;
+    spl_region x;
+    spl_context *context = gpu_context();
+    spl_run *run = rig_prepare(context, doubling(data, spl_int(1), &x), (spl_options){0});
+    spl_graph *graph = spl_graph_create();
+    spl_host(graph, SPL_CALLBACK(rig_hold, .user = &verdict));
+    spl_run *failing = rig_prepare(context, graph, (spl_options){0});
+    assert_ok(spl_launch(failing, SPL_NO_STREAM, NULL));
+    assert_ok(spl_follow(run, failing));
+    verdict = 2;
+    CUstream stream = begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL);
+    ck_assert_int_eq(spl_launch(run, stream, NULL), SPL_TASK_FAILED);
+    assert_contains(spl_error(), "a run that it follows failed");
+    ck_assert_int_eq(spl_wait(failing), SPL_TASK_FAILED);
+    assert_ok(spl_launch(run, stream, NULL));
+    CUgraphExec instance = end_capture(stream);
+    run_graph(instance);
+    rig_expect(data, COUNT, 0, 2, 1);
+    assert_cuda(GraphExecDestroy(instance));
+    spl_run_destroy(failing);
     spl_run_destroy(run);
     spl_context_destroy(context);
     gpu_free_pinned(data);
@@ -201,7 +266,7 @@ START_TEST(the_graph_takes_the_spill_area_too)
     CUstream stream = begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL);
     assert_ok(spl_launch(run, stream, NULL));
     CUgraphExec instance = end_capture(stream);
-    ck_assert_ptr_nonnull(run->recording.spill_area.at);
+    ck_assert_ptr_nonnull(run->recorded.spill_area.at);
     spl_run_destroy(run);
     spl_context_destroy(context);
     memset(data + COUNT, 0, sizeof(int) * (RESULTS - 1) * COUNT);
@@ -307,7 +372,14 @@ START_TEST(what_no_graph_can_repeat_is_refused_by_name_and_the_capture_stays_val
     x = spl_buffer(graph, .name = "w", .data = kept);
     rig_scale(graph, x, x, 2, spl_int(1));
     expect_refusal(context, graph, "buffer 'w' is kept data", ".device");
-    (void)spl_data_destroy(kept);
+    graph = spl_graph_create();
+    x = spl_buffer(graph, .name = "w", .data = kept);
+    rig_scale(graph, x, x, 1, spl_int(0));
+    spl_run *writer = rig_prepare(context, graph, (spl_options){0});
+    rig_launch_and_wait(writer);
+    expect_refusal(context, doubling(data, spl_int(1), &x), "shares memory with kept data", "memory of its own");
+    spl_run_destroy(writer);
+    assert_ok(spl_data_destroy(kept));
     spl_context_destroy(context);
 
     const spl_context_desc bounded = {.flags = SPL_NO_CACHE, .memory_bytes = 64 << 20};
@@ -355,6 +427,7 @@ END_TEST
 SUITE(a_run_is_recorded_in_any_mode_and_its_graph_outlives_the_context,
       the_graph_takes_the_arena_and_holds_it_until_its_last_launch_ends, the_graph_takes_the_spill_area_too,
       recordings_of_one_run_keep_their_order_across_branches_and_share_memory,
+      a_recording_follows_that_of_another_run_on_another_branch, a_failed_run_that_is_followed_refuses_one_recording,
       a_recording_has_none_of_the_kernels_that_go_with_the_context,
       what_no_graph_can_repeat_is_refused_by_name_and_the_capture_stays_valid,
       a_recording_that_cuda_fails_leaks_nothing)

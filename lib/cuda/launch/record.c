@@ -88,10 +88,18 @@ spl_status spli_history_follow(spli_history *later, const spli_history *earlier)
     if (!spli_reserve(&later->follows, 1))
         return SPL_NO_MEMORY;
     pthread_mutex_lock(&later->queue->lock);
-    if (earlier->newest)
+    const bool has_room = !earlier->recording.node || spli_push(&later->followed_recordings, earlier->recording);
+    if (has_room && earlier->newest)
         later->follows.at[later->follows.count++] = spli_launch_retain(earlier->newest);
     pthread_mutex_unlock(&later->queue->lock);
-    return SPL_OK;
+    return has_room ? SPL_OK : SPL_NO_MEMORY;
+}
+
+void spli_history_forget_follows(spli_history *history)
+{
+    for (size_t f = 0; f < history->follows.count; f++)
+        spli_launch_release(history->queue, &history->follows.at[f]);
+    history->follows.count = history->followed_recordings.count = 0;
 }
 
 bool spli_history_has_unissued(const spli_history *history)
@@ -105,10 +113,10 @@ bool spli_history_has_unissued(const spli_history *history)
 void spli_history_free(spli_history *history)
 {
     pthread_mutex_lock(&history->queue->lock);
-    for (size_t f = 0; f < history->follows.count; f++)
-        spli_launch_release(history->queue, &history->follows.at[f]);
+    spli_history_forget_follows(history);
     pthread_mutex_unlock(&history->queue->lock);
     spli_clear(&history->follows);
+    spli_clear(&history->followed_recordings);
 }
 
 void spli_defer(spli_queue *queue, spli_launch *launch)

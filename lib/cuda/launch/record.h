@@ -44,6 +44,12 @@ typedef struct {
     const spli_launch *thread_awaits;   /* with the queue's `lock`: see deadlock.h */
 } spli_passage;
 
+/* A run's node in a graph that the application was capturing: see cuda/capture.h. */
+typedef struct {
+    cuuint64_t capture_id;
+    CUgraphNode node; /* NULL for none */
+} spli_recording;
+
 /* Guarded by the queue's `lock`, but for what only the run's own calls touch. */
 typedef struct {
     spli_queue *queue;
@@ -57,6 +63,9 @@ typedef struct {
     CUstream flushes_prints;           /* an idle stream, while kernels may have printed what no wait has brought out */
     SPLI_ARRAY(spli_launch *) follows; /* what the next launch follows, by spl_follow() */
     atomic_bool marks_tasks;           /* the application waits for single tasks */
+
+    spli_recording recording;                       /* the latest */
+    SPLI_ARRAY(spli_recording) followed_recordings; /* as `follows`, if the next launch is a recording too */
 } spli_history;
 
 struct spli_launch {
@@ -117,6 +126,7 @@ bool spli_launch_may_begin(const spli_launch *launch);
 
 /* Makes the next launch of `later` follow the launches that `earlier` has had. */
 spl_status spli_history_follow(spli_history *later, const spli_history *earlier);
+void spli_history_forget_follows(spli_history *history); /* with the queue's `lock` */
 bool spli_history_has_unissued(const spli_history *history);
 /* Every launch must be complete. */
 void spli_history_free(spli_history *history);

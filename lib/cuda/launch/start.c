@@ -140,11 +140,9 @@ static void publish(spli_launch *launch, const spli_launch_request *request)
     for (size_t b = 0; b < request->before_count; b++)
         add_predecessor(launch, request->before[b]);
     add_predecessor(launch, (spli_predecessor){.launch = launch->slot->last});
-    for (size_t f = 0; f < history->follows.count; f++) {
+    for (size_t f = 0; f < history->follows.count; f++)
         add_predecessor(launch, (spli_predecessor){.launch = history->follows.at[f], .cause = &followed_failed});
-        spli_launch_release(queue, &history->follows.at[f]);
-    }
-    history->follows.count = 0;
+    spli_history_forget_follows(history);
     if (request->is_submit) {
         add_predecessor(launch, (spli_predecessor){.launch = queue->last_submit});
         spli_launch_release(queue, &queue->last_submit);

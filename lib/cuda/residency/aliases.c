@@ -12,14 +12,26 @@ static spli_datum *next_datum_of(const spl_run *run, uint32_t side, size_t *curs
     return spli_next_datum_in(&run->context->keeper, run->memory.addresses[side], buffer->bytes, cursor);
 }
 
-static bool has_alias(const spl_run *run)
+/* Gives a side, or SPLI_NONE. */
+static uint32_t find_alias(const spl_run *run)
 {
-    bool has_one = false;
+    uint32_t found = SPLI_NONE;
     spli_handles_lock();
-    for (uint32_t side = 0; !has_one && side < spli_side_count(run->program); side++)
-        has_one = next_datum_of(run, side, &(size_t){SIZE_MAX}) != NULL;
+    for (uint32_t side = 0; found == SPLI_NONE && side < spli_side_count(run->program); side++)
+        found = next_datum_of(run, side, &(size_t){SIZE_MAX}) ? side : SPLI_NONE;
     spli_handles_unlock();
-    return has_one;
+    return found;
+}
+
+spl_status spli_check_no_alias(const spl_run *run)
+{
+    const uint32_t side = find_alias(run);
+    if (side == SPLI_NONE)
+        return SPL_OK;
+    return spli_fail(SPL_INVALID,
+                     "the %s side of %s shares memory with kept data, which may be stale there when the graph is "
+                     "launched; give it memory of its own, or call spl_data_destroy() first",
+                     spli_side_name(side), spli_buffer_label(run->program, spli_side_buffer(side)).text);
 }
 
 /* Lost data may be given a new value in this way. */
@@ -45,7 +57,7 @@ spl_status spli_check_aliases(spl_run *run)
     const uint64_t joins = keeper->joins;
     if (joins == run->memory.unaliased_at)
         return SPL_OK;
-    if (!has_alias(run)) {
+    if (find_alias(run) == SPLI_NONE) {
         run->memory.unaliased_at = joins;
         return SPL_OK;
     }

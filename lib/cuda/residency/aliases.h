@@ -7,5 +7,7 @@
 
 /* Before each launch of a bound run. It takes the keeper's lock only if the run has an alias. */
 spl_status spli_check_aliases(spl_run *run);
+/* Before a recording, whose launches the library does not see. */
+spl_status spli_check_no_alias(const spl_run *run);
 
 #endif
