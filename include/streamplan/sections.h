@@ -25,10 +25,11 @@ SPL_BEGIN_C
  * ::SPL_TASK_FAILED if one writes.
  *
  * A launch ends only once its sections are left or skipped. So these calls *abandon* the sections that remain, which
- * skips them and leaves those that are open: spl_wait(), spl_wait_for(), spl_join(), spl_run_destroy(), and the run's
- * next spl_launch(). An open section that writes then fails the launch too. A wait for a task that needs none of
- * those sections abandons nothing. Any other call abandons them only if it would otherwise wait for them for ever,
- * as spl_data_fetch() of their data would on the thread that last launched the run or entered a section.
+ * skips them and leaves those that are open: spl_wait(), spl_wait_for() even as a poll, spl_join(), spl_run_destroy(),
+ * and the run's next spl_launch(). An open section that writes then fails the launch too. A wait for a task that needs
+ * none of those sections abandons nothing. Any other call abandons them only if it would otherwise wait for them for
+ * ever, as spl_data_fetch() of their data would on the thread that last launched the run or entered a section, or on
+ * any thread once that one has ended.
  *
  * A run with sections never replays, its launches do not overlap, and spl_measure(), spl_repeat() and a capture
  * refuse it. The time from entering to leaving is learned from its ordinary launches.

@@ -1,7 +1,9 @@
 #include "base/threads.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -123,6 +125,19 @@ spl_status spli_thread_start(pthread_t *thread, void *(*body)(void *), void *arg
         (void)pthread_setaffinity_np(*thread, sizeof cores, cores.sets);
     (void)pthread_setname_np(*thread, name);
     return SPL_OK;
+}
+
+pid_t spli_thread_id(void)
+{
+    static _Thread_local pid_t id; /* to ask costs a system call */
+    if (!id)
+        id = gettid();
+    return id;
+}
+
+bool spli_thread_has_ended(pid_t id)
+{
+    return tgkill(getpid(), id, 0) && errno == ESRCH; /* signal 0 only asks */
 }
 
 void spli_await_zero_at_exit(const atomic_int *count)

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include <streamplan/streamplan.h>
 
@@ -33,6 +34,8 @@ void spli_bell_await(spli_bell *bell, unsigned heard, int cores);
 void spli_condition_init(pthread_cond_t *condition);
 /* The thread takes no asynchronous signals outside spli_call_as(), and may run wherever the process may. */
 spl_status spli_thread_start(pthread_t *thread, void *(*body)(void *), void *argument, const char *name);
+pid_t spli_thread_id(void);
+bool spli_thread_has_ended(pid_t id);
 /* For an exit handler: gives other threads two seconds to finish the work that `count` counts. */
 void spli_await_zero_at_exit(const atomic_int *count);
 

@@ -18,8 +18,8 @@ spl_status spli_check_not_captured(CUstream stream)
     bool is_captured = false;
     const spl_status status = spli_ask_if_captured(stream, &is_captured);
     if (is_captured)
-        return spli_fail(SPL_INVALID, "the stream is being captured into a CUDA Graph, which only spl_launch() can add "
-                                      "a run to; make this call outside the capture");
+        return spli_fail(SPL_INVALID, "the stream is being captured into a CUDA Graph, where only spl_launch() and "
+                                      "spl_join() work; make this call outside the capture");
     return status;
 }
 

@@ -1,11 +1,21 @@
 #include "cuda/launch/deadlock.h"
 
 #include "base/clock.h"
+#include "base/threads.h"
 #include "cuda/launch/enter.h"
 
+static bool awaits_a_thread(const spli_launch *launch)
+{
+    return launch->passage && !launch->passage->is_over;
+}
+
+/* What an ended thread has left unfinished falls to whichever thread waits. */
 static bool awaits_this_thread(const spli_launch *launch)
 {
-    return launch->passage && !launch->passage->is_over && pthread_equal(launch->passage->thread, pthread_self());
+    if (!awaits_a_thread(launch))
+        return false;
+    const pid_t thread = launch->passage->thread;
+    return thread == spli_thread_id() || spli_thread_has_ended(thread);
 }
 
 /* False if no launch but `spared` awaits this thread. */
@@ -45,8 +55,7 @@ static bool share_a_queue(const spli_executable *a, const spli_executable *b)
 
 static bool needs_stuck_launch(const spli_queue *queue, const spli_launch *launch)
 {
-    if (is_stuck(launch->previous) ||
-        (launch->passage && !launch->passage->is_over && is_stuck(launch->passage->thread_awaits)))
+    if (is_stuck(launch->previous) || (awaits_a_thread(launch) && is_stuck(launch->passage->thread_awaits)))
         return true;
     for (size_t b = 0; b < launch->before.count; b++)
         if (is_stuck(launch->before.at[b].launch))
@@ -127,6 +136,13 @@ bool spli_break_deadlock(spli_queue *queue, const spli_launch *awaited, const sp
 
 void spli_await_change(spli_queue *queue, const spli_launch *awaited)
 {
-    if (!spli_break_deadlock(queue, awaited, NULL))
+    if (spli_break_deadlock(queue, awaited, NULL))
+        return;
+    const spli_launch *pass = queue->first_deferred;
+    while (pass && !awaits_a_thread(pass))
+        pass = pass->next_deferred;
+    if (pass) /* nobody tells us if its thread ends */
+        sleep_briefly(queue);
+    else
         pthread_cond_wait(&queue->changed, &queue->lock);
 }

@@ -5,6 +5,7 @@
  *     B, on other data                              nothing                        A goes on
  *     C, which writes the weights of A              A to end                       A is abandoned
  *     D, whose sections another thread enters       that thread, which waits for A   one of the two is abandoned
+ *     E, whose thread has ended in mid-pass         someone to end that pass       E is abandoned
  *
  * A waiting thread notes what it waits for in the launches that are its own. Then all unissued launches count as stuck,
  * and those that need no stuck one are struck off until nothing changes. What is left is in a cycle, or behind one.

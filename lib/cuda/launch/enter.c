@@ -1,5 +1,6 @@
 #include "cuda/launch/enter.h"
 
+#include "base/threads.h"
 #include "cuda/device/app_streams.h"
 #include "cuda/launch/sections.h"
 
@@ -140,7 +141,7 @@ static spl_status enter(spli_launch *launch, uint32_t step, CUstream stream)
 {
     spli_history *history = launch->history;
     const bool passes = launch->passage->current != SPLI_NONE;
-    launch->passage->thread = pthread_self();
+    launch->passage->thread = spli_thread_id();
     fail_unless_ok(launch, skip_to(launch, step));
     if (passes) {
         lock_streams(launch);
@@ -237,6 +238,9 @@ static void abandon_innermost(spli_launch *launch)
     spli_passage *passage = launch->passage;
     const spli_open_section open = passage->open.at[passage->open.count - 1];
     const spl_status status = spli_check_not_captured(open.stream);
+    if (status == SPL_INVALID)
+        (void)spli_fail(status, "%s was never left, and a capture now holds its stream; leave it before that begins",
+                        label_of(launch, open.step).text);
     fail_unless_ok(launch, status);
     if (section_writes(spli_launch_plan(launch), open.step))
         fail_unless_ok(launch, spli_fail(SPL_TASK_FAILED,

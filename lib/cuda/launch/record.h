@@ -40,7 +40,7 @@ typedef struct {
     bool has_tail;                      /* that has been recorded */
     bool lags;                          /* and again since `current` was entered, whose stream must follow it anew */
     atomic_bool is_over;                /* the application has no more to do */
-    _Atomic(pthread_t) thread;          /* that last launched or entered, and so is expected to go on */
+    _Atomic(pid_t) thread;              /* that last launched or entered, and so is expected to go on */
     const spli_launch *thread_awaits;   /* with the queue's `lock`: see deadlock.h */
 } spli_passage;
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/threads.h"
 #include "cuda/device/drain.h"
 #include "cuda/launch/issue.h"
 #include "graph/overlap.h"
@@ -36,7 +37,7 @@ spl_status spli_passage_create(spli_launch *launch)
         return SPL_NO_MEMORY;
     passage->queue = launch->history->queue;
     passage->current = SPLI_NONE;
-    passage->thread = pthread_self();
+    passage->thread = spli_thread_id();
     return spli_event_take(&launch->gpu->pools, &passage->tail);
 }
 

@@ -106,6 +106,35 @@ START_TEST(another_thread_waits_for_the_sections)
 }
 END_TEST
 
+static atomic_bool has_entered;
+
+/* It outlasts the start of the other thread's wait. */
+static void *quit_in_a_section(void *argument)
+{
+    const layers *model = argument;
+    const spl_status status = spl_enter(model->run, model->sections[0], model->stream, NULL);
+    has_entered = true;
+    (void)nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+    return status == SPL_OK ? argument : NULL;
+}
+
+START_TEST(a_pass_whose_thread_has_ended_holds_nobody_up)
+{
+    layers model = layers_prepare(gpu_context(), 2);
+    pthread_t thread;
+    void *entered = NULL;
+    assert_ok(spl_launch(model.run, SPL_NO_STREAM, NULL));
+    ck_assert_int_eq(pthread_create(&thread, NULL, quit_in_a_section, &model), 0);
+    while (!has_entered)
+        (void)sched_yield();
+    assert_ok(spl_data_fetch(model.data));
+    ck_assert_int_eq(pthread_join(thread, &entered), 0);
+    ck_assert_ptr_nonnull(entered);
+    expect_abandoned(&model);
+    layers_destroy(&model);
+}
+END_TEST
+
 static bool holder_waits(spl_context *context)
 {
     pthread_mutex_lock(&context->launcher.queue.lock);
@@ -183,5 +212,5 @@ END_TEST
 
 SUITE(a_wait_for_other_work_leaves_the_sections_alone, a_call_that_would_wait_for_ever_abandons_them,
       entering_behind_an_unfinished_run_abandons_that_one, another_thread_waits_for_the_sections,
-      a_wait_for_the_staging_pool_does_not_hang,
+      a_pass_whose_thread_has_ended_holds_nobody_up, a_wait_for_the_staging_pool_does_not_hang,
       a_wait_for_the_lock_of_a_thread_that_waits_for_the_sections_does_not_hang)

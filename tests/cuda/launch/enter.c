@@ -327,6 +327,15 @@ START_TEST(misuse_names_its_cause_and_changes_nothing)
     assert_ok(spl_leave(run, first));
     layers_visit(&model, 1);
     layers_expect(&model, 0, 2);
+
+    assert_ok(spl_launch(run, SPL_NO_STREAM, NULL));
+    assert_ok(spl_enter(run, first, model.stream, NULL));
+    assert_cuda(StreamSynchronize(model.stream));
+    assert_cuda(StreamBeginCapture(model.stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    assert_refused(spl_leave(run, first), SPL_INVALID, "outside the capture");
+    assert_refused(spl_wait(run), SPL_INVALID, "was never left, and a capture now holds its stream");
+    assert_cuda(StreamEndCapture(model.stream, &captured));
+    assert_cuda(GraphDestroy(captured));
     layers_destroy(&model);
 }
 END_TEST
