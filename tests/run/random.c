@@ -77,7 +77,8 @@ START_TEST(random_graphs_give_the_serial_bytes)
     run_graphs(&b, first, count);
     const reached_counts *reached = &b.world->reached;
     printf("%d launches were recorded, and %d looped on the GPU\n", reached->recorded, reached->looped_on_the_gpu);
-    ck_assert((reached->recorded && reached->looped_on_the_gpu) || count < QUICK_GRAPHS);
+    const bool may_loop = !getenv("STREAMPLAN_REPLAY") && !getenv("STREAMPLAN_TEST_NO_REPEAT");
+    ck_assert((reached->recorded && (reached->looped_on_the_gpu || !may_loop)) || count < QUICK_GRAPHS);
     world_destroy(b.world);
 }
 END_TEST

@@ -13,6 +13,7 @@ left_out='runs_out|resources_stay_level|own_(block|tile)_sizes'
 left_out+='|no_call_disturbs|another_threads_capture_alone|behind_a_blocked_stream'
 # While nodes that copy fail under it alone, with no error that it can name. One in plain CUDA crashed it.
 left_out+='|the_gpu_loops_until|the_loop_follows_new_memory'
+export STREAMPLAN_TEST_NO_REPEAT=1 # in random graphs
 # These fault on purpose, or exit in the middle of their work, which the sanitizer takes for an error of its own.
 left_out+='|a_faulting_kernel|with_a_run_in_flight|an_exit_handler_older|before_it_exits'
 

@@ -1,6 +1,7 @@
 #include "support/random/trial.h"
 
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cuda/graphs/replay.h"
@@ -271,7 +272,7 @@ static const char *launch(trial *t, bool is_first)
         return NULL;
     }
     if (t->flag && chance(&t->ways, 60))
-        return chance(&t->ways, 50) ? record(t) : repeat_twice(t);
+        return chance(&t->ways, 50) || getenv("STREAMPLAN_TEST_NO_REPEAT") ? record(t) : repeat_twice(t);
     int64_t ticket = 0;
     const spl_stream afters[] = {NULL, t->stream, SPL_NO_STREAM}; /* NOLINT(performance-no-int-to-ptr) */
     show(t, "launch\n");
