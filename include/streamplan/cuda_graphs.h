@@ -18,8 +18,8 @@ SPL_BEGIN_C
  * - It may outlive the run and the context, so it takes over the run's planned memory. The run allocates anew if it is
  *   launched again, or recorded into another capture. Once the graph and its instances are destroyed, the next prepare,
  *   recording, spl_context_trim() or spl_context_destroy() frees that memory.
- * - Recordings of one run in one capture keep their order, and share that memory. So do the graph's instances and
- *   clones, which must therefore not overlap.
+ * - Recordings of one run in one capture keep their order and share that memory, unless it is recorded into another
+ *   capture in between. The graph's instances and clones share it too, and must therefore not overlap.
  * - The library does not order the graph with its own launches. Do not let it overlap calls that use the same handles
  *   or workspaces, even if you pick those by spl_frame::stream_index.
  *
