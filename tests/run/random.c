@@ -10,7 +10,7 @@
 
 /* A context learns costs and keeps pools, so a trial depends on those before it in its context. */
 enum { GRAPHS_A_CONTEXT = 32 };
-#ifdef __SANITIZE_THREAD__
+#if defined __SANITIZE_THREAD__ || defined __SANITIZE_ADDRESS__
 enum { QUICK_GRAPHS = 300 };
 #else
 enum { QUICK_GRAPHS = 1500 };
@@ -239,7 +239,7 @@ static void assert_reached(const reached_counts *reached)
 
 START_TEST(random_graphs_reach_every_way_of_issuing_and_leak_nothing)
 {
-    if (needs_simulator())
+    if (needs_scheduler())
         return;
     static const char *const calls[] = {"cuMemcpyAsync",      "cuMemcpy2DAsync",
                                         "cuMemcpy3DAsync",    "cuMemsetD8Async",
