@@ -362,13 +362,7 @@ START_TEST(a_clipped_plan_predicts_about_what_its_recipe_does_and_can_be_measure
 
     assert_ok(spl_measure(run));
     rig_expect(ints, COUNT * 4 / 5, 0, 2, 1);
-    char *text = NULL;
-    size_t length = 0;
-    FILE *file = open_memstream(&text, &length);
-    assert_ok(spl_run_print(run, SPL_TEXT, file));
-    ck_assert_int_eq(fclose(file), 0);
-    assert_contains(text, "since it reuses the plan of a larger graph");
-    free(text);
+    rig_expect_report(run, SPL_TEXT, "since it reuses the plan of a larger graph");
     spl_run_destroy(run);
     spl_context_destroy(context);
     gpu_free_pinned(ints);

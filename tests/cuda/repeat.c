@@ -56,13 +56,7 @@ static void expect_passes(const scene *s, spl_run *run, int *flag, int start, in
     gpu_copy(&left, flag, sizeof left);
     ck_assert_int_eq(left, start - wanted);
 
-    char *text = NULL;
-    size_t bytes = 0;
-    FILE *file = open_memstream(&text, &bytes);
-    assert_ok(spl_run_print(run, SPL_SUMMARY, file));
-    ck_assert_int_eq(fclose(file), 0);
-    assert_contains(text, how);
-    free(text);
+    rig_expect_report(run, SPL_SUMMARY, how);
 }
 
 static void expect_loops(scene *s, spl_graph *graph, spl_options options, int *flag, const char *how)

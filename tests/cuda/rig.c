@@ -58,6 +58,17 @@ void rig_launch_and_wait(spl_run *run)
     assert_ok(spl_wait(run));
 }
 
+void rig_expect_report(const spl_run *run, spl_format format, const char *part)
+{
+    char *text = NULL;
+    size_t bytes = 0;
+    FILE *file = open_memstream(&text, &bytes);
+    assert_ok(spl_run_print(run, format, file));
+    ck_assert_int_eq(fclose(file), 0);
+    assert_contains(text, part);
+    free(text);
+}
+
 void rig_stop_learning(spl_context *context)
 {
     context->machine.budget.spent_ns = INT64_MAX / 2;

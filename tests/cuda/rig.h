@@ -17,6 +17,8 @@ void rig_expect(const int *ints, size_t count, int first, int times, int plus);
 /* Prepares and verifies the graph, and destroys it. */
 spl_run *rig_prepare(spl_context *context, spl_graph *graph, spl_options options);
 void rig_launch_and_wait(spl_run *run);
+/* Checks that spl_run_print() says `part`. */
+void rig_expect_report(const spl_run *run, spl_format format, const char *part);
 /* Puts the context so far in debt that it times no launch to settle a doubt. On a GPU such a launch comes at no fixed
  * time, does not replay, and may bring a new plan. */
 void rig_stop_learning(spl_context *context);

@@ -80,17 +80,6 @@ static void launch_until_replayed(spl_run *run, int *data, int *plus)
     } while (!rig_has_replayed(run));
 }
 
-static void expect_report(const spl_run *run, const char *part)
-{
-    char *text = NULL;
-    size_t bytes = 0;
-    FILE *file = open_memstream(&text, &bytes);
-    assert_ok(spl_run_print(run, SPL_SUMMARY, file));
-    ck_assert_int_eq(fclose(file), 0);
-    assert_contains(text, part);
-    free(text);
-}
-
 static void count_updates(spl_run *run, int **data, int *plus, spl_region first)
 {
     launch_until_replayed(run, data[0], plus);
@@ -123,7 +112,7 @@ static void earn_replay(spl_run *run, int **data, int *plus)
 static void change_while_building(spl_run *run, int **data, int *plus, spl_region first)
 {
     earn_replay(run, data, plus);
-    expect_report(run, "The run replays as one CUDA Graph, once that is built.");
+    rig_expect_report(run, SPL_SUMMARY, "The run replays as one CUDA Graph, once that is built.");
     gpu_free_pinned(data[0]);
     rig_hold_background(false);
     while (!sim_calls_of("cuGraphUpload"))
@@ -132,7 +121,7 @@ static void change_while_building(spl_run *run, int **data, int *plus, spl_regio
     launch_until_replayed(run, data[0], plus);
     ck_assert_int_eq(sim_calls_of("cuGraphInstantiateWithFlags"), 1);
     ck_assert_int_eq(sim_calls_of("cuGraphExecMemcpyNodeSetParams"), 2 * (int64_t)CHAINS); /* each had a stand-in */
-    expect_report(run, "The run replays as one CUDA Graph.");
+    rig_expect_report(run, SPL_SUMMARY, "The run replays as one CUDA Graph.");
 }
 
 START_TEST(a_large_graph_is_built_aside_while_values_change_and_memory_is_freed)
@@ -216,7 +205,7 @@ START_TEST(a_small_graph_earns_its_replay_in_a_few_launches)
         ck_assert_int_lt(launches, 10);
         rig_launch_and_wait(run);
         if (++launches == 1)
-            expect_report(run, " more launches, the run replays as one CUDA Graph");
+            rig_expect_report(run, SPL_SUMMARY, " more launches, the run replays as one CUDA Graph");
     } while (!rig_has_replayed(run));
     ck_assert_int_gt(launches, 2);
     rig_expect(data, COUNT, 0, 1, 8 * launches);

@@ -31,13 +31,7 @@ START_TEST(measuring_is_one_launch_and_times_every_step)
     ck_assert_uint_eq(spl_run_plan(run)->tasks_by_cost_source[SPLI_COST_MEASURED], 1);
     for (size_t s = 0; s < run->measured_plan->steps.count; s++)
         ck_assert_int_ge(run->measured[s].end_ns, run->measured[s].start_ns);
-    char *text = NULL;
-    size_t length = 0;
-    FILE *file = open_memstream(&text, &length);
-    assert_ok(spl_run_print(run, SPL_TEXT, file));
-    ck_assert_int_eq(fclose(file), 0);
-    ck_assert_ptr_nonnull(strstr(text, "the run now follows this plan"));
-    free(text);
+    rig_expect_report(run, SPL_TEXT, "the run now follows this plan");
     rig_launch_and_wait(run);
     assert_ok(spl_measure(run));
     rig_expect(data, COUNT, 0, 1, 3);

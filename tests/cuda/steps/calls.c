@@ -45,13 +45,7 @@ static int add_one_and_wait(const spl_frame *frame, void *user)
 static void expect_printed(const spl_run *run, const char *part)
 {
     for (spl_format format = SPL_TEXT; format <= SPL_SUMMARY; format++) {
-        char *text = NULL;
-        size_t length = 0;
-        FILE *file = open_memstream(&text, &length);
-        assert_ok(spl_run_print(run, format, file));
-        ck_assert_int_eq(fclose(file), 0);
-        assert_contains(text, part);
-        free(text);
+        rig_expect_report(run, format, part);
     }
 }
 
