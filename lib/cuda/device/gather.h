@@ -1,4 +1,4 @@
-/* The library's two kernels. The gathering kernel makes many small moves between pinned and device memory in one
+/* The kernels that copy. The gathering kernel makes many small moves between pinned and device memory in one
  * launch. It stands in for copies only while their host memory is pinned at its own address: see
  * spli_run_memory_check(). Its table of pieces belongs to the bindings, so it always has their addresses. */
 #ifndef SPLI_CUDA_DEVICE_GATHER_H

@@ -36,7 +36,8 @@ typedef struct spli_issuer {
 spl_status spli_issuer_start(spli_issuer *issuer);
 void spli_issuer_stop(spli_issuer *issuer);
 
-/* A launch that stages so many bytes is being planned: the threads can wake meanwhile, unless it will be light. */
+/* A launch that stages so many bytes is being planned: the threads can wake meanwhile. They are not needed for a light
+ * launch: see SPLI_MOST_LIGHT_BYTES. */
 void spli_issuer_expect(spli_issuer *issuer, int64_t staged_bytes);
 
 /* The next two need the GPU current, and no lock. */

@@ -104,7 +104,7 @@ static void add_chunk(writer *w, spli_node link, const spli_move *move)
     add_move(w, up ? &link : &host, up ? &on_link : &on_thread, true);
 }
 
-/* The halves are whole slots but for the end, so together they take as much of the pool as the whole would. */
+/* The first half is a multiple of the alignment, so the two take no more of the pool than the whole would. */
 static void add_staged_copy(writer *w, const spli_node *link, spli_move move)
 {
     const int64_t half = spli_line_slot_bytes(move.bytes / 2);
