@@ -19,6 +19,7 @@ CORE = [
     "machine",
     *(f"plan/{name}" for name in ["recipe", "plan", "model", "tile", "depend", "order", "place", "emit", "verify", "choose"]),
     "plan/infer",
+    "plan/spread",
     "plan",
     "files",
     "report",

@@ -64,6 +64,15 @@ enum spl_buffer_flags {
     SPL_AUTO = 16
 };
 
+/** One of a context's [GPUs](@ref spl_gpus). Make it with spl_on_gpu(), so that the first differs from none. */
+typedef struct spl_gpu {
+    int64_t given; /**< The library's; 0 if no GPU is named. */
+    int64_t index; /**< Its place in spl_context_desc::devices. */
+} spl_gpu;
+
+/** The GPU at @p index in the context's list, from 0 to 7. */
+spl_gpu spl_on_gpu(int64_t index);
+
 /** Describes a buffer. The memory behind `host` and `device` stays yours. It must live from each launch until a wait
  * for that launch returns or the run is destroyed; destroying the graph does not end that time. */
 typedef struct spl_buffer_desc {
@@ -79,6 +88,8 @@ typedef struct spl_buffer_desc {
     /** Makes it [kept data](@ref spl_kept). This implies ::SPL_AUTO, `bytes` and `host`, which may be left out. A graph
      * may name a handle once. It cannot be ::SPL_FIXED, or be given to spl_rebind(). Default: none. */
     spl_data *data SPL_DEFAULT;
+    /** Where a device side of your own lies. Default: spl_prepare() asks the driver, and else it is the first GPU. */
+    spl_gpu gpu SPL_DEFAULT;
 } spl_buffer_desc;
 
 /** Declares a buffer, and returns the range that is all of it. @p desc_size is `sizeof *desc`.

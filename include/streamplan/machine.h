@@ -41,7 +41,9 @@ typedef enum spl_figure {
     /** The peak rate of dense 16-bit matrix products: on tensor cores, with 32-bit accumulation and no sparsity. Where
      * the machine does not give it, it is derived from the rate in single precision. */
     SPL_FIGURE_HALF_GFLOPS = 5,
-    SPL_FIGURE_DEVICE_GB_PER_S = 6 /**< The peak speed of the GPU's own memory. */
+    SPL_FIGURE_DEVICE_GB_PER_S = 6, /**< The peak speed of the GPU's own memory. */
+    SPL_FIGURE_GPUS = 7,            /**< How many such GPUs there are. */
+    SPL_FIGURE_PEER_GB_PER_S = 8    /**< The speed of a copy from one to another; 0 if it goes through the host. */
 } spl_figure;
 
 /** One of the machine's figures, for code that shapes its graph to the machine. 0 for an unknown figure or NULL. */

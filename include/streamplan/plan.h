@@ -57,6 +57,9 @@ typedef struct spl_options {
     /** The most pinned host memory for ::SPL_AUTO scratch that does not fit the GPU. The launches of `depth` share it.
      * Default: chosen. */
     spl_count spill_bytes SPL_DEFAULT;
+    /** How many [GPUs](@ref spl_gpus) to plan for, up to 8, each with `memory_bytes`. A dry run takes so many like its
+     * machine's; a run uses at most the first so many of its context's. Default: the machine's, or the context's. */
+    spl_count gpus SPL_DEFAULT;
 } spl_options;
 
 /** Plans a graph for a machine. Equal inputs give equal plans. It blocks the calling thread while it searches.
@@ -101,8 +104,12 @@ double spl_plan_lower_bound_us(const spl_plan *plan);
 /** The predicted time, in microseconds, of the declared tasks, uncut and one after another. */
 double spl_plan_serial_us(const spl_plan *plan);
 
-/** The device memory that one launch needs for its planned buffers, kept data included. */
+/** The device memory that one launch needs for its planned buffers, kept data included. With several GPUs, on the
+ * one that needs most. */
 size_t spl_plan_device_bytes(const spl_plan *plan);
+
+/** How many GPUs have a step of @p plan; at least 1. */
+int64_t spl_plan_gpus(const spl_plan *plan);
 
 /** Plans @p graph with the default machine and options, and prints it to @p file as ::SPL_TEXT.
  * @return As spl_plan_create() and spl_plan_print(). */

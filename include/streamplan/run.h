@@ -45,6 +45,10 @@ typedef struct spl_context_desc {
     /** Idle device memory of yours, `memory_bytes` long and aligned to 256, from which all of that is taken. It is the
      * library's until the context and its runs are destroyed. Default: the library allocates. */
     void *arena SPL_DEFAULT;
+    /** [Several GPUs](@ref spl_gpus), as CUDA numbers them, in place of `device`. The list is copied, and may name a
+     * GPU twice. Each entry gets `memory_bytes` and `kept_device_bytes`. More than one excludes `arena`. */
+    const int *devices SPL_DEFAULT;
+    spl_count device_count SPL_DEFAULT; /**< How many there are, up to 8. */
 } spl_context_desc;
 
 /** Loads the CUDA driver, 12.4 or later, and opens a GPU. It blocks while CUDA starts.
@@ -77,6 +81,15 @@ const spl_machine *spl_context_machine(const spl_context *context);
  * @return ::SPL_OK; ::SPL_CUDA; ::SPL_NO_MEMORY. A cache that cannot be written is no failure. */
 spl_status spl_calibrate(spl_context *context, void (*progress)(double done, void *user), void *user);
 /** @} */
+
+/** @defgroup spl_gpus Several GPUs
+ * A context with spl_context_desc::devices spreads a graph over them. A planned buffer is still one memory to the
+ * application: the planner puts tasks, tiles and kept data where they finish soonest, and adds the copies between GPUs.
+ * It uses one GPU alone where that is as fast.
+ *
+ * A kernel may go to any GPU, and so may a call that is ::SPL_MOVABLE. But a task stays where its descriptor's `gpu`
+ * says, where its external buffers are, and where its spl_function() belongs. If those differ, it is refused.
+ * Sections and imported CUDA Graphs are on the first GPU. All tasks that use an ::SPL_FIXED buffer share one GPU. */
 
 /** @defgroup spl_runs Runs
  * The launches of one run give the result of running them in order, at any depth, and so do the submits on one

@@ -182,6 +182,9 @@ typedef struct spl_kernel_desc {
     spl_cost cost SPL_DEFAULT;         /**< Default: learned, or else estimated from the bytes of its regions. */
     spl_dim_field cluster SPL_DEFAULT; /**< In blocks; the grid must be a multiple of it. Default: the kernel's own. */
     uint64_t flags SPL_DEFAULT;        /**< Of ::spl_kernel_flags. */
+    /** Ties it to one of [several GPUs](@ref spl_gpus), as a kernel must be that uses device memory which it does not
+     * declare, such as a `__constant__`. Default: the planner's choice. */
+    spl_gpu gpu SPL_DEFAULT;
 } spl_kernel_desc;
 
 /** An ::spl_kernel_desc for the `__global__` function @p f, and further fields:
@@ -223,13 +226,18 @@ typedef struct spl_frame {
     int64_t items;     /**< In a loop, how many items the tile has. */
     int64_t ticket;    /**< The launch, as spl_launch() numbered it. */
     void *user;        /**< From the descriptor. */
+    int64_t gpu;       /**< For a call, the GPU that it is on, as a place in the context's list; 0 for a host task. */
+    int64_t device;    /**< That GPU as CUDA numbers it. It is current. */
 } spl_frame;
 
 /** Flags for spl_callback_desc::flags. */
 enum spl_callback_flags {
     /** A replay may capture the call's work into a CUDA Graph, and then repeat that work without calling again.
      * Without this flag, or in a queue, a call is never captured. */
-    SPL_CAPTURABLE = 1
+    SPL_CAPTURABLE = 1,
+    /** The planner may put the call, or its tiles, on any of [several GPUs](@ref spl_gpus). It must then pick its
+     * handles by spl_frame::stream_index or spl_frame::gpu. */
+    SPL_MOVABLE = 4
 };
 
 /** Describes a call or a host task. */
@@ -248,6 +256,7 @@ typedef struct spl_callback_desc {
      * across the context, as MPI and NCCL need. A context has up to 32 queues of calls, and 1,024 of host tasks. */
     spl_count queue SPL_DEFAULT;
     uint64_t flags SPL_DEFAULT; /**< Of ::spl_callback_flags. */
+    spl_gpu gpu SPL_DEFAULT;    /**< Where a call runs. Default: the first GPU, unless it is ::SPL_MOVABLE. */
 } spl_callback_desc;
 
 /** An ::spl_callback_desc for a function, and any further fields: `SPL_CALLBACK(multiply, .user = handles)`.

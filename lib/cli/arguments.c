@@ -17,6 +17,7 @@ enum {
     SPILL,
     BUDGETS,
     DEPTH,
+    GPUS,
     STREAMS,
     TILES,
     VERIFY,
@@ -29,15 +30,23 @@ static const char *const formats[] = {"text", "summary", "json", "dot", "svg", "
 static const char *const orders[] = {"best", "declared", "serial", NULL};
 static const char *const efforts[] = {"quick", "thorough", NULL};
 
-static const struct option options[] = {
-    {"machine", required_argument, NULL, MACHINE}, {"format", required_argument, NULL, FORMAT},
-    {"order", required_argument, NULL, ORDER},     {"effort", required_argument, NULL, EFFORT},
-    {"memory", required_argument, NULL, MEMORY},   {"spill", required_argument, NULL, SPILL},
-    {"budgets", no_argument, NULL, BUDGETS},       {"depth", required_argument, NULL, DEPTH},
-    {"streams", required_argument, NULL, STREAMS}, {"tiles", required_argument, NULL, TILES},
-    {"verify", no_argument, NULL, VERIFY},         {"device", required_argument, NULL, DEVICE},
-    {"output", required_argument, NULL, 'o'},      {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, VERSION},       {0}};
+static const struct option options[] = {{"machine", required_argument, NULL, MACHINE},
+                                        {"format", required_argument, NULL, FORMAT},
+                                        {"order", required_argument, NULL, ORDER},
+                                        {"effort", required_argument, NULL, EFFORT},
+                                        {"memory", required_argument, NULL, MEMORY},
+                                        {"spill", required_argument, NULL, SPILL},
+                                        {"budgets", no_argument, NULL, BUDGETS},
+                                        {"depth", required_argument, NULL, DEPTH},
+                                        {"streams", required_argument, NULL, STREAMS},
+                                        {"tiles", required_argument, NULL, TILES},
+                                        {"verify", no_argument, NULL, VERIFY},
+                                        {"device", required_argument, NULL, DEVICE},
+                                        {"output", required_argument, NULL, 'o'},
+                                        {"help", no_argument, NULL, 'h'},
+                                        {"version", no_argument, NULL, VERSION},
+                                        {"gpus", required_argument, NULL, GPUS},
+                                        {0}};
 
 static bool read_choice(const char *what, const char *word, const char *const *words, size_t *index)
 {
@@ -122,6 +131,8 @@ static bool read_option(int code, const char *value, cli_request *request)
         break;
     case DEPTH:
         return read_count("--depth", value, 1, &request->options.depth);
+    case GPUS:
+        return read_count("--gpus", value, 1, &request->options.gpus);
     case STREAMS:
         return read_count("--streams", value, 1, &request->options.streams);
     case TILES:

@@ -22,12 +22,14 @@ typedef struct {
 
 static const char *const copy_keys[] = {TASK_KEYS, "region", "from", "to", NULL};
 static const char *const fill_keys[] = {TASK_KEYS, "region", "byte", NULL};
-static const char *const kernel_keys[] = {
-    WORK_KEYS, "blocks", "threads", "shared_bytes", "items_per_block", "grid", "axis", "cooperative", NULL};
-static const char *const callback_keys[] = {WORK_KEYS, "queue", NULL};
+static const char *const kernel_keys[] = {WORK_KEYS, "blocks", "threads",     "shared_bytes", "items_per_block",
+                                          "grid",    "axis",   "cooperative", "gpu",          "movable",
+                                          NULL};
+static const char *const call_keys[] = {WORK_KEYS, "queue", "gpu", "movable", NULL};
+static const char *const host_keys[] = {WORK_KEYS, "queue", NULL};
 static const char *const section_keys[] = {SECTION_KEYS, "inside", NULL};
-static const char *const *const keys_of_kind[] = {copy_keys,   copy_keys,     copy_keys,     fill_keys,
-                                                  kernel_keys, callback_keys, callback_keys, section_keys};
+static const char *const *const keys_of_kind[] = {copy_keys,   copy_keys, copy_keys, fill_keys,
+                                                  kernel_keys, call_keys, host_keys, section_keys};
 
 /* Puts before the thread's error which task or buffer it is about. */
 static spl_status blame(spl_status status, const char *noun, size_t index, const json_t *object)
@@ -40,7 +42,7 @@ static spl_status blame(spl_status status, const char *noun, size_t index, const
 
 static spl_status read_buffer(reader *r, const json_t *object, size_t index)
 {
-    static const char *const keys[] = {"name", "bytes", "host", "device", "fixed", "auto", "keep", NULL};
+    static const char *const keys[] = {"name", "bytes", "host", "device", "fixed", "auto", "keep", "gpu", NULL};
     static const char *const devices[] = {"planned", "external", NULL};
     spli_fields fields = spli_fields_of(object, keys);
     spli_require(&fields, "name");
@@ -52,6 +54,8 @@ static spl_status read_buffer(reader *r, const json_t *object, size_t index)
     buffer.fixed = spli_flag(&fields, "fixed");
     buffer.automatic = spli_flag(&fields, "auto");
     buffer.kept = spli_flag(&fields, "keep");
+    buffer.names_gpu = spli_field(&fields, "gpu");
+    buffer.gpu = (uint8_t)spli_whole(&fields, "gpu", 0, SPLI_MAX_GPUS - 1, 0);
     if (name && !*name)
         spli_fields_fail(&fields, SPL_INVALID, "name", "it is empty; regions refer to a buffer by its name");
     if (name && json_object_get(r->buffers, name))
@@ -172,6 +176,13 @@ static void read_work(spli_fields *fields, spli_work *work)
     read_grid(fields, work);
 }
 
+static void read_tie(spli_fields *fields, spli_plain_task *task)
+{
+    const bool may_move = spli_field(fields, "movable") ? spli_flag(fields, "movable") : task->kind == SPLI_KERNEL;
+    task->gpu = (uint8_t)spli_whole(fields, "gpu", 0, SPLI_MAX_GPUS - 1, 0);
+    task->movable = may_move && !spli_field(fields, "gpu");
+}
+
 static void read_inside(const reader *r, spli_fields *fields, spli_plain_task *task)
 {
     const spli_program *program = spli_graph_contents(r->graph);
@@ -217,9 +228,9 @@ static void read_after(reader *r, spli_fields *fields, size_t index)
 /* The kind comes first, since it says which keys there may be. */
 static spli_fields open_task(const json_t *object, spli_plain_task *task)
 {
-    static const char *const any_keys[] = {WORK_KEYS, "region", "from",        "to",           "byte",
-                                           "queue",   "blocks", "threads",     "shared_bytes", "items_per_block",
-                                           "grid",    "axis",   "cooperative", "inside",       NULL};
+    static const char *const any_keys[] = {
+        WORK_KEYS,         "region", "from", "to",          "byte",   "queue", "blocks",  "threads", "shared_bytes",
+        "items_per_block", "grid",   "axis", "cooperative", "inside", "gpu",   "movable", NULL};
     spli_fields fields = {.object = object};
     if (!spli_field(&fields, "kind"))
         fields = spli_fields_of(object, any_keys); /* perhaps it is mistyped */
@@ -236,6 +247,7 @@ static spl_status read_task(reader *r, const json_t *object, size_t index)
     if (spli_kind_has_work(task.kind)) {
         read_regions(r, &fields, &task);
         read_work(&fields, &task.work);
+        read_tie(&fields, &task);
         read_inside(r, &fields, &task);
     } else {
         read_transfer(r, &fields, &task);

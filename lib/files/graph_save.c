@@ -47,6 +47,7 @@ static void put_buffer(writer *w, uint32_t index, uint8_t host_kind)
         spli_put(&w->out, ", \"host\": \"%s\"", spli_host_kind_names[host_kind]);
     if (buffer->external)
         spli_put(&w->out, ", \"device\": \"external\"");
+    put_whole(&w->out, "gpu", buffer->gpu, 0);
     put_flag(&w->out, "fixed", buffer->fixed);
     put_flag(&w->out, "auto", buffer->automatic);
     put_flag(&w->out, "keep", buffer->kept);
@@ -142,6 +143,8 @@ static void put_work(writer *w, const spli_task *task, const spli_work *work)
         put_whole(out, "grain", work->grain, 1);
     if (task->kind == SPLI_KERNEL)
         put_launch(out, work);
+    put_whole(out, "gpu", task->gpu, task->kind == SPLI_KERNEL && !task->movable ? -1 : 0);
+    put_flag(out, "movable", task->kind == SPLI_CALL && task->movable);
     const uint64_t queue = task->kind == SPLI_SECTION ? 0 : work->queue;
     if (queue > INT64_MAX)
         spli_put(out, ", \"queue\": \"%016" PRIx64 "\"", queue);

@@ -9,6 +9,7 @@
 #include "files/fields.h"
 #include "files/output.h"
 #include "files/save.h"
+#include "graph/program.h"
 #include "machine/machine.h"
 
 enum { MOST_KEYS = 32 };
@@ -40,9 +41,12 @@ static const figure machine_figures[] = {{COUNT(sms, 1, 1 << 20)},
                                          {RATE(spl_machine, half_gflops)},
                                          {RATE(spl_machine, thread_gb_per_s)},
                                          {RATE(spl_machine, staging_gb_per_s)},
+                                         {COUNT(gpus, 1, SPLI_MAX_GPUS)},
+                                         {RATE(spl_machine, host_gb_per_s)},
                                          {0}};
 static const figure link_figures[] = {
     {RATE(spli_link, gb_per_s)}, {RATE(spli_link, duplex_gb_per_s)}, {TIME(spli_link, latency_us)}, {0}};
+static const figure peer_figures[] = {{RATE(spli_peer_link, gb_per_s)}, {TIME(spli_peer_link, latency_us)}, {0}};
 static const figure overhead_figures[] = {{TIME(spli_overheads, launch_us)},
                                           {TIME(spli_overheads, copy_issue_us)},
                                           {TIME(spli_overheads, event_us)},
@@ -92,15 +96,16 @@ static void read_link(spli_fields *parent, const char *key, spli_link *link)
     spli_fields_adopt(parent, key, fields.status);
 }
 
-static void read_overheads(spli_fields *parent, spli_overheads *overheads)
+/* The word "none" makes all `size` bytes zero. */
+static void read_figures_or_none(spli_fields *parent, const char *key, const figure *table, void *into, size_t size)
 {
-    const json_t *value = spli_field(parent, "overheads");
+    const json_t *value = spli_field(parent, key);
     if (json_is_object(value))
-        spli_fields_adopt(parent, "overheads", read_figures(value, overhead_figures, NULL, overheads).status);
+        spli_fields_adopt(parent, key, read_figures(value, table, NULL, into).status);
     else if (json_is_string(value) && !strcmp(json_string_value(value), "none"))
-        *overheads = (spli_overheads){0};
+        memset(into, 0, size);
     else if (value)
-        spli_fields_fail(parent, SPL_INVALID, "overheads", "expected \"none\", or an object such as {\"wait_us\": 3}");
+        spli_fields_fail(parent, SPL_INVALID, key, "expected \"none\", or an object such as {\"%s\": 3}", table->key);
 }
 
 static const char *const origins[] = {
@@ -137,7 +142,8 @@ static void read_learned(spli_fields *parent, spl_machine *machine)
 
 static spl_status read_machine(const json_t *root, spl_machine *machine)
 {
-    static const char *const keys[] = {"streamplan", "name", "source", "h2d", "d2h", "overheads", "learned", NULL};
+    static const char *const keys[] = {"streamplan", "name",      "source",  "h2d", "d2h",
+                                       "peer",       "overheads", "learned", NULL};
     if (json_object_get(root, "tasks"))
         return spli_fail(SPL_INVALID, "it has the key 'tasks', so it is a graph and not a machine");
     machine->half_gflops = 0;
@@ -149,7 +155,8 @@ static spl_status read_machine(const json_t *root, spl_machine *machine)
     (void)snprintf(machine->source, sizeof machine->source, "%s", source ? source : "from a machine file");
     read_link(&fields, "h2d", &machine->h2d);
     read_link(&fields, "d2h", &machine->d2h);
-    read_overheads(&fields, &machine->overheads);
+    read_figures_or_none(&fields, "peer", peer_figures, &machine->peer, sizeof machine->peer);
+    read_figures_or_none(&fields, "overheads", overhead_figures, &machine->overheads, sizeof machine->overheads);
     read_learned(&fields, machine);
     return fields.status;
 }
@@ -196,6 +203,10 @@ static bool goes_without_saying(const figure *table, const figure *f, const void
 {
     if (table == machine_figures && f->offset == offsetof(spl_machine, half_gflops))
         return ((const spl_machine *)from)->half_gflops == 0;
+    if (table == machine_figures && f->offset == offsetof(spl_machine, gpus))
+        return ((const spl_machine *)from)->gpus == 1;
+    if (table == machine_figures && f->offset == offsetof(spl_machine, host_gb_per_s))
+        return ((const spl_machine *)from)->host_gb_per_s == 0;
     if (table != overhead_figures || f->offset <= offsetof(spli_overheads, graph_node_us))
         return false;
     const void *usual = (const char *)&spli_builtin_machine(NULL)->overheads + f->offset;
@@ -214,6 +225,18 @@ static void write_figures(spli_output *out, const figure *table, const void *fro
             spli_put(out, "%" PRId64, *(const int64_t *)at);
         else
             spli_put_real(out, *(const double *)at);
+    }
+}
+
+static void write_peer(spli_output *out, const spli_peer_link *peer)
+{
+    const spli_peer_link *usual = &spli_builtin_machine(NULL)->peer;
+    if (peer->gb_per_s == 0) {
+        spli_put(out, "\"peer\": \"none\",\n ");
+    } else if (peer->gb_per_s != usual->gb_per_s || peer->latency_us != usual->latency_us) {
+        spli_put(out, "\"peer\": {");
+        write_figures(out, peer_figures, peer, ", ");
+        spli_put(out, "},\n ");
     }
 }
 
@@ -251,7 +274,9 @@ static spl_status write_machine(const spl_machine *machine, FILE *file)
     write_figures(&out, link_figures, &machine->h2d, ", ");
     spli_put(&out, "},\n \"d2h\": {");
     write_figures(&out, link_figures, &machine->d2h, ", ");
-    spli_put(&out, "},\n \"overheads\": {\n  ");
+    spli_put(&out, "},\n ");
+    write_peer(&out, &machine->peer);
+    spli_put(&out, "\"overheads\": {\n  ");
     write_figures(&out, overhead_figures, &machine->overheads, ",\n  ");
     spli_put(&out, "},\n ");
     write_learned(&out, machine);

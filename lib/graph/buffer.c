@@ -3,6 +3,7 @@
 #include "base/descriptor.h"
 #include "graph/graph.h"
 #include "graph/handles.h"
+#include "graph/ties.h"
 
 static spl_status refuse(const spli_program *program, spl_status status, const char *reason)
 {
@@ -25,6 +26,9 @@ spl_status spli_add_buffer(spl_graph *graph, spli_buffer buffer, const char *nam
         return refuse(
             program, SPL_INVALID,
             "is both automatic and external; the planner moves only memory that it plans, so give one of the two");
+    if (buffer.names_gpu && !buffer.external)
+        return refuse(program, SPL_INVALID,
+                      "names a GPU, but the planner places planned memory; tie its tasks instead");
     if (buffer.kept && !spli_lives_on_host(&buffer))
         return refuse(program, SPL_INVALID, "is to be kept, so it must be automatic and have a host side");
     if (buffer.bytes < 0)
@@ -72,6 +76,7 @@ static spl_status declare_buffer(spl_graph *graph, const spl_buffer_desc *given,
     if (status != SPL_OK)
         return status;
     const char *fault = desc.data ? take_from_handle(&desc) : NULL;
+    fault = fault ? fault : spli_gpu_fault(desc.gpu);
     const spli_buffer buffer = {.bytes = (int64_t)desc.bytes,
                                 .host = (void *)desc.host,
                                 .device = desc.device,
@@ -80,7 +85,9 @@ static spl_status declare_buffer(spl_graph *graph, const spl_buffer_desc *given,
                                 .external = desc.device || (desc.flags & SPL_EXTERNAL),
                                 .fixed = desc.flags & SPL_FIXED,
                                 .automatic = desc.flags & SPL_AUTO,
-                                .kept = desc.data != NULL};
+                                .kept = desc.data != NULL,
+                                .names_gpu = !fault && desc.gpu.given,
+                                .gpu = (uint8_t)desc.gpu.index};
     status = spli_add_buffer(graph, buffer, desc.name);
     if (status != SPL_OK)
         return status;

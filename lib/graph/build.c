@@ -60,6 +60,8 @@ static spl_status finish_plain_work(spli_program *program, const spli_plain_task
     work->grain = spli_max(1, work->grain);
     work->first_arg = (uint32_t)program->args.count;
     work->arg_count = 0;
+    spli_newest_task(program)->gpu = task->gpu;
+    spli_newest_task(program)->movable = task->movable;
     if (task->kind != SPLI_KERNEL)
         work->blocks = -1;
     const spl_status status = task->kind == SPLI_KERNEL ? settle_plain_kernel(program, work) : SPL_OK;

@@ -13,6 +13,8 @@ typedef struct {
     double copy_us; /* copies and fills: -1 if not given */
     uint8_t fill_byte;
     bool is_inside; /* a section, inside work.outer */
+    bool movable;   /* these two of a kernel or call */
+    uint8_t gpu;
 
     /* Kernels, calls and host tasks. Read: items (-1: no loop), grain, queue, cost_us (-1: not given), flops, bytes,
      * sms and capturable; for a kernel also blocks (-1: unknown), block, shared_bytes, axis, cooperative and, if the

@@ -25,13 +25,13 @@ uint64_t spli_hash_structure(const spli_program *program)
 static bool same_buffer(const spli_buffer *a, const spli_buffer *b)
 {
     return a->host_kind == b->host_kind && a->external == b->external && a->fixed == b->fixed &&
-           a->automatic == b->automatic && a->kept == b->kept;
+           a->automatic == b->automatic && a->kept == b->kept && a->gpu == b->gpu;
 }
 
 static bool same_task(const spli_task *a, const spli_task *b)
 {
     return a->kind == b->kind && a->first_use == b->first_use && a->use_count == b->use_count && a->work == b->work &&
-           a->copy_us == b->copy_us && a->empty == b->empty;
+           a->copy_us == b->copy_us && a->empty == b->empty && a->gpu == b->gpu && a->movable == b->movable;
 }
 
 static bool same_use(const spli_use *a, const spli_use *b)

@@ -20,6 +20,8 @@
 #define SPLI_MAX_NAME_BYTES 4096
 #define SPLI_MAX_COST_US 1e12
 
+enum { SPLI_MAX_GPUS = 8 };
+
 typedef enum {
     SPLI_HOST_NONE,
     SPLI_HOST_UNKNOWN, /* prepare asks the driver; a dry run assumes pinned */
@@ -35,7 +37,9 @@ typedef struct {
     uint32_t name;        /* in `text`; SPLI_NONE if it has none */
     uint8_t host_kind;
     bool external : 1, fixed : 1, automatic : 1;
-    bool kept : 1; /* it lives on the host, and may stay on the GPU between launches */
+    bool kept : 1;      /* it lives on the host, and may stay on the GPU between launches */
+    bool names_gpu : 1; /* else prepare asks the driver where an external one lies */
+    uint8_t gpu;        /* of an external device side; and of a planned one in an expanded program */
 } spli_buffer;
 
 /* Whether it has one value, which the host has before and after a launch. Scratch has none that lasts. */
@@ -124,7 +128,9 @@ typedef struct {
     uint32_t work;  /* SPLI_NONE for a copy or fill */
     double copy_us; /* a copy's or fill's "cost_us" from a file; else -1 */
     uint8_t kind, fill_byte;
-    bool empty; /* no bytes, blocks or items, or an automatic buffer's copy to itself: it only passes order on */
+    uint8_t gpu;      /* where it runs, unless the planner moves it; 0 for a host task */
+    bool movable : 1; /* the planner may choose its GPU. It always may for a copy or fill */
+    bool empty : 1;   /* no bytes, blocks or items, or an automatic buffer's copy to itself: it only passes order on */
     uint32_t held_uses; /* of a section: so many of its last uses are those of the sections that it is inside */
 } spli_task;
 

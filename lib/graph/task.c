@@ -15,7 +15,8 @@ spl_status spli_task_begin(spl_graph *graph, spli_task_kind kind, const char *na
     spli_task task = {.first_use = (uint32_t)program->uses.count,
                       .work = spli_kind_has_work(kind) ? (uint32_t)program->works.count : SPLI_NONE,
                       .copy_us = -1,
-                      .kind = (uint8_t)kind};
+                      .kind = (uint8_t)kind,
+                      .movable = !spli_kind_has_work(kind)};
     const spl_status status = spli_graph_store_name(graph, name, name_length, &task.name);
     if (status != SPL_OK)
         return status;

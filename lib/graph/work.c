@@ -12,6 +12,7 @@
 #include "graph/loop.h"
 #include "graph/refuse.h"
 #include "graph/task.h"
+#include "graph/ties.h"
 
 /* The most that any GPU allows. Prepare checks each kernel against the device that it runs on. */
 enum { MAX_THREADS = 1024, MAX_BLOCK_Z = 64, MAX_SHARED_BYTES = 227 * 1024, MAX_CLUSTER_BLOCKS = 16 };
@@ -243,7 +244,9 @@ static spl_status declare_kernel(spl_graph *graph, const spl_kernel_desc *desc, 
         return status;
     work->fn = (spl_fn){.kind = fn->kind, .parameters = fn->parameters, .entry = fn->entry, .resolve = fn->resolve};
     work->cooperative = desc->flags & SPL_COOPERATIVE;
-    status = read_block(program, desc, work);
+    status = spli_tie_task(program, desc->gpu, true);
+    if (status == SPL_OK)
+        status = read_block(program, desc, work);
     if (status == SPL_OK)
         status = read_grid(program, desc, work);
     if (status == SPL_OK)
@@ -280,8 +283,10 @@ static spl_status declare_callback(spl_graph *graph, spli_task_kind kind, const 
     spl_status status = spli_task_begin(graph, kind, name, spli_name_length(name));
     if (status != SPL_OK)
         return status;
-    if (desc->flags & ~(uint64_t)SPL_CAPTURABLE)
+    if (desc->flags & ~(uint64_t)(SPL_CAPTURABLE | SPL_MOVABLE))
         return spli_refuse(program, "has a flag that this version of streamplan does not know");
+    if (kind == SPLI_HOST && ((desc->flags & SPL_MOVABLE) || desc->gpu.given || desc->gpu.index))
+        return spli_refuse(program, "runs on the host, and on no GPU; leave out SPL_MOVABLE and .gpu");
     if (desc->flags && kind == SPLI_HOST)
         return spli_refuse(program, "runs on the host, which no CUDA Graph captures; leave out SPL_CAPTURABLE");
     spli_work *work = NULL;
@@ -293,7 +298,9 @@ static spl_status declare_callback(spl_graph *graph, spli_task_kind kind, const 
     work->capturable = desc->flags & SPL_CAPTURABLE;
     work->callback = desc->fn;
     work->user = desc->user;
-    status = spli_task_add_args(program, work, args, count);
+    status = spli_tie_task(program, desc->gpu, desc->flags & SPL_MOVABLE);
+    if (status == SPL_OK)
+        status = spli_task_add_args(program, work, args, count);
     return status != SPL_OK ? status : spli_task_finish_work(program, work, spli_hash_code(desc->fn_name, desc->name));
 }
 

@@ -7,22 +7,22 @@
 /* The host's side, which no data sheet gives. Timed beside an H200: the memcpy rates, launch_us, copy_issue_us, the
  * batch and gather costs, row_us, graph_node_us and graph_issue_us. Beside an H100: the updating and building of
  * graphs, and far_row_us. The other overheads are estimates. */
-#define TYPICAL_HOST                                                                                    \
-    .host_threads = 8, .staging_threads = 8, .staging_bytes = (int64_t)96 << 20, .thread_gb_per_s = 10, \
-    .staging_gb_per_s = 46,                                                                             \
-    .overheads = {.launch_us = 3.4,                                                                     \
-                  .copy_issue_us = 2.5,                                                                 \
-                  .event_us = 0.5,                                                                      \
-                  .kernel_gap_us = 1.8,                                                                 \
-                  .wait_us = 0.2,                                                                       \
-                  .handover_us = 15,                                                                    \
-                  .batch_copy_us = 0.85,                                                                \
-                  .gather_copy_us = 0.03,                                                               \
-                  .row_us = 0.009,                                                                      \
-                  .graph_node_us = 0.67,                                                                \
-                  .graph_issue_us = 0.18,                                                               \
-                  .graph_update_us = 0.2,                                                               \
-                  .graph_build_us = 8,                                                                  \
+#define TYPICAL_HOST                                                                                               \
+    .gpus = 1, .host_threads = 8, .staging_threads = 8, .staging_bytes = (int64_t)96 << 20, .thread_gb_per_s = 10, \
+    .staging_gb_per_s = 46,                                                                                        \
+    .overheads = {.launch_us = 3.4,                                                                                \
+                  .copy_issue_us = 2.5,                                                                            \
+                  .event_us = 0.5,                                                                                 \
+                  .kernel_gap_us = 1.8,                                                                            \
+                  .wait_us = 0.2,                                                                                  \
+                  .handover_us = 15,                                                                               \
+                  .batch_copy_us = 0.85,                                                                           \
+                  .gather_copy_us = 0.03,                                                                          \
+                  .row_us = 0.009,                                                                                 \
+                  .graph_node_us = 0.67,                                                                           \
+                  .graph_issue_us = 0.18,                                                                          \
+                  .graph_update_us = 0.2,                                                                          \
+                  .graph_build_us = 8,                                                                             \
                   .far_row_us = 0.12}
 
 #define SM_LIMITS(threads, blocks, shared_kib) \
@@ -31,6 +31,9 @@
 /* Sixteen lanes, as others measured them on a P100 and an RTX 4090. The speeds in duplex are estimates. */
 #define PCIE_3 .copy_engines = 2, .h2d = {12.2, 10, 2.5}, .d2h = {12.9, 10, 2.5}
 #define PCIE_4 .copy_engines = 2, .h2d = {26, 20, 2.5}, .d2h = {26.8, 20, 2.5}
+
+/* Four fifths of the data sheet's rate in one direction. The latency is an estimate. */
+#define NVLINK(gb_per_s) .peer = {0.8 * (gb_per_s), 2.5}
 
 /* The first is the default, and new ones go last. The links of the a100 and the gtx780 get 87% of their PCIe rate, and
  * 79% in duplex, as the H200's does. doc/reference/costs.md has the sources. */
@@ -44,6 +47,7 @@ static const spl_machine builtins[] = {
      .memory_bytes = 141000000000,
      .h2d = {55.5, 50.5, 2.5},
      .d2h = {55.5, 50.5, 2.5},
+     NVLINK(450),
      .device_gb_per_s = 4800,
      .gflops = 67000,
      .half_gflops = 989000,
@@ -57,6 +61,7 @@ static const spl_machine builtins[] = {
      .memory_bytes = 80000000000,
      .h2d = {55.2, 51.1, 2.6},
      .d2h = {55.3, 49.9, 1.5},
+     NVLINK(450),
      .device_gb_per_s = 3350,
      .gflops = 67000,
      .half_gflops = 989000,
@@ -69,6 +74,7 @@ static const spl_machine builtins[] = {
      .memory_bytes = 80000000000,
      .h2d = {27.8, 25.3, 2.5},
      .d2h = {27.8, 25.3, 2.5},
+     NVLINK(300),
      .device_gb_per_s = 2039,
      .gflops = 19500,
      .half_gflops = 312000,
@@ -104,6 +110,7 @@ static const spl_machine builtins[] = {
      SM_LIMITS(2048, 32, 96),
      .memory_bytes = 16000000000,
      PCIE_3,
+     NVLINK(150),
      .device_gb_per_s = 900,
      .gflops = 15700,
      .half_gflops = 125000,
@@ -198,6 +205,7 @@ static const spl_machine builtins[] = {
      .copy_engines = 2,
      .h2d = {55.5, 50.5, 2.5},
      .d2h = {55.5, 50.5, 2.5},
+     NVLINK(900),
      .device_gb_per_s = 7700,
      .gflops = 75000,
      .half_gflops = 2250000,
@@ -341,6 +349,10 @@ static double figure_of(const spl_machine *machine, spl_figure figure)
         return machine->d2h.gb_per_s;
     case SPL_FIGURE_HALF_GFLOPS:
         return half_gflops_of(machine);
+    case SPL_FIGURE_GPUS:
+        return (double)machine->gpus;
+    case SPL_FIGURE_PEER_GB_PER_S:
+        return machine->peer.gb_per_s;
     case SPL_FIGURE_DEVICE_GB_PER_S:
         return machine->device_gb_per_s;
     }

@@ -16,6 +16,11 @@ typedef struct {
     double latency_us; /* how long the engine is held by a copy beyond its bytes */
 } spli_link;
 
+/* Out of each GPU to the others. With a rate of 0 there is none, and bytes go through the host. */
+typedef struct {
+    double gb_per_s, latency_us;
+} spli_peer_link;
+
 /* "overheads": "none" makes all of them zero. */
 typedef struct {
     double launch_us;       /* the issuing thread's time for a kernel or call */
@@ -42,6 +47,9 @@ struct spl_machine {
     int64_t host_threads;                   /* for host tasks */
     int64_t staging_threads, staging_bytes; /* the threads and the pinned pool that move pageable memory */
     spli_link h2d, d2h;
+    int64_t gpus; /* that are all as described here, each with those links */
+    spli_peer_link peer;
+    double host_gb_per_s;    /* bounds the links of all GPUs together, in each direction; 0: nothing does */
     double device_gb_per_s;  /* bytes read plus bytes written */
     double gflops;           /* the peak in single precision */
     double half_gflops;      /* that of dense 16-bit matrix products; 0 if it is to be derived */

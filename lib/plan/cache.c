@@ -45,7 +45,8 @@ static void release(entry *cached)
 static bool same_options(const spl_options *a, const spl_options *b)
 {
     return a->streams == b->streams && a->order == b->order && a->effort == b->effort && a->tiles == b->tiles &&
-           a->depth == b->depth && a->spill_bytes == b->spill_bytes && !((a->flags ^ b->flags) & SPL_NO_REPLAY);
+           a->depth == b->depth && a->spill_bytes == b->spill_bytes && a->gpus == b->gpus &&
+           !((a->flags ^ b->flags) & SPL_NO_REPLAY);
 }
 
 /* The default budget follows the free memory of the moment. It matters only to a plan that it held back, or would. */

@@ -96,6 +96,7 @@ static spl_status complete(const spli_request *request, const spli_problem *prob
 {
     plan->machine = *request->machine;
     plan->machine.learned = NULL;
+    plan->machine.gpus = problem->gpus;
     plan->budget_bytes = problem->budget_bytes;
     plan->pin_buffer = SPLI_NONE;
     /* A line differs from the serial plan only by the waits between streams, which no launch should pay to work out. */

@@ -99,7 +99,20 @@ double spl_plan_serial_us(const spl_plan *plan)
 
 size_t spl_plan_device_bytes(const spl_plan *plan)
 {
-    return plan ? (size_t)(spli_arena_bytes(plan) + spli_resident_bytes(plan)) : 0;
+    int64_t bytes = 0;
+    for (uint32_t gpu = 0; plan && gpu < spli_plan_gpu_count(plan); gpu++)
+        bytes = spli_max(bytes, plan->memories.at[spli_arena_row(gpu)].bytes +
+                                    plan->memories.at[spli_resident_row(gpu)].bytes);
+    return (size_t)bytes;
+}
+
+int64_t spl_plan_gpus(const spl_plan *plan)
+{
+    unsigned used = 0;
+    for (size_t s = 0; plan && s < plan->streams.count; s++)
+        if (!spli_stream_is_thread(&plan->streams.at[s]))
+            used |= 1U << plan->streams.at[s].gpu;
+    return spli_max(1, __builtin_popcount(used));
 }
 
 int64_t spli_busy_ns(const spl_plan *plan, spli_resource_kind kind)
@@ -123,17 +136,28 @@ spli_memories spli_list_memories(uint32_t gpus)
     for (uint32_t gpu = 1; gpu < gpus; gpu++) {
         memories.at[memories.count++] = (spli_memory){.kind = SPLI_ARENA, .gpu = (uint8_t)gpu};
         memories.at[memories.count++] = (spli_memory){.kind = SPLI_EXTERNAL_BUFFERS, .gpu = (uint8_t)gpu};
+        memories.at[memories.count++] = (spli_memory){.kind = SPLI_RESIDENT_DATA, .gpu = (uint8_t)gpu};
     }
     return memories;
 }
 
-int64_t spli_arena_bytes(const spl_plan *plan)
+static int64_t longest_of_kind(const spl_plan *plan, spli_memory_kind kind)
 {
     int64_t bytes = 0;
     for (uint32_t m = 0; m < plan->memories.count; m++)
-        if (plan->memories.at[m].kind == SPLI_ARENA)
+        if (plan->memories.at[m].kind == kind)
             bytes = spli_max(bytes, plan->memories.at[m].bytes);
     return bytes;
+}
+
+int64_t spli_arena_bytes(const spl_plan *plan)
+{
+    return longest_of_kind(plan, SPLI_ARENA);
+}
+
+int64_t spli_resident_bytes(const spl_plan *plan)
+{
+    return longest_of_kind(plan, SPLI_RESIDENT_DATA);
 }
 
 int64_t spli_step_bytes(const spl_plan *plan, const spli_step *step)

@@ -6,7 +6,7 @@
 #include "machine/estimate.h"
 #include "plan/recipe.h"
 
-enum { SPLI_MAX_GPUS = 8, SPLI_MAX_MEMORIES = 2 * SPLI_MAX_GPUS + 4 };
+enum { SPLI_MAX_MEMORIES = 3 * SPLI_MAX_GPUS + 3 };
 
 typedef enum {
     SPLI_ARENA,            /* the library's memory on a GPU, which holds the planned buffers */
@@ -24,12 +24,28 @@ typedef struct {
 } spli_memory;
 
 /* The table that places index. Every plan has these six rows, for the host and the first GPU. Each further GPU adds
- * two, for its arena and its external buffers: the second GPU's arena is row 6. */
+ * three, for its arena, its external buffers and its resident data: the second GPU's arena is row 6. */
 enum { SPLI_IN_ARENA, SPLI_IN_STAGING, SPLI_IN_HOST, SPLI_IN_EXTERNAL, SPLI_IN_SPILL, SPLI_IN_RESIDENT };
 typedef struct {
     uint32_t count;
     spli_memory at[SPLI_MAX_MEMORIES];
 } spli_memories;
+
+/* These give the row of a GPU's memory. */
+static inline uint8_t spli_arena_row(uint32_t gpu)
+{
+    return (uint8_t)(gpu ? 3 * gpu + 3 : SPLI_IN_ARENA);
+}
+
+static inline uint8_t spli_external_row(uint32_t gpu)
+{
+    return (uint8_t)(gpu ? 3 * gpu + 4 : SPLI_IN_EXTERNAL);
+}
+
+static inline uint8_t spli_resident_row(uint32_t gpu)
+{
+    return (uint8_t)(3 * gpu + SPLI_IN_RESIDENT);
+}
 
 typedef struct {
     int64_t at, pitch, plane_pitch; /* a pitch is set wherever the region or move has that axis */
@@ -46,12 +62,13 @@ typedef struct {
 } spli_move;
 
 /* Bytes of kept data that are on the GPU when a launch starts, and have their newest values there when it ends.
- * No two share a byte of a buffer. `move` is the upload that would put them there, and it ends in one of two memories:
+ * Two share a byte of a buffer only on different GPUs, and only if no task writes it. `move` is the upload that would
+ * put them there, and it ends in one of two memories:
  *
- * - SPLI_IN_RESIDENT: they are resident, and stay where they are. Each is an allocation of its own, which belongs to
+ * - SPLI_RESIDENT_DATA: they are resident, and stay where they are. Each is an allocation of its own, which belongs to
  * the data and serves other plans too. So `to.at` is only a label, and no place or move reaches from one into the next.
  *   It equals `from.at` modulo SPLI_ALIGNMENT, unless the bytes are packed. The host's copy may be stale.
- * - SPLI_IN_ARENA: they are prefetched. If the launch uses their room for other things, it uploads them again before it
+ * - SPLI_ARENA: they are prefetched. If the launch uses their room for other things, it uploads them again before it
  *   ends. The host has them too, so the arena may be given up at any time between launches. */
 typedef struct {
     spli_move move;
@@ -66,9 +83,10 @@ typedef enum {
     SPLI_STEP_KERNEL,
     SPLI_STEP_CALL, /* also a section */
     SPLI_STEP_HOST,
-    SPLI_STEP_STAGE /* a host thread's copy between pageable memory and the staging pool, either way */
+    SPLI_STEP_STAGE, /* a host thread's copy between pageable memory and the staging pool, either way */
+    SPLI_STEP_PEER   /* a copy from one GPU to another, on a stream of the first */
 } spli_step_kind;
-enum { SPLI_STEP_KINDS = SPLI_STEP_STAGE + 1 };
+enum { SPLI_STEP_KINDS = SPLI_STEP_PEER + 1 };
 
 /* Of the link between the host and a GPU. */
 typedef enum { SPLI_UP, SPLI_DOWN, SPLI_DIRECTIONS } spli_direction;
@@ -92,6 +110,7 @@ typedef enum {
     SPLI_STREAM_H2D,
     SPLI_STREAM_D2H,
     SPLI_STREAM_COPY,    /* both directions, on a machine with one copy engine */
+    SPLI_STREAM_PEER,    /* copies out of its GPU to the others; with one copy engine they are on SPLI_STREAM_COPY */
     SPLI_STREAM_COMPUTE, /* index 0 takes what fills the GPU; the others deserve a higher CUDA priority */
     SPLI_STREAM_CALL_QUEUE,
     SPLI_STREAM_SECTIONS, /* stands for whichever streams the application enters them on */
@@ -101,14 +120,16 @@ typedef enum {
 } spli_stream_kind;
 
 typedef struct {
-    uint64_t index; /* among its kind, perhaps with gaps; for a queue, the queue's number */
+    uint64_t index; /* among its kind on its GPU, perhaps with gaps; for a queue, the queue's number */
     uint8_t kind;
+    uint8_t gpu; /* that its steps are on; 0 for the host's threads */
 } spli_stream;
 
 typedef enum {
-    SPLI_IDLE,     /* what a node holds that takes no time */
-    SPLI_UPLOAD,   /* a copy engine. On a GPU that has only one, it also downloads */
-    SPLI_DOWNLOAD, /* the second copy engine */
+    SPLI_IDLE,      /* what a node holds that takes no time */
+    SPLI_UPLOAD,    /* a copy engine. On a GPU that has only one, it also downloads */
+    SPLI_DOWNLOAD,  /* the second copy engine */
+    SPLI_PEER_LINK, /* out of a GPU to the others */
     SPLI_SMS,
     SPLI_HOST_THREADS,
     SPLI_STAGERS, /* the threads that copy between pageable memory and the staging pool */
@@ -116,8 +137,8 @@ typedef enum {
     SPLI_RESOURCE_KINDS
 } spli_resource_kind;
 
-/* Each GPU has up to three resources, and all share four. */
-enum { SPLI_MAX_RESOURCES = 3 * SPLI_MAX_GPUS + 4 };
+/* Each GPU has up to four resources, and all share four. */
+enum { SPLI_MAX_RESOURCES = 4 * SPLI_MAX_GPUS + 4 };
 
 /* Something that steps compete for. */
 typedef struct {
@@ -178,7 +199,7 @@ enum { SPLI_MOST_LIGHT_BYTES = 256 << 10, SPLI_MOST_ONE_OFF_LIGHT_BYTES = 2 << 2
 
 struct spl_plan {
     const spli_program *program;
-    spl_machine machine; /* without its learned costs */
+    spl_machine machine; /* without its learned costs, and with the GPUs that were planned for */
     spl_options options;
     spli_recipe recipe; /* the choices that made it */
 
@@ -187,7 +208,7 @@ struct spl_plan {
     SPLI_ARRAY(spli_place) places;   /* where the first byte that a step touches lies, its halo included */
     SPLI_ARRAY(spli_move) moves;
     spli_indices waits;
-    SPLI_ARRAY(spli_kept) kept; /* first the resident ones, by `to.at`; then the prefetched */
+    SPLI_ARRAY(spli_kept) kept; /* first the resident ones, by GPU and then `to.at`; then the prefetched */
     SPLI_ARRAY(spli_move)
     owed; /* the downloads that would bring home what a launch writes of those, and leaves there */
     spli_memories memories;
@@ -205,9 +226,10 @@ struct spl_plan {
     int64_t budget_bytes;
     int64_t least_bytes[SPLI_DIRECTIONS]; /* that any plan moves; only with automatic buffers */
     int64_t uncut_ns;                     /* predicted with every loop whole, and direct issuing; 0 if not tried */
-    int64_t unbounded_ns;                 /* predicted without the budget; 0 where the budget held nothing back */
-    int64_t pinned_ns;                    /* predicted with `pin_buffer` pinned; 0 unless that gains over 10% */
-    uint32_t pin_buffer;                  /* SPLI_NONE: all pageable buffers together */
+    int64_t one_gpu_ns;   /* predicted on one GPU alone; 0 if that is this plan, or was not tried, or does not fit */
+    int64_t unbounded_ns; /* predicted without the budget; 0 where the budget held nothing back */
+    int64_t pinned_ns;    /* predicted with `pin_buffer` pinned; 0 unless that gains over 10% */
+    uint32_t pin_buffer;  /* SPLI_NONE: all pageable buffers together */
     uint32_t tasks_by_cost_source[SPLI_COST_SOURCES];
     uint32_t buffers_assumed_pinned;
     const char *order_name; /* the priority that won; static text */
@@ -224,6 +246,19 @@ typedef struct spli_lifetime {
 spli_memories spli_list_memories(uint32_t gpus);
 /* Of the longest arena. */
 int64_t spli_arena_bytes(const spl_plan *plan);
+/* On the GPU that has most. Launches that overlap share these, while each has its own arena. */
+int64_t spli_resident_bytes(const spl_plan *plan);
+
+/* How many GPUs its table of memories is for. That may be fewer than `machine.gpus`, and some may have no step. */
+static inline uint32_t spli_plan_gpu_count(const spl_plan *plan)
+{
+    return plan->memories.count / 3 - 1;
+}
+
+static inline uint32_t spli_step_gpu(const spl_plan *plan, const spli_step *step)
+{
+    return plan->streams.at[step->stream].gpu;
+}
 
 static inline int64_t spli_staging_bytes(const spl_plan *plan)
 {
@@ -233,12 +268,6 @@ static inline int64_t spli_staging_bytes(const spl_plan *plan)
 static inline int64_t spli_spill_bytes(const spl_plan *plan)
 {
     return plan->memories.at[SPLI_IN_SPILL].bytes;
-}
-
-/* Launches that overlap share these, while each has its own arena. */
-static inline int64_t spli_resident_bytes(const spl_plan *plan)
-{
-    return plan->memories.at[SPLI_IN_RESIDENT].bytes;
 }
 
 static inline const spli_memory *spli_memory_of(const spl_plan *plan, const spli_place *place)
@@ -287,7 +316,8 @@ static inline bool spli_crosses_link(uint8_t kind)
 
 static inline bool spli_has_moves(uint8_t kind)
 {
-    return spli_crosses_link(kind) || kind == SPLI_STEP_D2D || kind == SPLI_STEP_FILL || kind == SPLI_STEP_STAGE;
+    return spli_crosses_link(kind) || kind == SPLI_STEP_D2D || kind == SPLI_STEP_FILL || kind == SPLI_STEP_STAGE ||
+           kind == SPLI_STEP_PEER;
 }
 
 static inline bool spli_computes_on_gpu(uint8_t kind)
@@ -327,7 +357,7 @@ static inline bool spli_step_is_section(const spl_plan *plan, const spli_step *s
 
 static inline bool spli_step_is_copy(const spli_step *step)
 {
-    return spli_crosses_link(step->kind) || step->kind == SPLI_STEP_D2D;
+    return spli_crosses_link(step->kind) || step->kind == SPLI_STEP_D2D || step->kind == SPLI_STEP_PEER;
 }
 
 static inline bool spli_is_copy_engine(const spli_resource *resource)

@@ -48,7 +48,7 @@ static void put_heading(const picture *p)
         times = spli_say("measured %s (thin bars), %s", spli_say_time(p->view->measured_ns).text, times.text);
     spli_draw_text(&p->view->out, 16, 28, "title", spli_say_plan(plan).text);
     spli_draw_text(&p->view->out, 16, 49, "times", times.text);
-    bool present[SPLI_STEP_STAGE + 1] = {0};
+    bool present[SPLI_STEP_KINDS] = {0};
     for (size_t s = 0; s < plan->steps.count; s++)
         present[plan->steps.at[s].kind] = true;
     double x = 16;
@@ -109,7 +109,7 @@ static void put_shades(const picture *p, const double *busy, const char *colour,
 static void put_row(const picture *p, uint32_t last, bool measured, int y, int height)
 {
     const spli_view *view = p->view;
-    double busy[SPLI_STEP_STAGE + 1][COLUMNS] = {{0}};
+    double busy[SPLI_STEP_KINDS][COLUMNS] = {{0}};
     for (uint32_t s = last; s != SPLI_NONE; s = view->previous[s]) {
         const spli_step *step = &view->plan->steps.at[s];
         if (measured && !spli_step_was_measured(view, s))

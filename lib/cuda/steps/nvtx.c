@@ -26,7 +26,7 @@ void spli_nvtx_open(const spl_plan *plan, const spli_step *step)
     static const char *const kinds[] = {
         [SPLI_STEP_H2D] = "h2d",   [SPLI_STEP_D2H] = "d2h",       [SPLI_STEP_D2D] = "d2d",
         [SPLI_STEP_FILL] = "fill", [SPLI_STEP_KERNEL] = "kernel", [SPLI_STEP_CALL] = "call",
-        [SPLI_STEP_HOST] = "host", [SPLI_STEP_STAGE] = "stage"};
+        [SPLI_STEP_HOST] = "host", [SPLI_STEP_STAGE] = "stage",   [SPLI_STEP_PEER] = "peer"};
     if (!spli_nvtx_is_shown())
         return;
     const spli_program *program = plan->program;

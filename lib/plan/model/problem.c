@@ -14,6 +14,8 @@ static spl_status check_options(const spl_options *options)
         return spli_fail(SPL_INVALID, "priority %zu is unknown; use 0 for normal, or 1 for urgent", options->priority);
     if (options->tiles > SPLI_MAX_TILES)
         return spli_fail(SPL_LIMIT, "%zu tiles are over the limit of %d a loop", options->tiles, SPLI_MAX_TILES);
+    if (options->gpus > SPLI_MAX_GPUS)
+        return spli_fail(SPL_LIMIT, "%zu GPUs are over the limit of %d", options->gpus, SPLI_MAX_GPUS);
     if (options->flags & ~(uint64_t)(SPL_VERIFY | SPL_NO_REPLAY))
         return spli_fail(SPL_INVALID, "the options have an unknown flag; use SPL_VERIFY and SPL_NO_REPLAY");
     if (options->memory_bytes > INT64_MAX || options->streams > INT64_MAX || options->depth > INT64_MAX)
@@ -58,6 +60,13 @@ uint16_t spli_queue_of(const spli_problem *problem, uint32_t task)
     return 0;
 }
 
+static spl_status fail_missing_gpu(const spli_problem *problem, spli_label who, uint32_t gpu)
+{
+    return spli_fail(SPL_INVALID,
+                     "%s is on GPU %u, but there %s only %u, counted from 0; name another, or list more GPUs", who.text,
+                     gpu, problem->gpus == 1 ? "is" : "are", problem->gpus);
+}
+
 /* Finds the queues, and estimates the costs if `costs` is given. */
 static spl_status survey_tasks(spli_problem *problem, spli_cost *costs)
 {
@@ -66,6 +75,8 @@ static spl_status survey_tasks(spli_problem *problem, spli_cost *costs)
         const spli_task *task = &program->tasks.at[t];
         if (task->work == SPLI_NONE)
             continue;
+        if (task->gpu >= problem->gpus)
+            return fail_missing_gpu(problem, spli_task_label(program, t), task->gpu);
         if (costs)
             costs[task->work] = spli_estimate(problem->machine, program, t, 0);
         problem->has_loops |= spli_work_of(program, t)->items > 0;
@@ -106,6 +117,14 @@ spli_problem spli_with_memory_share(const spli_problem *problem, double share)
     return copy;
 }
 
+spli_problem spli_with_gpus(const spli_problem *problem, uint32_t gpus)
+{
+    spli_problem copy = *problem;
+    copy.gpus = gpus;
+    spli_describe_hardware(copy.machine, gpus, copy.slots, copy.streams, &copy.hardware);
+    return copy;
+}
+
 spl_status spli_problem_create(const spli_request *request, spli_problem *problem)
 {
     const spli_program *program = request->program;
@@ -126,7 +145,8 @@ spl_status spli_problem_create(const spli_request *request, spli_problem *proble
     const int64_t streams = options->order == SPL_ORDER_SERIAL ? 1 : (int64_t)options->streams;
     problem->streams = (uint32_t)(streams ? spli_min(streams, MOST_USEFUL_STREAMS) : MOST_USEFUL_STREAMS);
     problem->slots = (uint32_t)spli_min(spli_multiply_saturated(machine->sms, machine->threads_per_sm), INT32_MAX);
-    spli_describe_hardware(machine, 1, problem->slots, problem->streams, &problem->hardware);
+    problem->gpus = (uint32_t)(options->gpus ? (int64_t)options->gpus : machine->gpus);
+    spli_describe_hardware(machine, problem->gpus, problem->slots, problem->streams, &problem->hardware);
     convert_times(problem);
 
     uint8_t *kinds = problem->owned_host_kinds = spli_allocate(program->buffers.count, sizeof *kinds);
@@ -136,7 +156,9 @@ spl_status spli_problem_create(const spli_request *request, spli_problem *proble
     problem->costs = request->costs ? request->costs : costs;
     if (!kinds || !problem->costs)
         return SPL_NO_MEMORY;
-    for (size_t b = 0; b < program->buffers.count; b++) {
+    for (uint32_t b = 0; b < program->buffers.count; b++) {
+        if (program->buffers.at[b].gpu >= problem->gpus)
+            return fail_missing_gpu(problem, spli_buffer_label(program, b), program->buffers.at[b].gpu);
         const uint8_t kind = request->host_kinds ? request->host_kinds[b] : program->buffers.at[b].host_kind;
         kinds[b] = kind == SPLI_HOST_UNKNOWN ? SPLI_HOST_PINNED : kind;
         problem->has_pageable |= kind == SPLI_HOST_PAGEABLE;

@@ -42,9 +42,10 @@ typedef struct {
     const uint8_t *host_kinds; /* pinned, pageable, direct or none */
     const spli_cost *costs;
     SPLI_ARRAY(spli_stream) queues;
-    int64_t budget_bytes;
-    uint32_t streams; /* for the kernels of one GPU */
-    uint32_t slots;   /* threads that the SMs of one GPU hold at once */
+    uint32_t gpus;        /* that `hardware` describes */
+    int64_t budget_bytes; /* of each */
+    uint32_t streams;     /* for the kernels of one GPU */
+    uint32_t slots;       /* threads that the SMs of one GPU hold at once */
     const char *budget_note;
     spli_replay_wish replay_wish;
     bool is_one_off, recurs, explain, has_loops, has_pageable;
@@ -69,6 +70,9 @@ int64_t spli_planned_bytes(const spli_program *program);
 
 /* A shallow copy, whose budget is at most this share of spli_planned_bytes(). With 0 it stays as it is. */
 spli_problem spli_with_memory_share(const spli_problem *problem, double share);
+
+/* A shallow copy for the first so many GPUs. */
+spli_problem spli_with_gpus(const spli_problem *problem, uint32_t gpus);
 
 spl_status spli_problem_create(const spli_request *request, spli_problem *problem);
 void spli_problem_free(spli_problem *problem);
