@@ -99,6 +99,15 @@ int64_t spli_budget_of(const spli_request *request)
     return spli_min(memory / spli_max(1, (int64_t)options->depth), INT64_MAX / 4);
 }
 
+void spli_set_budgets(spli_problem *problem, const int64_t *bytes)
+{
+    problem->budget_bytes = 1;
+    for (uint32_t gpu = 0; gpu < problem->gpus; gpu++) {
+        problem->own_budget_bytes[gpu] = spli_max(1, bytes[gpu]);
+        problem->budget_bytes = spli_max(problem->budget_bytes, bytes[gpu]);
+    }
+}
+
 int64_t spli_planned_bytes(const spli_program *program)
 {
     int64_t bytes = 0;

@@ -42,10 +42,11 @@ typedef struct {
     const uint8_t *host_kinds; /* pinned, pageable, direct or none */
     const spli_cost *costs;
     SPLI_ARRAY(spli_stream) queues;
-    uint32_t gpus;        /* that `hardware` describes */
-    int64_t budget_bytes; /* of each */
-    uint32_t streams;     /* for the kernels of one GPU */
-    uint32_t slots;       /* threads that the SMs of one GPU hold at once */
+    uint32_t gpus;                           /* that `hardware` describes */
+    int64_t budget_bytes;                    /* of the GPU that has most: see spli_budget_on() */
+    int64_t own_budget_bytes[SPLI_MAX_GPUS]; /* of one that may have less; else 0 */
+    uint32_t streams;                        /* for the kernels of one GPU */
+    uint32_t slots;                          /* threads that the SMs of one GPU hold at once */
     const char *budget_note;
     spli_replay_wish replay_wish;
     bool is_one_off, recurs, explain, has_loops, has_pageable;
@@ -64,6 +65,16 @@ typedef struct {
 
 /* What one arena may take. */
 int64_t spli_budget_of(const spli_request *request);
+
+/* What the arena of one GPU may take. */
+static inline int64_t spli_budget_on(const spli_problem *problem, uint32_t gpu)
+{
+    const int64_t own_bytes = problem->own_budget_bytes[gpu];
+    return own_bytes ? spli_min(own_bytes, problem->budget_bytes) : problem->budget_bytes;
+}
+
+/* Gives each of the problem's GPUs its own budget. One below a byte counts as a byte. */
+void spli_set_budgets(spli_problem *problem, const int64_t *bytes);
 
 /* Of all planned buffers, side by side and aligned. */
 int64_t spli_planned_bytes(const spli_program *program);
