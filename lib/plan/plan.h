@@ -240,6 +240,7 @@ struct spl_plan {
 /* Arena bytes that are in use from the start of one step to the end of another. */
 typedef struct spli_lifetime {
     int64_t bytes, start_ns, end_ns;
+    uint8_t gpu;
 } spli_lifetime;
 
 /* The table for so many GPUs, with no bytes yet. */

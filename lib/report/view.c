@@ -116,9 +116,9 @@ static int compare_levels(const void *left, const void *right)
 
 spli_level *spli_memory_levels(const spl_plan *plan, size_t *count)
 {
-    const spli_lifetime whole = {spli_arena_bytes(plan), 0, plan->makespan_ns};
+    const spli_lifetime whole = {spli_arena_bytes(plan), 0, plan->makespan_ns, 0};
     const spli_lifetime *lifetimes = plan->lifetimes.count ? plan->lifetimes.at : &whole;
-    const spli_lifetime resident = {spli_resident_bytes(plan), 0, plan->makespan_ns};
+    const spli_lifetime resident = {spli_resident_bytes(plan), 0, plan->makespan_ns, 0};
     const size_t in_arena = plan->lifetimes.count ? plan->lifetimes.count : 1;
     const size_t changes = 2 * (in_arena + (resident.bytes > 0));
     spli_level *levels = spli_allocate(changes, sizeof *levels);

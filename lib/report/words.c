@@ -99,8 +99,8 @@ spli_phrase spli_say_plan(const spl_plan *plan)
 
 spli_phrase spli_say_stream(const spli_stream *stream)
 {
-    static const char *const names[] = {"h2d",      "d2h",  "copy",       "compute", "call queue",
-                                        "sections", "host", "host queue", "staging"};
+    static const char *const names[] = {"h2d",        "d2h",      "copy", "peer",       "compute",
+                                        "call queue", "sections", "host", "host queue", "staging"};
     if ((spli_stream_is_link(stream) && !stream->index) || stream->kind == SPLI_STREAM_SECTIONS)
         return spli_say("%s", names[stream->kind]);
     return spli_say("%s %llu", names[stream->kind], (unsigned long long)stream->index);

@@ -87,8 +87,9 @@ static spl_status find_lanes(spli_launcher *launcher, spli_executable *executabl
         const spli_stream *stream = &plan->streams.at[t];
         spli_stream_state *its_stream = &executable->streams[t];
         const uint64_t index = stream->kind == SPLI_STREAM_HOST ? (stream->index + shift) % threads : stream->index;
-        const spl_status status = spli_lane_for(&launcher->lanes, executable->gpu, (spli_stream){index, stream->kind},
-                                                executable->urgent, &its_stream->lane);
+        const spl_status status =
+            spli_lane_for(&launcher->lanes, executable->gpu, (spli_stream){.index = index, .kind = stream->kind},
+                          executable->urgent, &its_stream->lane);
         if (status != SPL_OK)
             return status;
         its_stream->lane->users++;

@@ -206,7 +206,7 @@ spl_plan *spli_line_plan(const spli_line *line, const uint32_t *sources)
         else
             add_work(&w, &line->nodes[t], task);
     }
-    plan->streams.at[ON_GPU] = (spli_stream){is_narrow(line), SPLI_STREAM_COMPUTE};
+    plan->streams.at[ON_GPU] = (spli_stream){.index = is_narrow(line), .kind = SPLI_STREAM_COMPUTE};
     plan->streams.at[ON_THREAD] = (spli_stream){.kind = SPLI_STREAM_STAGING};
     plan->streams.count = spli_staging_bytes(plan) ? LINE_STREAMS : 1;
     plan->memories.at[SPLI_IN_ARENA].bytes = line->arena_bytes;

@@ -47,8 +47,9 @@ static spli_stream queue_stream(const spli_program *program, uint32_t task)
     const spli_work *work = spli_work_of(program, task);
     const bool on_host = program->tasks.at[task].kind == SPLI_HOST;
     if (program->tasks.at[task].kind == SPLI_SECTION)
-        return (spli_stream){SPLI_SECTION_QUEUE, SPLI_STREAM_SECTIONS};
-    return (spli_stream){work ? work->queue : 0, on_host ? SPLI_STREAM_HOST_QUEUE : SPLI_STREAM_CALL_QUEUE};
+        return (spli_stream){.index = SPLI_SECTION_QUEUE, .kind = SPLI_STREAM_SECTIONS};
+    return (spli_stream){.index = work ? work->queue : 0,
+                         .kind = on_host ? SPLI_STREAM_HOST_QUEUE : SPLI_STREAM_CALL_QUEUE};
 }
 
 uint16_t spli_queue_of(const spli_problem *problem, uint32_t task)

@@ -12,7 +12,7 @@ enum {
     BRIEF_NS = 20000, /* a narrow kernel this brief stays on the stream of the wide one before it */
     BYTES_A_NODE = sizeof(spli_span) + sizeof(uint32_t) + sizeof(uint16_t),
 };
-_Static_assert(SPLI_MAX_RESOURCES <= 32, "`changed` has a bit for each resource");
+_Static_assert(SPLI_MAX_RESOURCES <= 64, "`changed` has a bit for each resource");
 
 typedef struct {
     uint32_t waiting; /* for so many nodes */
@@ -55,7 +55,7 @@ typedef struct {
     node_state *states;
     resource_state *resources;
     uint32_t resource_count;
-    uint32_t changed;    /* a bit for each resource that may be able to start something */
+    uint64_t changed;    /* a bit for each resource that may be able to start something */
     spli_keyed *running; /* a heap of nodes, by their ends */
     uint32_t running_count;
     bool *stream_busy;
@@ -83,7 +83,7 @@ static void record_start(simulator *s, uint32_t v, uint16_t stream, spli_span pe
 static void make_ready(simulator *s, const node_state *state)
 {
     spli_bitset_add(&s->resources[state->resource].ready, state->rank);
-    s->changed |= 1U << state->resource;
+    s->changed |= UINT64_C(1) << state->resource;
 }
 
 /* Tells the nodes after `v` that `step` has ended. Joins pass that on at once. */
@@ -178,9 +178,9 @@ static void retire(simulator *s, uint32_t v)
     const spli_node *node = &s->dag->nodes[v];
     s->stream_busy[s->out->streams[v]] = false;
     s->resources[node->resource].held -= node->width;
-    s->changed |= 1U << node->resource;
+    s->changed |= UINT64_C(1) << node->resource;
     for (uint32_t r = 0; s->serial && r < s->resource_count; r++)
-        s->changed |= (uint32_t)s->resources[r].is_used << r;
+        s->changed |= (uint64_t)s->resources[r].is_used << r;
     release_after(s, v, v);
 }
 
@@ -350,7 +350,7 @@ static void run_to_the_end(simulator *s)
     release_sources(s);
     for (;;) {
         for (; s->changed; s->changed &= s->changed - 1)
-            feed(s, (uint32_t)__builtin_ctz(s->changed));
+            feed(s, (uint32_t)__builtin_ctzll(s->changed));
         if (!s->running_count)
             break;
         advance(s);
