@@ -15,29 +15,30 @@ typedef struct {
 } row;
 
 typedef struct {
-    row rows[KINDS * MOST_ROWS_OF_A_KIND];
+    row rows[SPLI_MAX_GPUS * KINDS * MOST_ROWS_OF_A_KIND];
     size_t count;
 } chart;
 
-static void assign_rows(const spli_view *view, chart *c, uint8_t *row_of)
+static void assign_rows(const spli_view *view, chart *c, uint16_t *row_of)
 {
     const spl_plan *plan = view->plan;
-    size_t of_kind[KINDS] = {0};
+    size_t of_kind[SPLI_MAX_GPUS][KINDS] = {0};
     for (size_t s = 0; s < plan->streams.count; s++)
-        of_kind[plan->streams.at[s].kind]++;
+        of_kind[plan->streams.at[s].gpu][plan->streams.at[s].kind]++;
     for (size_t lane = 0; lane < plan->streams.count; lane++) {
         const spli_stream *stream = &plan->streams.at[view->lanes[lane]];
-        if (!c->count || c->rows[c->count - 1].stream->kind != stream->kind ||
-            of_kind[stream->kind] <= MOST_ROWS_OF_A_KIND)
+        const spli_stream *above = c->count ? c->rows[c->count - 1].stream : NULL;
+        if (!above || above->kind != stream->kind || above->gpu != stream->gpu ||
+            of_kind[stream->gpu][stream->kind] <= MOST_ROWS_OF_A_KIND)
             c->rows[c->count++].stream = stream;
         c->rows[c->count - 1].stream_count++;
-        row_of[view->lanes[lane]] = (uint8_t)(c->count - 1);
+        row_of[view->lanes[lane]] = (uint16_t)(c->count - 1);
     }
 }
 
 static spli_phrase row_name(const spl_plan *plan, const row *r)
 {
-    spli_phrase name = spli_say_stream(r->stream);
+    spli_phrase name = spli_say_stream(plan, r->stream);
     const char *number = strrchr(name.text, ' ');
     if (r->stream_count == 1)
         return name;
@@ -78,7 +79,7 @@ spl_status spli_print_chart(spli_view *view)
     if (!span_ns || !plan->steps.count)
         return SPL_OK;
     chart *c = spli_allocate_zeroed(1, sizeof *c);
-    uint8_t *row_of = spli_allocate(plan->streams.count, sizeof *row_of);
+    uint16_t *row_of = spli_allocate(plan->streams.count, sizeof *row_of);
     const bool ok = c && row_of;
     if (ok) {
         assign_rows(view, c, row_of);

@@ -23,7 +23,7 @@ static void put_node(spli_view *view, uint32_t index)
     spli_put(out, "  s%u [label=\"", index);
     put_label_text(out, spli_say_step(view, step).text);
     spli_put(out, "%s%s\\nstep %u on %s\\n%s from %s", *extent.text ? "\\n" : "", extent.text, index,
-             spli_say_stream(&view->plan->streams.at[step->stream]).text,
+             spli_say_stream(view->plan, &view->plan->streams.at[step->stream]).text,
              spli_say_time(step->end_ns - step->start_ns).text, spli_say_time(step->start_ns).text);
     if (spli_step_was_measured(view, index))
         spli_put(out, "\\nmeasured %s",

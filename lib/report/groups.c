@@ -2,11 +2,14 @@
 
 #include "report/words.h"
 
-/* A task's own steps, those that copy on its behalf, and the uploads and downloads that were inferred for it. */
-enum { OWN, ON_ITS_BEHALF, INFERRED_UP, INFERRED_DOWN, ROLES };
+/* A task's own steps, those that copy on its behalf, and the copies that were inferred for it.
+ * Each GPU has its own groups. */
+enum { OWN, ON_ITS_BEHALF, INFERRED_UP, INFERRED_DOWN, SENT, ROLES };
 
 static size_t role_of(const spl_plan *plan, const spli_step *step)
 {
+    if (step->kind == SPLI_STEP_PEER)
+        return SENT;
     if (spli_crosses_link(step->kind) && spli_task_served(plan, step, 0) == SPLI_NONE)
         return step->kind == SPLI_STEP_H2D ? INFERRED_UP : INFERRED_DOWN;
     return step->kind == spli_step_kind_of(&plan->program->tasks.at[step->task]) ? OWN : ON_ITS_BEHALF;
@@ -34,10 +37,12 @@ spl_status spli_group_steps(const spli_view *view, spli_grouping *grouping)
 {
     const spl_plan *plan = view->plan;
     *grouping = (spli_grouping){.group_of = spli_allocate(plan->steps.count, sizeof *grouping->group_of)};
-    uint32_t *numbers = spli_allocate_zeroed(plan->program->tasks.count * ROLES, sizeof *numbers); /* from 1 */
+    const size_t gpus = spli_plan_gpu_count(plan);
+    uint32_t *numbers = spli_allocate_zeroed(plan->program->tasks.count * gpus * ROLES, sizeof *numbers); /* from 1 */
     bool ok = numbers && grouping->group_of;
     for (uint32_t s = 0; ok && s < plan->steps.count; s++) {
-        uint32_t *number = &numbers[(size_t)plan->steps.at[s].task * ROLES + role_of(plan, &plan->steps.at[s])];
+        const spli_step *step = &plan->steps.at[s];
+        uint32_t *number = &numbers[(step->task * gpus + spli_step_gpu(plan, step)) * ROLES + role_of(plan, step)];
         if (!*number) {
             ok = spli_push(&grouping->groups, (spli_group){.first = s, .awaited = SPLI_NONE});
             *number = (uint32_t)grouping->groups.count;

@@ -8,11 +8,20 @@
 #include "report/recipe.h"
 #include "report/words.h"
 
-/* The format has one arena. Resident data is shown behind the working one, where it keeps its alignment. */
-static int64_t resident_start(const spl_plan *plan)
+/* The format has one arena for each GPU. Resident data is shown behind the working one, where it keeps its alignment.
+ */
+static int64_t resident_start(const spl_plan *plan, uint32_t gpu)
 {
-    const int64_t arena_bytes = spli_arena_bytes(plan);
-    return spli_resident_bytes(plan) ? spli_round_up(arena_bytes, SPLI_ALIGNMENT) : arena_bytes;
+    const int64_t arena_bytes = plan->memories.at[spli_arena_row(gpu)].bytes;
+    return plan->memories.at[spli_resident_row(gpu)].bytes ? spli_round_up(arena_bytes, SPLI_ALIGNMENT) : arena_bytes;
+}
+
+static int64_t longest_arena(const spl_plan *plan)
+{
+    int64_t bytes = 0;
+    for (uint32_t gpu = 0; gpu < spli_plan_gpu_count(plan); gpu++)
+        bytes = spli_max(bytes, resident_start(plan, gpu) + plan->memories.at[spli_resident_row(gpu)].bytes);
+    return bytes;
 }
 
 static const char *space_name(const spli_memory *memory)
@@ -30,10 +39,12 @@ static void put_place(spli_view *view, const spli_place *place)
     if (place->buffer != SPLI_NONE && !spli_is_owned(memory))
         spli_put_json_string(
             out, memory->kind == SPLI_HOST_BUFFERS ? "host:" : "external:", spli_name(&view->buffers, place->buffer));
+    else if (memory->gpu)
+        spli_put(out, "\"arena:%u\"", memory->gpu);
     else
         spli_put(out, "\"%s\"", space_name(memory));
     spli_put(out, ", \"at\": %" PRId64,
-             place->at + (memory->kind == SPLI_RESIDENT_DATA ? resident_start(view->plan) : 0));
+             place->at + (memory->kind == SPLI_RESIDENT_DATA ? resident_start(view->plan, memory->gpu) : 0));
     if (place->pitch)
         spli_put(out, ", \"pitch\": %" PRId64, place->pitch);
     if (place->plane_pitch)
@@ -117,7 +128,9 @@ static void put_step(spli_view *view, uint32_t index, uint32_t *listed_by)
         spli_put(out, "%s%u", listed++ ? ", " : "", task);
         listed_by[task] = index + 1;
     }
-    spli_put(out, "], \"stream\": \"%s\"", spli_say_stream(&plan->streams.at[step->stream]).text);
+    spli_put(out, "], \"stream\": \"%s\"", spli_say_stream(plan, &plan->streams.at[step->stream]).text);
+    if (plan->machine.gpus > 1 && !spli_runs_on_thread(step->kind))
+        spli_put(out, ", \"gpu\": %u", spli_step_gpu(plan, step));
     spli_put_json_time(out, "start", step->start_ns);
     spli_put_json_time(out, "end", step->end_ns);
     if (spli_step_was_measured(view, index)) {
@@ -138,6 +151,14 @@ static void put_step(spli_view *view, uint32_t index, uint32_t *listed_by)
 static void put_each_way(spli_output *out, const char *key, int64_t up, int64_t down)
 {
     spli_put(out, ",\n \"%s\": {\"h2d\": %" PRId64 ", \"d2h\": %" PRId64 "}", key, up, down);
+}
+
+static void put_gpu_totals(spli_output *out, const spl_plan *plan)
+{
+    spli_put(out, ",\n \"gpus\": %" PRId64 ", \"peer_bytes\": %" PRId64, spl_plan_gpus(plan), spli_peer_bytes(plan));
+    spli_put_json_time(out, "peer_busy", spli_busy_ns(plan, SPLI_PEER_LINK));
+    if (plan->one_gpu_ns)
+        spli_put_json_time(out, "one_gpu", plan->one_gpu_ns);
 }
 
 static void put_totals(spli_view *view)
@@ -164,6 +185,8 @@ static void put_totals(spli_view *view)
     }
     if (view->measured)
         spli_put_json_time(out, "measured", view->measured_ns);
+    if (plan->machine.gpus > 1)
+        put_gpu_totals(out, plan);
     if (plan->unbounded_ns)
         spli_put_json_time(out, "without_budget", plan->unbounded_ns);
     if (plan->program->has_automatic) {
@@ -173,7 +196,7 @@ static void put_totals(spli_view *view)
                  spli_spill_bytes(plan));
     }
     spli_put(out, ",\n \"peak_device_bytes\": %" PRId64 ", \"staging_bytes\": %" PRId64 ",\n \"busy_us\": {",
-             resident_start(plan) + spli_resident_bytes(plan), spli_staging_bytes(plan));
+             longest_arena(plan), spli_staging_bytes(plan));
     for (size_t e = 0; e < sizeof engines / sizeof *engines; e++) {
         spli_put(out, "%s\"%s\": ", e ? ", " : "", engines[e].key);
         spli_put_microseconds(out, spli_busy_ns(plan, engines[e].kind));
@@ -198,7 +221,8 @@ static void put_kept(spli_view *view)
         const spli_kept *entry = &plan->kept.at[k];
         spli_put(out, "%s\n  {", k ? "," : "");
         put_copy(view, &entry->move);
-        spli_put(out, ", \"resident\": %s%s}", entry->move.to.memory == SPLI_IN_RESIDENT ? "true" : "false",
+        spli_put(out, ", \"resident\": %s%s}",
+                 spli_memory_of(plan, &entry->move.to)->kind == SPLI_RESIDENT_DATA ? "true" : "false",
                  entry->is_overwritten ? ", \"overwritten\": true" : "");
     }
     spli_put(out, "],\n \"owed\": [");

@@ -22,8 +22,10 @@ static double gb_per_s(const spl_machine *machine, const spli_link *link, uint8_
 }
 
 static void add_copy(const spl_plan *plan, const uint8_t *host_kinds, const spli_link *link, const spli_move *move,
-                     spli_copy_total *total)
+                     spli_copy_total totals[SPLI_MAX_GPUS])
 {
+    spli_copy_total *total =
+        &totals[spli_max(spli_memory_of(plan, &move->from)->gpu, spli_memory_of(plan, &move->to)->gpu)];
     const uint32_t buffer = move->from.buffer;
     const uint8_t host_kind = host_kinds ? host_kinds[buffer] : plan->program->buffers.at[buffer].host_kind;
     const int64_t rows = move->rows * move->planes;
@@ -34,21 +36,34 @@ static void add_copy(const spl_plan *plan, const uint8_t *host_kinds, const spli
     total->ns = spli_min(total->ns + ns, SPLI_LONGEST_NS);
 }
 
+/* The GPUs copy side by side, as far as the host lets them. */
+static spli_copy_total of_all_gpus(const spl_machine *machine, const spli_copy_total totals[SPLI_MAX_GPUS])
+{
+    spli_copy_total all = {0};
+    for (int gpu = 0; gpu < SPLI_MAX_GPUS; gpu++) {
+        all.bytes = spli_add_saturated(all.bytes, totals[gpu].bytes);
+        all.ns = spli_max(all.ns, totals[gpu].ns);
+    }
+    if (machine->host_gb_per_s > 0)
+        all.ns = spli_max(all.ns, spli_whole_ns((double)all.bytes / machine->host_gb_per_s));
+    return all;
+}
+
 spli_copy_total spli_load_of(const spl_plan *plan, const uint8_t *host_kinds)
 {
-    spli_copy_total total = {0};
+    spli_copy_total totals[SPLI_MAX_GPUS] = {0};
     for (size_t k = 0; k < plan->kept.count; k++)
         if (!plan->kept.at[k].is_overwritten)
-            add_copy(plan, host_kinds, &plan->machine.h2d, &plan->kept.at[k].move, &total);
-    return total;
+            add_copy(plan, host_kinds, &plan->machine.h2d, &plan->kept.at[k].move, totals);
+    return of_all_gpus(&plan->machine, totals);
 }
 
 spli_copy_total spli_fetch_of(const spl_plan *plan, const uint8_t *host_kinds)
 {
-    spli_copy_total total = {0};
+    spli_copy_total totals[SPLI_MAX_GPUS] = {0};
     for (size_t i = 0; i < plan->owed.count; i++)
-        add_copy(plan, host_kinds, &plan->machine.d2h, &plan->owed.at[i], &total);
-    return total;
+        add_copy(plan, host_kinds, &plan->machine.d2h, &plan->owed.at[i], totals);
+    return of_all_gpus(&plan->machine, totals);
 }
 
 int64_t spli_cold_launch_ns(const spl_plan *plan, const uint8_t *host_kinds)
@@ -74,7 +89,8 @@ static void tally(const spl_plan *plan, row *rows)
         rows[b] = (row){.bytes[SIZE] = plan->program->buffers.at[b].bytes, .buffer = b};
     for (size_t k = 0; k < plan->kept.count; k++) {
         const spli_move *move = &plan->kept.at[k].move;
-        add_bytes(&rows[move->to.buffer], move->to.memory == SPLI_IN_RESIDENT ? RESIDENT : PREFETCHED, volume_of(move));
+        add_bytes(&rows[move->to.buffer],
+                  spli_memory_of(plan, &move->to)->kind == SPLI_RESIDENT_DATA ? RESIDENT : PREFETCHED, volume_of(move));
     }
     for (size_t i = 0; i < plan->owed.count; i++)
         add_bytes(&rows[plan->owed.at[i].to.buffer], OWED, volume_of(&plan->owed.at[i]));

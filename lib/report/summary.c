@@ -124,27 +124,29 @@ static void put_times(spli_view *view)
 static const char *name_of(const spli_resource *resource)
 {
     static const char *const names[SPLI_RESOURCE_KINDS] = {
-        [SPLI_UPLOAD] = "upload",           [SPLI_DOWNLOAD] = "download", [SPLI_SMS] = "SMs",
-        [SPLI_HOST_THREADS] = "host tasks", [SPLI_STAGERS] = "staging",   [SPLI_ISSUER] = "issuing"};
+        [SPLI_UPLOAD] = "upload", [SPLI_DOWNLOAD] = "download",       [SPLI_PEER_LINK] = "peer link",
+        [SPLI_SMS] = "SMs",       [SPLI_HOST_THREADS] = "host tasks", [SPLI_STAGERS] = "staging",
+        [SPLI_ISSUER] = "issuing"};
     return resource->kind == SPLI_UPLOAD && resource->opposite == SPLI_NO_RESOURCE ? "copies" : names[resource->kind];
 }
 
+/* Of several GPUs, the busiest engine of each kind stands for all. */
 static void put_engines(spli_view *view)
 {
     const spl_plan *plan = view->plan;
     const spli_resource *resources = plan->resources.at;
     const int count = (int)plan->resources.count;
-    bool shown[SPLI_MAX_RESOURCES] = {0};
+    bool shown[SPLI_RESOURCE_KINDS] = {0};
     spli_phrase remark = {""};
     int busiest = -1;
     for (int rank = 0; rank < count; rank++) {
         int next = -1;
         for (int e = 0; e < count; e++)
-            if (!shown[e] && plan->busy_ns[e] && (next < 0 || plan->busy_ns[e] > plan->busy_ns[next]))
+            if (!shown[resources[e].kind] && plan->busy_ns[e] && (next < 0 || plan->busy_ns[e] > plan->busy_ns[next]))
                 next = e;
         if (next < 0)
             break;
-        shown[next] = true;
+        shown[resources[next].kind] = true;
         const double share = percent(plan->busy_ns[next], plan->makespan_ns);
         if (!rank) {
             busiest = next;
@@ -157,11 +159,36 @@ static void put_engines(spli_view *view)
         put_figure(view, "busiest", spli_say("%s", name_of(&resources[busiest])), remark);
 }
 
+static uint32_t fullest_gpu(const spl_plan *plan)
+{
+    const spli_memory *memories = plan->memories.at;
+    const int64_t most = (int64_t)spl_plan_device_bytes(plan);
+    uint32_t gpu = 0;
+    while (memories[spli_arena_row(gpu)].bytes + memories[spli_resident_row(gpu)].bytes < most)
+        gpu++;
+    return gpu;
+}
+
+static void put_gpus(spli_view *view)
+{
+    const spl_plan *plan = view->plan;
+    const int64_t used = spl_plan_gpus(plan), peer_bytes = spli_peer_bytes(plan);
+    spli_phrase remark = spli_say("%s", used == 1 ? "more would not be faster" : "");
+    if (plan->one_gpu_ns && plan->makespan_ns)
+        remark = spli_say("%.2fx the speed of one, which takes %s",
+                          (double)plan->one_gpu_ns / (double)plan->makespan_ns, spli_say_time(plan->one_gpu_ns).text);
+    put_figure(view, "GPUs", spli_say("%d of %d", (int)used, (int)plan->machine.gpus), remark);
+    if (peer_bytes)
+        put_figure(view, "peer copies", spli_say_bytes(peer_bytes), spli_say("from GPU to GPU"));
+}
+
 static void put_memory(spli_view *view)
 {
     const spl_plan *plan = view->plan;
     /* Each launch has its own share of the budget, unless they share resident data. */
-    const int64_t resident_bytes = spli_resident_bytes(plan);
+    const uint32_t gpu = fullest_gpu(plan);
+    const int64_t arena_bytes = plan->memories.at[spli_arena_row(gpu)].bytes;
+    const int64_t resident_bytes = plan->memories.at[spli_resident_row(gpu)].bytes;
     const int64_t launches = resident_bytes ? spli_max(1, (int64_t)plan->options.depth) : 1;
     spli_phrase remark =
         spli_say("%s, of %s %s", launches > 1 ? spli_say("for %lld launches", (long long)launches).text : "at its peak",
@@ -171,7 +198,9 @@ static void put_memory(spli_view *view)
         remark = spli_say("%s; %s resident", remark.text, spli_say_bytes(resident_bytes).text);
     if (spli_staging_bytes(plan))
         remark = spli_say("%s; and %s pinned for staging", remark.text, spli_say_bytes(spli_staging_bytes(plan)).text);
-    put_figure(view, "memory", spli_say_bytes(spli_arena_bytes(plan) * launches + resident_bytes), remark);
+    if (spl_plan_gpus(plan) > 1)
+        remark = spli_say("on the fullest GPU %s", remark.text);
+    put_figure(view, "memory", spli_say_bytes(arena_bytes * launches + resident_bytes), remark);
     if (spli_spill_bytes(plan))
         put_figure(view, "spill area", spli_say_bytes(spli_spill_bytes(plan)),
                    plan->options.spill_bytes ? spli_say("of pinned host memory, within a bound of %s",
@@ -273,6 +302,18 @@ static void put_choices(spli_view *view)
              spli_say_time(plan->pinned_ns).text);
 }
 
+static spli_phrase say_peer_link(const spl_machine *machine)
+{
+    return machine->peer.gb_per_s > 0 ? spli_say("at %g GB/s", machine->peer.gb_per_s) : spli_say("through the host");
+}
+
+static spli_phrase say_host_links(const spl_machine *machine)
+{
+    if (machine->host_gb_per_s > 0)
+        return spli_say("They share %g GB/s to and from the host.", machine->host_gb_per_s);
+    return spli_say("Their links to the host do not slow each other; host_gb_per_s would bound them.");
+}
+
 static void put_assumptions(spli_view *view)
 {
     static const char *const sources[SPLI_COST_SOURCES] = {
@@ -284,6 +325,9 @@ static void put_assumptions(spli_view *view)
     spli_put_heading(view, "Assumptions", "");
     put_note(view, "Machine %s%s%s.", spli_say_name(plan->machine.name, 64).text, *source.text ? ": " : "",
              source.text);
+    if (plan->machine.gpus > 1)
+        put_note(view, "Its GPUs copy to each other %s. %s", say_peer_link(&plan->machine).text,
+                 say_host_links(&plan->machine).text);
     for (int i = 0; i < SPLI_COST_SOURCES; i++)
         if (plan->tasks_by_cost_source[i])
             put_note(view, "Time of %s: %s.", spli_say_count(plan->tasks_by_cost_source[i], "task").text, sources[i]);
@@ -331,6 +375,8 @@ spl_status spli_print_summary(spli_view *view)
     spli_put(&view->out, "%s%s%s\n\n", spli_in_style(view, SPLI_BOLD), spli_say_plan(plan).text,
              spli_in_style(view, SPLI_PLAIN));
     put_times(view);
+    if (plan->machine.gpus > 1)
+        put_gpus(view);
     put_engines(view);
     put_memory(view);
     put_traffic(view);

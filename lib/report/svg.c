@@ -8,7 +8,7 @@
 #include "report/kept.h"
 #include "report/words.h"
 
-enum { LEFT = 112, COLUMNS = 820, WIDTH = LEFT + COLUMNS + 28, TOP = 96, MEMORY_HEIGHT = 56 };
+enum { LEFT = 112, COLUMNS = 820, WIDTH = LEFT + COLUMNS + 28, TOP = 96, MEMORY_HEIGHT = 56, MEMORY_GAP = 14 };
 enum { NARROWEST_BAR = 3, SHADES = 8, MOST_TALL_LANES = 16, MOST_LINKS = 24 };
 enum { MARK_HEIGHT = 3, MEASURED_HEIGHT = 7 };
 
@@ -38,9 +38,11 @@ static void put_heading(const picture *p)
 {
     const spl_plan *plan = p->view->plan;
     const char *const calls = plan->program->has_sections ? "section or call" : "call";
-    const char *const kinds[] = {"upload", "download", "copy", "fill", "kernel", calls, "host", "staging"};
+    const char *const kinds[] = {"upload", "download", "copy", "fill", "kernel", calls, "host", "staging", "peer copy"};
     spli_phrase times = spli_say("predicted %s, serial %s, lower bound %s", spli_say_time(plan->makespan_ns).text,
                                  spli_say_time(plan->serial_ns).text, spli_say_time(plan->lower_bound_ns).text);
+    if (plan->one_gpu_ns)
+        times = spli_say("%s, one GPU %s", times.text, spli_say_time(plan->one_gpu_ns).text);
     if (plan->kept.count)
         times = spli_say("%s, first launch %s", times.text,
                          spli_say_time(spli_cold_launch_ns(plan, p->view->host_kinds)).text);
@@ -130,7 +132,8 @@ static void put_lane(const picture *p, uint32_t stream, uint32_t last)
     const int y = lane_top(p, stream);
     spli_draw_text(
         &p->view->out, LEFT - 8, y + p->bar_height / 2 + 4, "end",
-        spli_say_name(spli_say_stream(&view->plan->streams.at[stream]).text, (LEFT - 6) / SPLI_LETTER_WIDTH).text);
+        spli_say_name(spli_say_stream(view->plan, &view->plan->streams.at[stream]).text, (LEFT - 6) / SPLI_LETTER_WIDTH)
+            .text);
     put_row(p, last, false, y, p->bar_height);
     if (view->measured)
         put_row(p, last, true, y + p->bar_height + MARK_HEIGHT + 1, MEASURED_HEIGHT);
@@ -165,22 +168,27 @@ static void put_critical_links(const picture *p)
     }
 }
 
-static void put_resident(const picture *p, int64_t peak)
+static void put_resident(const picture *p, int64_t bytes, int64_t peak, int base)
 {
-    const int64_t bytes = spli_resident_bytes(p->view->plan);
     if (!bytes || !peak)
         return;
     const int height = (int)fmax(1, round((double)MEMORY_HEIGHT * (double)bytes / (double)peak));
-    begin_rect(p, LEFT, p->bottom - height, COLUMNS, height);
+    begin_rect(p, LEFT, base - height, COLUMNS, height);
     spli_put(&p->view->out, " fill=\"#c3cedc\"><title>%s resident</title></rect>\n", spli_say_bytes(bytes).text);
     if (height >= 12)
-        spli_draw_text(&p->view->out, LEFT + 4, p->bottom - height / 2 + 4, "on",
+        spli_draw_text(&p->view->out, LEFT + 4, base - height / 2 + 4, "on",
                        spli_say("%s resident", spli_say_bytes(bytes).text).text);
 }
 
 /* Each column shows the most that is in use within it. */
-static void put_memory(const picture *p, const spli_level *levels, size_t count)
+static bool put_memory(const picture *p, uint32_t gpu)
 {
+    const spl_plan *plan = p->view->plan;
+    const int top = p->memory_top + (int)gpu * (MEMORY_HEIGHT + MEMORY_GAP), base = top + MEMORY_HEIGHT;
+    size_t count;
+    spli_level *levels = spli_memory_levels(plan, gpu, &count);
+    if (!levels)
+        return false;
     int64_t most[COLUMNS] = {0};
     int64_t peak = 0;
     for (size_t i = 0; i + 1 < count; i++) {
@@ -189,16 +197,18 @@ static void put_memory(const picture *p, const spli_level *levels, size_t count)
             most[c] = spli_max(most[c], levels[i].bytes);
         peak = spli_max(peak, levels[i].bytes);
     }
+    free(levels);
     spli_output *out = &p->view->out;
-    spli_put(out, "<path class=\"memory\" d=\"M%d %d", LEFT, p->bottom);
+    spli_put(out, "<path class=\"memory\" d=\"M%d %d", LEFT, base);
     for (int c = 0; c < COLUMNS; c++)
         if (most[c] != (c ? most[c - 1] : 0))
-            spli_put(out, "H%dV%.1f", LEFT + c, p->bottom - (double)MEMORY_HEIGHT * (double)most[c] / (double)peak);
-    spli_put(out, "H%dV%dZ\"/>\n", LEFT + COLUMNS, p->bottom);
-    put_resident(p, peak);
-    spli_draw_text(&p->view->out, LEFT - 8, p->memory_top + 9, "soft end", spli_say_bytes(peak).text);
-    spli_draw_text(&p->view->out, LEFT - 8, p->memory_top + MEMORY_HEIGHT / 2 + 4, "end", "device memory");
-    spli_draw_text(&p->view->out, LEFT - 8, p->bottom, "soft end", "0");
+            spli_put(out, "H%dV%.1f", LEFT + c, base - (double)MEMORY_HEIGHT * (double)most[c] / (double)peak);
+    spli_put(out, "H%dV%dZ\"/>\n", LEFT + COLUMNS, base);
+    put_resident(p, plan->memories.at[spli_resident_row(gpu)].bytes, peak, base);
+    spli_draw_text(&p->view->out, LEFT - 8, top + 9, "soft end", spli_say_bytes(peak).text);
+    spli_draw_text(&p->view->out, LEFT - 8, top + MEMORY_HEIGHT / 2 + 4, "end", spli_say_memory(plan, gpu).text);
+    spli_draw_text(&p->view->out, LEFT - 8, base, "soft end", "0");
+    return true;
 }
 
 static picture lay_out(spli_view *view)
@@ -209,7 +219,7 @@ static picture lay_out(spli_view *view)
     p.bar_height = plan->streams.count <= MOST_TALL_LANES ? 22 : 12;
     p.lane_height = p.bar_height + MARK_HEIGHT + (view->measured ? MEASURED_HEIGHT + 1 : 0) + p.bar_height / 4;
     p.memory_top = TOP + (int)spli_min((int64_t)plan->streams.count * p.lane_height, INT32_MAX / 2) + 10;
-    p.bottom = p.memory_top + MEMORY_HEIGHT;
+    p.bottom = p.memory_top + (int)spli_plan_gpu_count(plan) * (MEMORY_HEIGHT + MEMORY_GAP) - MEMORY_GAP;
     return p;
 }
 
@@ -227,17 +237,14 @@ static void put_page(const picture *p)
 
 spl_status spli_print_svg(spli_view *view)
 {
-    size_t level_count;
-    spli_level *levels = spli_memory_levels(view->plan, &level_count);
-    if (!levels)
-        return SPL_NO_MEMORY;
     const picture p = lay_out(view);
     put_page(&p);
     for (size_t lane = 0; lane < view->plan->streams.count && !view->out.error; lane++)
         put_lane(&p, view->lanes[lane], view->last[view->lanes[lane]]);
     put_critical_links(&p);
-    put_memory(&p, levels, level_count);
+    for (uint32_t gpu = 0; gpu < spli_plan_gpu_count(view->plan); gpu++)
+        if (!put_memory(&p, gpu))
+            return SPL_NO_MEMORY;
     spli_put(&view->out, "</svg>\n");
-    free(levels);
     return SPL_OK;
 }

@@ -39,7 +39,8 @@ static void measure_columns(table *t)
     t->stream_width = (int)strlen("stream");
     t->work_width = (int)strlen("work");
     for (size_t s = 0; s < plan->streams.count; s++)
-        t->stream_width = (int)spli_max(t->stream_width, (int64_t)strlen(spli_say_stream(&plan->streams.at[s]).text));
+        t->stream_width =
+            (int)spli_max(t->stream_width, (int64_t)strlen(spli_say_stream(plan, &plan->streams.at[s]).text));
     for (uint32_t s = 0; s < plan->steps.count; s++) {
         const int64_t width = is_shown(t, s) ? (int64_t)spli_columns(say_work(t->view, &plan->steps.at[s]).text) : 0;
         t->work_width = (int)spli_max(t->work_width, spli_min(width, WIDEST_WORK));
@@ -70,7 +71,7 @@ static void put_step(const table *t, uint32_t index)
     else if (view->measured)
         spli_put(&view->out, " %9s", "-");
     spli_put(&view->out, "  %s%-*s%s  %s", spli_in_style(view, spli_stream_style(stream)), t->stream_width,
-             spli_say_stream(stream).text, spli_in_style(view, SPLI_PLAIN), work.text);
+             spli_say_stream(view->plan, stream).text, spli_in_style(view, SPLI_PLAIN), work.text);
     if (step->wait_count)
         spli_put(&view->out, "%*s  ", (int)spli_max(0, t->work_width - (int64_t)spli_columns(work.text)), "");
     put_waits(t, step);

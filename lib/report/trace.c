@@ -22,7 +22,7 @@ static void put_names(spli_view *view, int process, const char *name)
     for (uint32_t s = 0; s < view->plan->streams.count; s++) {
         begin_event(view, "M", process, s, 0);
         spli_put(&view->out, ", \"name\": \"thread_name\", \"args\": {\"name\": \"%s\"}}",
-                 spli_say_stream(&view->plan->streams.at[s]).text);
+                 spli_say_stream(view->plan, &view->plan->streams.at[s]).text);
         begin_event(view, "M", process, s, 0);
         spli_put(&view->out, ", \"name\": \"thread_sort_index\", \"args\": {\"sort_index\": %u}}", view->lane_of[s]);
     }
@@ -62,14 +62,26 @@ static void put_waits(spli_view *view, const spli_step *step)
     }
 }
 
+static bool put_memory(spli_view *view, uint32_t gpu)
+{
+    const spli_phrase name = spli_say_memory(view->plan, gpu);
+    size_t count;
+    spli_level *levels = spli_memory_levels(view->plan, gpu, &count);
+    if (!levels)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        spli_put(&view->out, ",\n{\"ph\": \"C\", \"pid\": %d, \"name\": \"%s\", \"ts\": ", PREDICTED, name.text);
+        spli_put_microseconds(&view->out, levels[i].ns);
+        spli_put(&view->out, ", \"args\": {\"bytes\": %" PRId64 "}}", levels[i].bytes);
+    }
+    free(levels);
+    return true;
+}
+
 spl_status spli_print_trace(spli_view *view)
 {
     const spl_plan *plan = view->plan;
     spli_output *out = &view->out;
-    size_t level_count;
-    spli_level *levels = spli_memory_levels(plan, &level_count);
-    if (!levels)
-        return SPL_NO_MEMORY;
     spli_put(out, "{\"displayTimeUnit\": \"ns\", \"traceEvents\": [");
     put_names(view, PREDICTED, "predicted");
     if (view->measured)
@@ -80,12 +92,9 @@ spl_status spli_print_trace(spli_view *view)
         if (spli_step_was_measured(view, s))
             put_slice(view, MEASURED, s, view->measured[s]);
     }
-    for (size_t i = 0; i < level_count; i++) {
-        spli_put(out, ",\n{\"ph\": \"C\", \"pid\": %d, \"name\": \"device memory\", \"ts\": ", PREDICTED);
-        spli_put_microseconds(out, levels[i].ns);
-        spli_put(out, ", \"args\": {\"bytes\": %" PRId64 "}}", levels[i].bytes);
-    }
+    for (uint32_t gpu = 0; gpu < spli_plan_gpu_count(plan); gpu++)
+        if (!put_memory(view, gpu))
+            return SPL_NO_MEMORY;
     spli_put(out, "]}\n");
-    free(levels);
     return SPL_OK;
 }

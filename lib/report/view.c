@@ -4,15 +4,24 @@
 
 #include "report/critical.h"
 
-/* From top to bottom, as data flows. The threads that serve downloads are numbered after those that serve uploads. */
+/* From top to bottom, as data flows, with each GPU's streams together. The threads that serve downloads are numbered
+ * after those that serve uploads. */
 static int rank_of(const spl_plan *plan, const spli_stream *stream)
 {
-    static const int ranks[] = {[SPLI_STREAM_STAGING] = 0, [SPLI_STREAM_H2D] = 1,        [SPLI_STREAM_COPY] = 2,
-                                [SPLI_STREAM_COMPUTE] = 3, [SPLI_STREAM_CALL_QUEUE] = 4, [SPLI_STREAM_SECTIONS] = 5,
-                                [SPLI_STREAM_D2H] = 6,     [SPLI_STREAM_HOST] = 7,       [SPLI_STREAM_HOST_QUEUE] = 8};
+    enum { ON_A_GPU = 7, BELOW_GPUS = 1 + SPLI_MAX_GPUS * ON_A_GPU };
+    static const int ranks[] = {[SPLI_STREAM_STAGING] = 0,
+                                [SPLI_STREAM_H2D] = 1,
+                                [SPLI_STREAM_COPY] = 2,
+                                [SPLI_STREAM_COMPUTE] = 3,
+                                [SPLI_STREAM_CALL_QUEUE] = 4,
+                                [SPLI_STREAM_SECTIONS] = 5,
+                                [SPLI_STREAM_PEER] = 6,
+                                [SPLI_STREAM_D2H] = 7,
+                                [SPLI_STREAM_HOST] = BELOW_GPUS + 1,
+                                [SPLI_STREAM_HOST_QUEUE] = BELOW_GPUS + 2};
     const bool unstages =
         stream->kind == SPLI_STREAM_STAGING && (int64_t)stream->index >= plan->machine.staging_threads;
-    return unstages ? 2 * ranks[SPLI_STREAM_D2H] + 1 : 2 * ranks[stream->kind];
+    return unstages ? BELOW_GPUS : ranks[stream->kind] + stream->gpu * ON_A_GPU;
 }
 
 static int compare_streams(const void *left, const void *right, void *view)
@@ -98,6 +107,15 @@ void spli_view_free(spli_view *view)
     free(view->measured);
 }
 
+int64_t spli_peer_bytes(const spl_plan *plan)
+{
+    int64_t bytes = 0;
+    for (size_t s = 0; s < plan->steps.count; s++)
+        if (plan->steps.at[s].kind == SPLI_STEP_PEER)
+            bytes = spli_add_saturated(bytes, spli_step_bytes(plan, &plan->steps.at[s]));
+    return bytes;
+}
+
 void spli_shade(double *cells, size_t count, double scale, spli_span span)
 {
     const double trace = 1e-6;
@@ -114,22 +132,34 @@ static int compare_levels(const void *left, const void *right)
     return (a->ns > b->ns) - (a->ns < b->ns);
 }
 
-spli_level *spli_memory_levels(const spl_plan *plan, size_t *count)
+/* Appends its start and its end, if it is on that GPU. */
+static size_t add_lifetime(spli_level *levels, size_t changes, uint32_t gpu, spli_lifetime life)
 {
-    const spli_lifetime whole = {spli_arena_bytes(plan), 0, plan->makespan_ns, 0};
-    const spli_lifetime *lifetimes = plan->lifetimes.count ? plan->lifetimes.at : &whole;
-    const spli_lifetime resident = {spli_resident_bytes(plan), 0, plan->makespan_ns, 0};
-    const size_t in_arena = plan->lifetimes.count ? plan->lifetimes.count : 1;
-    const size_t changes = 2 * (in_arena + (resident.bytes > 0));
-    spli_level *levels = spli_allocate(changes, sizeof *levels);
+    if (life.gpu != gpu)
+        return changes;
+    levels[changes] = (spli_level){life.start_ns, life.bytes};
+    levels[changes + 1] = (spli_level){life.end_ns, -life.bytes};
+    return changes + 2;
+}
+
+static spli_lifetime throughout(const spl_plan *plan, uint8_t row)
+{
+    return (spli_lifetime){plan->memories.at[row].bytes, 0, plan->makespan_ns, plan->memories.at[row].gpu};
+}
+
+spli_level *spli_memory_levels(const spl_plan *plan, uint32_t gpu, size_t *count)
+{
+    spli_level *levels = spli_allocate(2 * (plan->lifetimes.count + 2), sizeof *levels);
     *count = 0;
     if (!levels)
         return NULL;
-    for (size_t i = 0; i < changes; i += 2) {
-        const spli_lifetime *life = i / 2 < in_arena ? &lifetimes[i / 2] : &resident;
-        levels[i] = (spli_level){life->start_ns, life->bytes};
-        levels[i + 1] = (spli_level){life->end_ns, -life->bytes};
-    }
+    size_t changes = 0;
+    for (size_t i = 0; i < plan->lifetimes.count; i++)
+        changes = add_lifetime(levels, changes, gpu, plan->lifetimes.at[i]);
+    if (!changes)
+        changes = add_lifetime(levels, changes, gpu, throughout(plan, spli_arena_row(gpu)));
+    if (plan->memories.at[spli_resident_row(gpu)].bytes)
+        changes = add_lifetime(levels, changes, gpu, throughout(plan, spli_resident_row(gpu)));
     qsort(levels, changes, sizeof *levels, compare_levels);
     int64_t bytes = 0;
     for (size_t i = 0; i < changes; i++) {

@@ -32,6 +32,9 @@ static inline bool spli_step_was_measured(const spli_view *view, size_t step)
     return view->measured && view->measured[step].end_ns >= view->measured[step].start_ns;
 }
 
+/* That one launch copies straight from GPU to GPU. */
+int64_t spli_peer_bytes(const spl_plan *plan);
+
 /* Adds to each cell the share of it that the span covers; one that takes no time still leaves a trace.
  * `scale` is in cells a nanosecond. */
 void spli_shade(double *cells, size_t count, double scale, spli_span span);
@@ -42,6 +45,6 @@ typedef struct {
 } spli_level;
 
 /* In order of time. For a plan that lacks its lifetimes, the whole arena from start to end. Use free(). */
-spli_level *spli_memory_levels(const spl_plan *plan, size_t *count);
+spli_level *spli_memory_levels(const spl_plan *plan, uint32_t gpu, size_t *count);
 
 #endif

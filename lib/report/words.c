@@ -9,7 +9,7 @@ enum { NAME_COLUMNS = 40, MOST_NAME_BYTES = 200 };
 
 const char *spli_step_kind_name(const spl_plan *plan, const spli_step *step)
 {
-    static const char *const names[] = {"h2d", "d2h", "d2d", "fill", "kernel", "call", "host", "stage"};
+    static const char *const names[] = {"h2d", "d2h", "d2d", "fill", "kernel", "call", "host", "stage", "peer"};
     return spli_step_is_section(plan, step) ? "section" : names[step->kind];
 }
 
@@ -92,18 +92,29 @@ spli_phrase spli_say_name(const char *name, size_t most_columns)
 
 spli_phrase spli_say_plan(const spl_plan *plan)
 {
-    return spli_say("Plan for %s: %s in %s on %s", spli_say_name(plan->machine.name, NAME_COLUMNS).text,
+    const spli_phrase name = spli_say_name(plan->machine.name, NAME_COLUMNS);
+    return spli_say("Plan for %s: %s in %s on %s",
+                    plan->machine.gpus > 1 ? spli_say("%d x %s", (int)plan->machine.gpus, name.text).text : name.text,
                     spli_say_count(plan->program->tasks.count, "task").text,
                     spli_say_count(plan->steps.count, "step").text, spli_say_count(plan->streams.count, "stream").text);
 }
 
-spli_phrase spli_say_stream(const spli_stream *stream)
+spli_phrase spli_say_stream(const spl_plan *plan, const spli_stream *stream)
 {
     static const char *const names[] = {"h2d",        "d2h",      "copy", "peer",       "compute",
                                         "call queue", "sections", "host", "host queue", "staging"};
-    if ((spli_stream_is_link(stream) && !stream->index) || stream->kind == SPLI_STREAM_SECTIONS)
-        return spli_say("%s", names[stream->kind]);
-    return spli_say("%s %llu", names[stream->kind], (unsigned long long)stream->index);
+    const bool names_gpu = plan->machine.gpus > 1 && !spli_stream_is_thread(stream);
+    const spli_phrase kind =
+        names_gpu ? spli_say("gpu%u %s", stream->gpu, names[stream->kind]) : spli_say("%s", names[stream->kind]);
+    const bool copies = spli_stream_is_link(stream) || stream->kind == SPLI_STREAM_PEER;
+    if ((copies && !stream->index) || stream->kind == SPLI_STREAM_SECTIONS)
+        return kind;
+    return spli_say("%s %llu", kind.text, (unsigned long long)stream->index);
+}
+
+spli_phrase spli_say_memory(const spl_plan *plan, uint32_t gpu)
+{
+    return plan->machine.gpus > 1 ? spli_say("gpu%u memory", gpu) : spli_say("device memory");
 }
 
 spli_phrase spli_say_buffer(const spli_view *view, uint32_t buffer)
@@ -142,6 +153,9 @@ spli_phrase spli_say_step(const spli_view *view, const spli_step *step)
         return spli_say("%s %s%s", inwards ? "stage" : "unstage",
                         spli_say_buffer(view, inwards ? first->from.buffer : first->to.buffer).text, more.text);
     }
+    if (step->kind == SPLI_STEP_PEER)
+        return spli_say("send %s%s to gpu%u", spli_say_buffer(view, first->from.buffer).text, more.text,
+                        spli_memory_of(plan, &first->to)->gpu);
     if (first->inferred && (first->from.memory == SPLI_IN_SPILL || first->to.memory == SPLI_IN_SPILL))
         return spli_say("%s %s%s", step->kind == SPLI_STEP_D2H ? "spill" : "reload",
                         spli_say_buffer(view, first->to.buffer).text, more.text);
@@ -154,8 +168,8 @@ spli_phrase spli_say_step(const spli_view *view, const spli_step *step)
 
 const char *spli_step_colour(spli_step_kind kind)
 {
-    static const char *const colours[] = {"#6fb1f0", "#f5b04c", "#62cfd0", "#b3bcc6",
-                                          "#74c97c", "#bfd460", "#bfa0f0", "#eba3cb"};
+    static const char *const colours[] = {"#6fb1f0", "#f5b04c", "#62cfd0", "#b3bcc6", "#74c97c",
+                                          "#bfd460", "#bfa0f0", "#eba3cb", "#f08f7a"};
     return colours[kind];
 }
 

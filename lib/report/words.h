@@ -21,8 +21,9 @@ spli_phrase spli_say_count(size_t count, const char *noun); /* "1 step", "2 step
 spli_phrase spli_say_name(const char *name, size_t most_columns);
 size_t spli_columns(const char *text); /* on a terminal */
 
-spli_phrase spli_say_plan(const spl_plan *plan); /* its title */
-spli_phrase spli_say_stream(const spli_stream *stream);
+spli_phrase spli_say_plan(const spl_plan *plan);                              /* its title */
+spli_phrase spli_say_stream(const spl_plan *plan, const spli_stream *stream); /* "h2d", "gpu1 compute 0" */
+spli_phrase spli_say_memory(const spl_plan *plan, uint32_t gpu);
 spli_phrase spli_say_buffer(const spli_view *view, uint32_t buffer);
 spli_phrase spli_say_task(const spli_view *view, uint32_t task);
 spli_phrase spli_say_step(const spli_view *view, const spli_step *step); /* "upload x", "blur" */

@@ -7,6 +7,7 @@ START_TEST(every_field_of_every_built_in_survives_a_file)
         spl_machine *machine;
         spl_machine *loaded;
         assert_ok(spl_machine_load(spl_machine_builtin(i), &machine));
+        machine->host_gb_per_s = machine->peer.gb_per_s = 7;
         /* So that a field that files lack cannot hide behind the default machine's value. */
         for (size_t at = offsetof(spl_machine, sms); at < offsetof(spl_machine, learned); at += sizeof(double))
             ((unsigned char *)machine)[at] += 2;
