@@ -5,19 +5,39 @@
 
 #include "plan/verify/symbols.h"
 
+/* A run finds a memory by its row, and the checks by its kind and GPU. Gives how many GPUs the table is for; 0 if it is
+ * not as plan.h describes it. */
+static uint32_t count_gpus(const spli_memories *memories)
+{
+    enum { FIRST_ROWS = 6, ROWS_A_GPU = 3 };
+    static const uint8_t first[FIRST_ROWS] = {
+        SPLI_ARENA, SPLI_STAGING_POOL, SPLI_HOST_BUFFERS, SPLI_EXTERNAL_BUFFERS, SPLI_SPILL_AREA, SPLI_RESIDENT_DATA};
+    static const uint8_t further[ROWS_A_GPU] = {SPLI_ARENA, SPLI_EXTERNAL_BUFFERS, SPLI_RESIDENT_DATA};
+    if (memories->count < FIRST_ROWS || memories->count > SPLI_MAX_MEMORIES || memories->count % ROWS_A_GPU)
+        return 0;
+    uint32_t gpu = 0;
+    for (uint32_t m = 0; m < memories->count; m++) {
+        gpu += m >= FIRST_ROWS && m % ROWS_A_GPU == 0;
+        if (memories->at[m].gpu != gpu || memories->at[m].kind != (gpu ? further[m % ROWS_A_GPU] : first[m]))
+            return 0;
+    }
+    return gpu + 1;
+}
+
 /* Launches that overlap each have their arenas and their spill area, and share the resident data. */
 static spl_status check_memory(const spl_plan *plan, const spli_memory *memory)
 {
     const spl_options *options = &plan->options;
-    const spli_memory *resident = &plan->memories.at[SPLI_IN_RESIDENT];
+    const spli_memory *resident = memory;
+    while (memory->kind == SPLI_ARENA && resident->kind != SPLI_RESIDENT_DATA)
+        resident++;
     if (memory->bytes < 0 || resident->bytes < 0)
         return spli_fail(SPL_INVALID, "the plan is wrong: one of its memories has a negative size");
     const int64_t of_all = spli_multiply_saturated(memory->bytes, spli_max(1, (int64_t)options->depth));
     if (memory->kind == SPLI_ARENA && options->memory_bytes &&
-        (uint64_t)spli_add_saturated(of_all, memory->gpu == resident->gpu ? resident->bytes : 0) >
-            options->memory_bytes)
-        return spli_fail(SPL_INVALID, "the plan is wrong: its arenas%s exceed the memory budget",
-                         resident->bytes ? " and resident data" : "");
+        (uint64_t)spli_add_saturated(of_all, resident->bytes) > options->memory_bytes)
+        return spli_fail(SPL_INVALID, "the plan is wrong: its arenas%s exceed the memory budget on GPU %d",
+                         resident->bytes ? " and resident data" : "", memory->gpu);
     if (memory->kind == SPLI_SPILL_AREA && options->spill_bytes && (uint64_t)of_all > options->spill_bytes)
         return spli_fail(SPL_INVALID, "the plan is wrong: it spills more than its bound");
     if (memory->kind == SPLI_STAGING_POOL && memory->bytes > plan->machine.staging_bytes)
@@ -41,6 +61,9 @@ static spl_status lay_out(spli_verifier *verifier)
 {
     const spl_plan *plan = verifier->plan;
     const spli_program *program = verifier->program;
+    verifier->gpus = count_gpus(&plan->memories);
+    if (!verifier->gpus)
+        return spli_fail(SPL_INVALID, "the plan is wrong: its table of memories lacks a row, or has one out of place");
     for (uint32_t m = 0; m < plan->memories.count; m++) {
         const spl_status status = check_memory(plan, &plan->memories.at[m]);
         if (status != SPL_OK)
@@ -81,6 +104,13 @@ static int64_t space_bytes(const spli_verifier *verifier, const spli_place *plac
     return buffer->external ? buffer->bytes : 0;
 }
 
+/* With one GPU, only eviction sends bytes there. With several, so does a copy between two that have no link. */
+static bool may_spill(const spli_verifier *verifier, uint32_t buffer)
+{
+    return buffer < verifier->program->buffers.count &&
+           (verifier->program->buffers.at[buffer].automatic || verifier->gpus > 1);
+}
+
 /* What is wrong with an area at a place, as words that follow its owner's name; NULL if nothing is. */
 static const char *fault_of(const spli_verifier *verifier, const spli_place *place, spli_area shape, bool on_host)
 {
@@ -90,14 +120,12 @@ static const char *fault_of(const spli_verifier *verifier, const spli_place *pla
                                            [SPLI_EXTERNAL_BUFFERS] = "reaches outside an external buffer",
                                            [SPLI_SPILL_AREA] = "reaches outside the spill area",
                                            [SPLI_RESIDENT_DATA] = "reaches outside the resident data"};
-    const spli_program *program = verifier->program;
     if (place->memory >= verifier->plan->memories.count)
         return "works in a memory that the plan lacks";
     const uint8_t kind = verifier->plan->memories.at[place->memory].kind;
     if ((kind == SPLI_HOST_BUFFERS || kind == SPLI_STAGING_POOL || kind == SPLI_SPILL_AREA) != on_host)
         return "works on the wrong side of the link";
-    if (kind == SPLI_SPILL_AREA &&
-        (place->buffer >= program->buffers.count || !program->buffers.at[place->buffer].automatic))
+    if (kind == SPLI_SPILL_AREA && !may_spill(verifier, place->buffer))
         return "spills a buffer that is not automatic";
     int64_t span = shape.count[0];
     const int64_t counts[] = {shape.count[1], shape.count[2]};
@@ -147,12 +175,26 @@ static spl_status check_method(const spli_verifier *verifier, uint32_t index)
     return SPL_OK;
 }
 
-/* An inferred move serves no task, so it need follow none. Hence it must be one that no task could have asked for. */
-static bool only_moves_a_value(const spli_verifier *verifier, const spli_move *move)
+static bool is_within_automatic(const spli_verifier *verifier, const spli_move *move)
 {
     const uint32_t buffer = move->to.buffer;
     return buffer < verifier->program->buffers.count && move->from.buffer == buffer &&
            verifier->program->buffers.at[buffer].automatic;
+}
+
+static bool is_the_librarys(const spl_plan *plan, const spli_place *place)
+{
+    return place->memory < plan->memories.count && !holds_buffers(&plan->memories.at[place->memory]);
+}
+
+/* An inferred move serves no task, so it need follow none. Hence it must be one that no task could have asked for:
+ * within an automatic buffer, or of a planned device side on its way between GPUs, which the application cannot see. */
+static bool only_moves_a_value(const spli_verifier *verifier, const spli_move *move)
+{
+    const spl_plan *plan = verifier->plan;
+    return is_within_automatic(verifier, move) ||
+           (verifier->gpus > 1 && move->from.buffer == move->to.buffer && is_the_librarys(plan, &move->from) &&
+            is_the_librarys(plan, &move->to));
 }
 
 static spl_status check_moves(const spli_verifier *verifier, uint32_t index)
@@ -168,7 +210,9 @@ static spl_status check_moves(const spli_verifier *verifier, uint32_t index)
         if (step->kind == SPLI_STEP_FILL && verifier->program->tasks.at[move->task].kind != SPLI_FILL)
             return spli_wrong_step(verifier, index, "fills for a task that is no fill");
         if (move->inferred && !only_moves_a_value(verifier, move))
-            return spli_wrong_step(verifier, index, "has an inferred move that is not within one automatic buffer");
+            return spli_wrong_step(verifier, index,
+                                   "has an inferred move that is not within one automatic buffer, "
+                                   "nor takes a planned one to another GPU");
         const bool stages = step->kind == SPLI_STEP_STAGE;
         status = check_place(verifier, index, &move->to, spli_move_shape(move), stages || step->kind == SPLI_STEP_D2H);
         if (status == SPL_OK && step->kind != SPLI_STEP_FILL)
@@ -218,6 +262,8 @@ static bool suits_stream(const spli_verifier *verifier, const spli_step *step, c
                stream->index == queue;
     if (step->kind == SPLI_STEP_HOST || step->kind == SPLI_STEP_STAGE)
         return stream->kind == SPLI_STREAM_HOST || stream->kind == SPLI_STREAM_STAGING;
+    if (step->kind == SPLI_STEP_PEER)
+        return stream->kind == SPLI_STREAM_PEER || stream->kind == SPLI_STREAM_COPY;
     return stream->kind == SPLI_STREAM_H2D || stream->kind == SPLI_STREAM_D2H || stream->kind == SPLI_STREAM_COPY ||
            stream->kind == SPLI_STREAM_COMPUTE;
 }
@@ -252,7 +298,7 @@ static spl_status check_listed(const spli_verifier *verifier, const char *list, 
     const char *fault = NULL;
     if (move->bytes < 1 || move->rows < 1 || move->planes < 1)
         fault = "is empty";
-    else if (home->memory != SPLI_IN_HOST || !only_moves_a_value(verifier, move))
+    else if (home->memory != SPLI_IN_HOST || !is_within_automatic(verifier, move))
         fault = "does not join one automatic buffer's host side to the GPU";
     if (!fault)
         fault = fault_of(verifier, home, spli_move_shape(move), true);

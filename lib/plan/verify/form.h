@@ -1,4 +1,4 @@
-/* Checks indices, bounds, sides and methods, and sets `buffer_starts`. */
+/* Checks indices, bounds, sides and methods, and sets `gpus` and `buffer_starts`. */
 #ifndef SPLI_PLAN_VERIFY_FORM_H
 #define SPLI_PLAN_VERIFY_FORM_H
 

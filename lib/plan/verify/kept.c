@@ -40,28 +40,19 @@ static spl_status check_resident(const spli_verifier *verifier, size_t index)
     return SPL_OK;
 }
 
-/* False if the set has any of these bytes already. */
-static bool claim(spli_verifier *verifier, spli_piece_set *claimed, spli_area area)
-{
-    spli_join_axes(&area, &area);
-    spli_piece_search search = {.set = claimed, .area = area, .skipped_origin = SPLI_NONE};
-    if (spli_pieces_next(&verifier->forest, &search))
-        return false;
-    spli_pieces_add(&verifier->forest, claimed, &(spli_piece){.area = area, .origin = SPLI_NONE});
-    return true;
-}
-
-static spl_status check_entry(spli_verifier *verifier, spli_piece_set *claimed, size_t index)
+/* `claims` has a set for each GPU. Which bytes several may keep is for values.c to say. */
+static spl_status check_entry(spli_verifier *verifier, spli_piece_set *claims, size_t index)
 {
     const spli_move *move = &verifier->plan->kept.at[index].move;
     const uint8_t kind = kind_at(verifier, &move->to);
+    spli_piece_set *claimed = &claims[verifier->plan->memories.at[move->to.memory].gpu];
     if (!verifier->program->buffers.at[move->from.buffer].kept)
         return wrong_entry(verifier, index, "is of a buffer that may not stay on the GPU");
     if (kind != SPLI_RESIDENT_DATA && kind != SPLI_ARENA)
         return wrong_entry(verifier, index, "is neither resident nor in an arena");
-    if (!claim(verifier, claimed, area_at(verifier, move, &move->from)))
+    if (!spli_claim(verifier, claimed, area_at(verifier, move, &move->from)))
         return wrong_entry(verifier, index, "shares bytes of its buffer with another");
-    if (!claim(verifier, claimed, area_at(verifier, move, &move->to)))
+    if (!spli_claim(verifier, claimed, area_at(verifier, move, &move->to)))
         return wrong_entry(verifier, index, "shares bytes of memory with another");
     const spl_status status = kind == SPLI_RESIDENT_DATA ? check_resident(verifier, index) : SPL_OK;
     verifier->resident_count += kind == SPLI_RESIDENT_DATA;
@@ -132,15 +123,18 @@ static spl_status check_steps(const spli_verifier *verifier)
 spl_status spli_verify_kept(spli_verifier *verifier)
 {
     const spl_plan *plan = verifier->plan;
-    spli_piece_set claimed = {{0}};
+    spli_piece_set claims[SPLI_MAX_GPUS] = {{{0}}};
     spl_status status = SPL_OK;
     for (size_t k = 0; k < plan->kept.count && status == SPL_OK; k++)
-        status = check_entry(verifier, &claimed, k);
+        status = check_entry(verifier, claims, k);
     for (size_t i = 0; i < plan->owed.count && status == SPL_OK; i++) {
         const spli_move *move = &plan->owed.at[i];
         if (kind_at(verifier, &move->from) != SPLI_RESIDENT_DATA ||
             !lies_in_one_entry(verifier, &move->from, spli_move_shape(move)))
             return spli_fail(SPL_INVALID, "the plan is wrong: owed download %zu is not out of one resident entry", i);
     }
-    return status == SPL_OK && plan->memories.at[SPLI_IN_RESIDENT].bytes ? check_steps(verifier) : status;
+    bool has_resident = false;
+    for (uint32_t m = 0; m < plan->memories.count; m++)
+        has_resident |= plan->memories.at[m].kind == SPLI_RESIDENT_DATA && plan->memories.at[m].bytes;
+    return status == SPL_OK && has_resident ? check_steps(verifier) : status;
 }

@@ -35,7 +35,9 @@ static spl_status report(const racer *r, uint32_t other, const spli_place *place
                                          [SPLI_RESIDENT_DATA] = "the resident data"};
     const spli_verifier *verifier = r->verifier;
     const spli_program *program = verifier->program;
-    const char *memory = spaces[verifier->plan->memories.at[place->memory].kind];
+    const spli_memory *row = &verifier->plan->memories.at[place->memory];
+    char memory[64];
+    (void)snprintf(memory, sizeof memory, row->gpu ? "%s on GPU %d" : "%s", spaces[row->kind], row->gpu);
     const spli_label buffer =
         place->buffer < program->buffers.count ? spli_buffer_label(program, place->buffer) : (spli_label){"a buffer"};
     if (other == r->step)

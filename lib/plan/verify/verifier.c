@@ -32,11 +32,23 @@ spli_area spli_allocation_of(const spli_verifier *verifier, const spli_place *pl
     size_t low = 0, high = verifier->resident_count; /* the entries below `low` start at or before the place */
     while (low < high) {
         const size_t middle = (low + high) / 2;
-        if (kept[middle].move.to.at <= place->at)
+        const spli_place *start = &kept[middle].move.to;
+        if (start->memory < place->memory || (start->memory == place->memory && start->at <= place->at))
             low = middle + 1;
         else
             high = middle;
     }
-    const bool is_own = low && kept[low - 1].move.to.buffer == place->buffer;
+    const bool is_own =
+        low && kept[low - 1].move.to.buffer == place->buffer && kept[low - 1].move.to.memory == place->memory;
     return is_own ? spli_resident_span(verifier, low - 1) : spli_range_area(0, 0);
+}
+
+bool spli_claim(spli_verifier *verifier, spli_piece_set *claimed, spli_area area)
+{
+    spli_join_axes(&area, &area);
+    spli_piece_search search = {.set = claimed, .area = area, .skipped_origin = SPLI_NONE};
+    if (spli_pieces_next(&verifier->forest, &search))
+        return false;
+    spli_pieces_add(&verifier->forest, claimed, &(spli_piece){.area = area, .origin = SPLI_NONE});
+    return true;
 }

@@ -20,11 +20,12 @@ typedef struct {
     const spli_program *program;
     spli_effort effort;
     spli_forest forest;
+    uint32_t gpus; /* that the plan has memories for */
 
-    /* All memory lies on one line of addresses: the arenas, the spill area, the staging pool, the resident data, then
-     * each buffer's two sides. */
+    /* All memory lies on one line of addresses: each GPU's arena, the spill area, the staging pool, each GPU's resident
+     * data, then each buffer's two sides. */
     int64_t memory_starts[SPLI_MAX_MEMORIES];
-    int64_t reused_end; /* of the first two, where images of any pitch take turns */
+    int64_t reused_end; /* of the arenas and the spill area, where images of any pitch take turns */
     int64_t *buffer_starts;
     size_t resident_count; /* so many of the plan's kept entries come first */
 
@@ -77,6 +78,9 @@ spli_area spli_resident_span(const spli_verifier *verifier, size_t entry);
 /* Likewise the allocation in which a place in the library's memory starts. For resident data that is one entry of the
  * place's buffer; if there is none, an empty range at address 0. */
 spli_area spli_allocation_of(const spli_verifier *verifier, const spli_place *place);
+
+/* Adds an area to a set. False if the set has any of its bytes already. */
+bool spli_claim(spli_verifier *verifier, spli_piece_set *claimed, spli_area area);
 
 /* Whether it is a kernel, call or host step, which has places. All others have moves. */
 static inline bool spli_computes(const spli_step *step)

@@ -3,6 +3,7 @@
 #include "plan/verify/verify.h"
 
 #include "plan/verify/form.h"
+#include "plan/verify/gpus.h"
 #include "plan/verify/kept.h"
 #include "plan/verify/order.h"
 #include "plan/verify/places.h"
@@ -15,9 +16,9 @@ enum { BASE_WORK = 1 << 28, WORK_PER_PART = 1 << 14, BASE_NODES = 1 << 21, NODES
 
 spl_status spli_verify(const spl_plan *plan)
 {
-    static spl_status (*const checks[])(spli_verifier *) = {spli_verify_form,   spli_verify_kept,  spli_verify_tiles,
-                                                            spli_verify_places, spli_verify_order, spli_verify_races,
-                                                            spli_verify_values};
+    static spl_status (*const checks[])(spli_verifier *) = {spli_verify_form,  spli_verify_gpus,   spli_verify_kept,
+                                                            spli_verify_tiles, spli_verify_places, spli_verify_order,
+                                                            spli_verify_races, spli_verify_values};
     const spli_program *program = plan->program;
     const int64_t parts =
         (int64_t)(plan->steps.count + plan->places.count + plan->moves.count + program->uses.count +

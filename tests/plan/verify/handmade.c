@@ -79,3 +79,13 @@ void add_wait(spl_plan *plan, uint32_t step)
     require(spli_push(&plan->waits, step));
     plan->steps.at[plan->steps.count - 1].wait_count++;
 }
+
+void keep(spl_plan *plan, spli_place from, spli_place to, int64_t bytes)
+{
+    require(spli_push(&plan->kept, (spli_kept){.move = inferred(0, from, to, bytes)}));
+}
+
+void owe(spl_plan *plan, spli_place from, spli_place to, int64_t bytes)
+{
+    require(spli_push(&plan->owed, inferred(0, from, to, bytes)));
+}

@@ -28,10 +28,20 @@ uint32_t add_tile(spl_plan *plan, uint32_t task, uint32_t stream, int64_t first,
 /* These add to the newest step. */
 void add_move(spl_plan *plan, spli_move move);
 void add_wait(spl_plan *plan, uint32_t step);
+/* These list a kept entry and an owed download. */
+void keep(spl_plan *plan, spli_place from, spli_place to, int64_t bytes);
+void owe(spl_plan *plan, spli_place from, spli_place to, int64_t bytes);
 
 static inline spli_move range_move(uint32_t task, spli_place from, spli_place to, int64_t bytes)
 {
     return (spli_move){.from = from, .to = to, .bytes = bytes, .rows = 1, .planes = 1, .task = task};
+}
+
+static inline spli_move inferred(uint32_t task, spli_place from, spli_place to, int64_t bytes)
+{
+    spli_move move = range_move(task, from, to, bytes);
+    move.inferred = true;
+    return move;
 }
 
 static inline void expect_wrong(const spl_plan *plan, const char *message)

@@ -23,25 +23,6 @@ static spl_plan keeping_plan(spl_graph *g, int64_t arena_bytes, int64_t resident
     return plan;
 }
 
-static spli_move inferred(uint32_t task, spli_place from, spli_place to, int64_t bytes)
-{
-    spli_move move = range_move(task, from, to, bytes);
-    move.inferred = true;
-    return move;
-}
-
-static void keep(spl_plan *plan, spli_place from, spli_place to, int64_t bytes)
-{
-    if (!spli_push(&plan->kept, (spli_kept){.move = inferred(0, from, to, bytes)}))
-        ck_abort();
-}
-
-static void owe(spl_plan *plan, spli_place from, spli_place to, int64_t bytes)
-{
-    if (!spli_push(&plan->owed, inferred(0, from, to, bytes)))
-        ck_abort();
-}
-
 /* The state is resident, and half of it is updated. Weights a and b take turns in the arena, and a is prefetched. */
 static spl_plan two_layers(void)
 {

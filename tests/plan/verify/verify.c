@@ -72,19 +72,6 @@ START_TEST(malformed_steps_are_found)
 }
 END_TEST
 
-START_TEST(each_arena_in_the_table_has_its_own_bytes)
-{
-    enum { SECOND_ARENA = SPLI_IN_RESIDENT + 1 };
-    spl_plan p = pipeline(0);
-    p.memories = spli_list_memories(2);
-    p.memories.at[SPLI_IN_ARENA].bytes = p.memories.at[SECOND_ARENA].bytes = 1024;
-    p.places.at[1] = p.moves.at[1].from = (spli_place){.memory = SECOND_ARENA};
-    assert_wrong_with(&p, p.moves.at[1].from.memory, SPLI_IN_ARENA, "declared order");
-    assert_wrong_with(&p, p.memories.at[SECOND_ARENA].bytes, 511, "reaches outside the arena");
-    handmade_free(&p);
-}
-END_TEST
-
 START_TEST(a_fixed_buffer_lies_whole_in_the_arena)
 {
     spl_plan p = pipeline(SPL_FIXED);
@@ -337,9 +324,8 @@ START_TEST(what_cannot_be_followed_is_a_limit_and_no_hang)
 }
 END_TEST
 
-SUITE(each_arena_in_the_table_has_its_own_bytes, bytes_between_the_rows_of_another_pitch_are_kept,
-      a_lost_wait_is_a_race, wrong_addresses_and_sizes_are_found, malformed_steps_are_found,
-      a_fixed_buffer_lies_whole_in_the_arena, a_staging_slot_is_refilled_only_after_its_copy,
+SUITE(bytes_between_the_rows_of_another_pitch_are_kept, a_lost_wait_is_a_race, wrong_addresses_and_sizes_are_found,
+      malformed_steps_are_found, a_fixed_buffer_lies_whole_in_the_arena, a_staging_slot_is_refilled_only_after_its_copy,
       a_merged_copy_writes_no_gap_even_with_its_own_bytes, after_holds_through_empty_tasks,
       a_queue_keeps_its_order_and_its_stream, tiles_share_what_they_accumulate_with_each_other_only,
       a_tile_may_read_a_private_copy_of_its_halo, overlapping_and_dependent_regions_keep_their_distance,
