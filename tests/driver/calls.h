@@ -26,6 +26,8 @@ enum {
     X(DeviceGetCount, 2000, CALL_STARTED, int *) \
     X(DeviceGetName, 2000, CALL_STARTED, char *, int, CUdevice) \
     X(DeviceGetAttribute, 2000, CALL_STARTED, int *, CUdevice_attribute, CUdevice) \
+    X(DeviceCanAccessPeer, 4000, CALL_STARTED, int *, CUdevice, CUdevice) \
+    X(DeviceGetDefaultMemPool, 11020, CALL_STARTED, CUmemoryPool *, CUdevice) \
     X(DevicePrimaryCtxRetain, 7000, CALL_STARTED, CUcontext *, CUdevice) \
     X(DevicePrimaryCtxRelease, 11000, CALL_STARTED | CALL_ALWAYS_ACTS, CUdevice) \
     X(CtxPushCurrent, 4000, CALL_STARTED, CUcontext) \
@@ -36,6 +38,8 @@ enum {
     X(CtxGetStreamPriorityRange, 5050, CALL_CONTEXT, int *, int *) \
     X(CtxGetLimit, 3010, CALL_CONTEXT, size_t *, CUlimit) \
     X(CtxSetLimit, 3010, CALL_CONTEXT, CUlimit, size_t) \
+    X(CtxEnablePeerAccess, 4000, CALL_CONTEXT | CALL_UNSAFE, CUcontext, unsigned) \
+    X(CtxDisablePeerAccess, 4000, CALL_CONTEXT | CALL_UNSAFE, CUcontext) \
     X(MemGetInfo, 3020, CALL_CONTEXT, size_t *, size_t *) \
     X(MemAlloc, 3020, CALL_CONTEXT | CALL_UNSAFE, CUdeviceptr *, size_t) \
     X(MemAllocManaged, 6000, CALL_CONTEXT | CALL_UNSAFE, CUdeviceptr *, size_t, unsigned) \
@@ -47,6 +51,7 @@ enum {
     X(MemHostGetDevicePointer, 3020, CALL_CONTEXT, CUdeviceptr *, void *, unsigned) \
     X(MemAllocAsync, 11020, CALL_CONTEXT, CUdeviceptr *, size_t, CUstream) \
     X(MemFreeAsync, 11020, CALL_CONTEXT, CUdeviceptr, CUstream) \
+    X(MemPoolSetAccess, 11020, CALL_STARTED, CUmemoryPool, const CUmemAccessDesc *, size_t) \
     X(MemAddressReserve, 10020, CALL_STARTED, CUdeviceptr *, size_t, size_t, CUdeviceptr, unsigned long long) \
     X(MemAddressFree, 10020, CALL_STARTED, CUdeviceptr, size_t) \
     X(MemCreate, 10020, CALL_STARTED, CUmemGenericAllocationHandle *, size_t, const CUmemAllocationProp *, \
@@ -87,6 +92,8 @@ enum {
     X(MemcpyDtoDAsync, 3020, CALL_CONTEXT, CUdeviceptr, CUdeviceptr, size_t, CUstream) \
     X(Memcpy2DAsync, 3020, CALL_CONTEXT, const CUDA_MEMCPY2D *, CUstream) \
     X(Memcpy3DAsync, 3020, CALL_CONTEXT, const CUDA_MEMCPY3D *, CUstream) \
+    X(MemcpyPeerAsync, 4000, CALL_CONTEXT, CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t, CUstream) \
+    X(Memcpy3DPeerAsync, 4000, CALL_CONTEXT, const CUDA_MEMCPY3D_PEER *, CUstream) \
     X(MemcpyBatchAsync, 12080, CALL_CONTEXT, CUdeviceptr *, CUdeviceptr *, size_t *, size_t, CUmemcpyAttributes *, \
       size_t *, size_t, size_t *, CUstream) \
     X(MemsetD8Async, 3020, CALL_CONTEXT, CUdeviceptr, unsigned char, size_t, CUstream) \

@@ -90,6 +90,8 @@ CUresult capture_add(CUstream stream, work *job)
         work_release(job);
         return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
     }
+    if (job->device == NO_DEVICE)
+        job->device = stream->device;
     size_t index = graph_add(stream->capture->graph, job, &stream->frontier);
     stream->frontier.count = 0;
     node_list_merge(&stream->frontier, &(node_list){&index, 1});

@@ -5,6 +5,7 @@
 
 typedef struct {
     unsigned value, default_value;
+    int device;
     bool has_default, has_node;
 } condition;
 
@@ -27,7 +28,8 @@ CUresult do_cuGraphConditionalHandleCreate(CUgraphConditionalHandle *handle, CUg
         return CUDA_ERROR_INVALID_VALUE;
     work *made = work_create(WORK_OTHER, assign_default, sizeof(condition));
     made->duration_ns = 0;
-    *(condition *)made->data = (condition){.default_value = default_value, .has_default = flags != 0};
+    *(condition *)made->data =
+        (condition){.default_value = default_value, .device = context->device, .has_default = flags != 0};
     graph_hold(graph, made);
     *handle = (uintptr_t)made;
     return CUDA_SUCCESS;
@@ -35,8 +37,10 @@ CUresult do_cuGraphConditionalHandleCreate(CUgraphConditionalHandle *handle, CUg
 
 void sim_set_conditional(CUgraphConditionalHandle handle, unsigned value)
 {
-    work *its = pointer(handle);
-    ((condition *)its->data)->value = value;
+    condition *its = (condition *)((work *)pointer(handle))->data;
+    if (its->device != running_device())
+        note_misuse("a conditional handle was set from another context than its own");
+    its->value = value;
 }
 
 static void run_passes(void *data)
@@ -44,6 +48,11 @@ static void run_passes(void *data)
     const while_node *node = data;
     while (((const condition *)node->handle->data)->value && !sim.contexts[running_device()].fault)
         graph_run_now(node->body);
+}
+
+bool while_node_is_valid(const work *node)
+{
+    return graph_stays_on(((const while_node *)node->data)->body, node->device);
 }
 
 static void drop_node(void *data)
@@ -62,12 +71,13 @@ CUresult do_cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *
         return CUDA_ERROR_NOT_SUPPORTED;
     work *handle = pointer(p->handle);
     if (p->size != 1 || !has_tag(p->ctx, TAG_CONTEXT) || !has_tag(graph, TAG_GRAPH) || !graph_holds(graph, handle) ||
-        ((const condition *)handle->data)->has_node)
+        ((const condition *)handle->data)->has_node || ((const condition *)handle->data)->device != p->ctx->device)
         return CUDA_ERROR_INVALID_VALUE;
     work *job = work_create(WORK_CONDITIONAL, run_passes, sizeof(while_node));
     while_node *made = (while_node *)job->data;
     *made = (while_node){work_keep(handle), graph_create()};
     job->drop = drop_node;
+    job->device = p->ctx->device;
     const CUresult result = graph_add_node(node, graph, after, count, job);
     if (!result) {
         ((condition *)handle->data)->has_node = true;

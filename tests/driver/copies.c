@@ -8,6 +8,7 @@ typedef struct {
     char *at;
     size_t pitch, plane_pitch;
     uint64_t allocation_id; /* 0: pageable */
+    int owner;              /* the device of that allocation */
     bool on_device;
 } side;
 
@@ -25,8 +26,12 @@ static size_t span(const transfer *move, const side *end)
 static bool still_there(const side *end)
 {
     const allocation *holder = find_allocation(end->at, 1);
-    if (!end->allocation_id || (holder && holder->id == end->allocation_id))
+    if (!end->allocation_id)
         return true;
+    if (holder && holder->id == end->allocation_id) {
+        note_use(holder);
+        return true;
+    }
     note_misuse("memory was freed before a copy or fill that uses it had run");
     fault_running_context(CUDA_ERROR_ILLEGAL_ADDRESS);
     return false;
@@ -50,16 +55,9 @@ static void move_row(const transfer *move, size_t plane, size_t row)
         UNWATCHED(memcpy(to, from, move->bytes)); /* AddressSanitizer's memmove() goes byte by byte */
 }
 
-static bool is_on_device(const void *at)
+static bool is_on(const side *end, int device)
 {
-    const allocation *holder = find_allocation(at, 1);
-    return holder && holder->kind == MEMORY_DEVICE;
-}
-
-void count_if_upload(const void *to, const void *from, size_t bytes)
-{
-    if (from && is_on_device(to) && !is_on_device(from))
-        sim.counts.uploaded_bytes += (int64_t)bytes;
+    return end->on_device && end->owner == device;
 }
 
 static void run_transfer(void *data)
@@ -67,7 +65,15 @@ static void run_transfer(void *data)
     const transfer *move = data;
     if (!still_there(&move->to) || !still_there(&move->from))
         return;
-    count_if_upload(move->to.at, move->from.at, move->bytes * move->rows * move->planes);
+    const int device = running_device();
+    const bool is_foreign =
+        (move->to.on_device || move->from.on_device) && !is_on(&move->to, device) && !is_on(&move->from, device);
+    if (move->from.at) {
+        count_move(move->to.at, move->from.at, move->bytes * move->rows * move->planes);
+        sim.counts.foreign_copies += is_foreign;
+    } else if (is_foreign && !sim_reaches(move->to.at, span(move, &move->to))) {
+        return; /* a fill is a kernel */
+    }
     for (size_t plane = 0; plane < move->planes; plane++)
         for (size_t row = 0; row < move->rows; row++)
             move_row(move, plane, row);
@@ -76,7 +82,7 @@ static void run_transfer(void *data)
 /* An end lies wholly inside one allocation or, on the host, wholly outside all. */
 static bool locate(const transfer *move, side *end, CUmemorytype type)
 {
-    const size_t most_pitch = (size_t)sim.attributes[CU_DEVICE_ATTRIBUTE_MAX_PITCH];
+    const size_t most_pitch = (size_t)device_attribute(current_context()->device, CU_DEVICE_ATTRIBUTE_MAX_PITCH);
     if (!end->at || (move->rows * move->planes > 1 && (end->pitch < move->bytes || end->pitch > most_pitch)) ||
         (move->planes > 1 && end->plane_pitch < move->rows * end->pitch))
         return false;
@@ -84,16 +90,17 @@ static bool locate(const transfer *move, side *end, CUmemorytype type)
     if (!holder)
         return type != CU_MEMORYTYPE_DEVICE;
     end->allocation_id = holder->id;
+    end->owner = holder->device;
     end->on_device = holder->kind == MEMORY_DEVICE;
     if (type == CU_MEMORYTYPE_HOST && end->on_device)
         note_misuse("the host side of a copy is device memory");
-    return allocation_holds(holder, end->at, span(move, end));
+    return allocation_holds(holder, end->at, span(move, end), holder->device);
 }
 
 static work *transfer_work(const transfer *move)
 {
     work *job = work_create(move->from.at ? WORK_COPY : WORK_FILL, run_transfer, sizeof *move);
-    const bool crosses_link = !move->to.on_device || (move->from.at && !move->from.on_device);
+    const bool crosses_link = !move->to.on_device || (move->from.at && !is_on(&move->from, move->to.owner));
     job->duration_ns +=
         (int64_t)(move->bytes * move->rows * move->planes / (crosses_link ? LINK_BYTES_PER_NS : DEVICE_BYTES_PER_NS));
     memcpy(job->data, move, sizeof *move);
@@ -102,10 +109,11 @@ static work *transfer_work(const transfer *move)
 
 static side side_at(const void *base, size_t x, size_t y, size_t z, size_t pitch, size_t height)
 {
-    return (side){base ? (char *)base + x + (y + z * height) * pitch : NULL, pitch, pitch * height, 0, false};
+    return (side){
+        base ? (char *)base + x + (y + z * height) * pitch : NULL, pitch, pitch * height, 0, NO_DEVICE, false};
 }
 
-CUresult copy_work(const CUDA_MEMCPY3D *copy, work **made)
+static CUresult make_copy(const CUDA_MEMCPY3D *copy, work **made)
 {
     const void *to = copy->dstMemoryType == CU_MEMORYTYPE_HOST ? copy->dstHost : pointer(copy->dstDevice);
     const void *from = copy->srcMemoryType == CU_MEMORYTYPE_HOST ? copy->srcHost : pointer(copy->srcDevice);
@@ -125,10 +133,50 @@ CUresult copy_work(const CUDA_MEMCPY3D *copy, work **made)
     return CUDA_SUCCESS;
 }
 
-bool copy_is_linear(const work *copy)
+/* Pageable memory is in reach of every copy. */
+static bool reaches(int device, const side *end)
 {
-    const transfer *move = (const transfer *)copy->data;
-    return move->rows == 1 && move->planes == 1;
+    const allocation *holder = end->allocation_id ? find_allocation(end->at, 1) : NULL;
+    return !holder || access_from(holder, device);
+}
+
+/* Without access, the driver finds its way only to memory that belongs to a context. */
+static bool can_route(int device, const side *end)
+{
+    return reaches(device, end) || belongs_to_context(find_allocation(end->at, 1));
+}
+
+CUresult copy_work(const CUDA_MEMCPY3D *copy, int device, work **made)
+{
+    const CUresult result = make_copy(copy, made);
+    if (!*made)
+        return result;
+    const transfer *move = (const transfer *)(*made)->data;
+    (*made)->device = device;
+    if (can_route(device, &move->to) && can_route(device, &move->from))
+        return CUDA_SUCCESS;
+    work_release(*made);
+    *made = NULL;
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
+bool transfer_is_in_reach(const work *copy_or_fill)
+{
+    const transfer *move = (const transfer *)copy_or_fill->data;
+    return reaches(copy_or_fill->device, &move->to) && reaches(copy_or_fill->device, &move->from);
+}
+
+static bool same_context(const side *a, const side *b)
+{
+    return !a->allocation_id || !b->allocation_id || a->owner == b->owner;
+}
+
+bool copy_may_replace(const work *copy, const work *replaced)
+{
+    const transfer *fresh = (const transfer *)copy->data;
+    const transfer *old = (const transfer *)replaced->data;
+    return fresh->rows * fresh->planes == 1 && old->rows * old->planes == 1 && copy->device == replaced->device &&
+           same_context(&fresh->to, &old->to) && same_context(&fresh->from, &old->from);
 }
 
 CUresult fill_work(CUdeviceptr to, size_t pitch, unsigned char byte, size_t bytes, size_t rows, work **made)
@@ -144,20 +192,54 @@ CUresult fill_work(CUdeviceptr to, size_t pitch, unsigned char byte, size_t byte
     return CUDA_SUCCESS;
 }
 
-/* CUDA lets a copy block its caller if an end is pageable. Here it always does. */
-static CUresult issue(const CUDA_MEMCPY3D *copy, CUstream stream)
+static bool is_pageable(int device, const side *end)
 {
-    work *job;
-    CUresult result = copy_work(copy, &job);
-    if (result || !job)
-        return result;
+    return !end->allocation_id || (!end->on_device && !reaches(device, end));
+}
+
+/* CUDA lets a copy block its caller if an end is pageable. Here it always does. */
+static CUresult submit(work *job, CUstream stream)
+{
     const transfer *move = (const transfer *)job->data;
-    const bool pageable = !move->to.allocation_id || !move->from.allocation_id;
+    const int device = context_of(stream, NULL)->device;
+    const bool pageable = is_pageable(device, &move->to) || is_pageable(device, &move->from);
     sim.counts.pageable_copies += pageable;
-    result = stream_submit(stream, job);
+    const CUresult result = stream_submit(stream, job);
     if (!result && pageable && !find_stream(&stream) && !stream->capture)
         operation_finish(stream->last);
     return result;
+}
+
+static CUresult issue(const CUDA_MEMCPY3D *copy, CUstream stream)
+{
+    work *job;
+    const CUresult result = copy_work(copy, context_of(stream, NULL)->device, &job);
+    return job ? submit(job, stream) : result;
+}
+
+static bool lies_in(const side *end, CUcontext context)
+{
+    return !end->on_device || end->owner == context->device;
+}
+
+static CUresult issue_between(const CUDA_MEMCPY3D *copy, CUcontext to, CUcontext from, CUstream stream)
+{
+    if (!has_tag(to, TAG_CONTEXT) || !has_tag(from, TAG_CONTEXT))
+        return CUDA_ERROR_INVALID_CONTEXT;
+    work *job = NULL;
+    CUresult result = find_stream(&stream);
+    if (!result)
+        result = capture_refuse(stream);
+    if (!result)
+        result = make_copy(copy, &job);
+    if (!job)
+        return result;
+    const transfer *move = (const transfer *)job->data;
+    if (lies_in(&move->to, to) && lies_in(&move->from, from))
+        return submit(job, stream);
+    note_misuse("a peer copy names a context that does not own that end");
+    work_release(job);
+    return CUDA_ERROR_INVALID_VALUE;
 }
 
 static CUDA_MEMCPY3D linear(CUmemorytype to_type, void *to, CUmemorytype from_type, const void *from, size_t bytes)
@@ -222,6 +304,37 @@ CUresult do_cuMemcpy3DAsync(const CUDA_MEMCPY3D *copy, CUstream stream)
     return issue(copy, stream);
 }
 
+CUresult do_cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+                              size_t bytes, CUstream stream)
+{
+    const CUDA_MEMCPY3D copy = linear(CU_MEMORYTYPE_DEVICE, pointer(to), CU_MEMORYTYPE_DEVICE, pointer(from), bytes);
+    return issue_between(&copy, to_context, from_context, stream);
+}
+
+CUresult do_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *peer, CUstream stream)
+{
+    const CUDA_MEMCPY3D copy = {.srcXInBytes = peer->srcXInBytes,
+                                .srcY = peer->srcY,
+                                .srcZ = peer->srcZ,
+                                .srcMemoryType = peer->srcMemoryType,
+                                .srcHost = peer->srcHost,
+                                .srcDevice = peer->srcDevice,
+                                .srcPitch = peer->srcPitch,
+                                .srcHeight = peer->srcHeight,
+                                .dstXInBytes = peer->dstXInBytes,
+                                .dstY = peer->dstY,
+                                .dstZ = peer->dstZ,
+                                .dstMemoryType = peer->dstMemoryType,
+                                .dstHost = peer->dstHost,
+                                .dstDevice = peer->dstDevice,
+                                .dstPitch = peer->dstPitch,
+                                .dstHeight = peer->dstHeight,
+                                .WidthInBytes = peer->WidthInBytes,
+                                .Height = peer->Height,
+                                .Depth = peer->Depth};
+    return issue_between(&copy, peer->dstContext, peer->srcContext, stream);
+}
+
 static bool batch_attributes_valid(const CUmemcpyAttributes *attributes, const size_t *starts, size_t kinds,
                                    size_t count)
 {
@@ -264,7 +377,7 @@ CUresult do_cuMemcpyBatchAsync(CUdeviceptr *to, CUdeviceptr *from, size_t *bytes
     for (size_t i = 0; i < count && !result; i++) {
         const CUDA_MEMCPY3D copy =
             linear(CU_MEMORYTYPE_UNIFIED, pointer(to[i]), CU_MEMORYTYPE_UNIFIED, pointer(from[i]), bytes[i]);
-        result = bytes[i] ? copy_work(&copy, &jobs[i]) : CUDA_ERROR_INVALID_VALUE;
+        result = bytes[i] ? copy_work(&copy, stream->device, &jobs[i]) : CUDA_ERROR_INVALID_VALUE;
         if (result && failed_index)
             *failed_index = i;
     }

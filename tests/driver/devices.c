@@ -1,4 +1,4 @@
-/* Start-up, error names, the devices and their primary contexts. The attributes are those of a Hopper card. */
+/* Start-up, error names, the devices and their primary contexts. By default each is a Hopper card. */
 #include "driver/state.h"
 
 #include <stdio.h>
@@ -42,21 +42,76 @@ static const int default_attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
     [CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH] = 1,
 };
 
+static void reset_device(CUcontext context, int device)
+{
+    context->tag = TAG_CONTEXT;
+    context->device = device;
+    (void)snprintf(context->name, sizeof context->name, "Simulated GPU");
+    memcpy(context->attributes, default_attributes, sizeof context->attributes);
+    context->attributes[CU_DEVICE_ATTRIBUTE_PCI_BUS_ID] = device;
+    context->memory_bytes = (int64_t)16 << 30;
+    context->fault = CUDA_SUCCESS;
+    context->stack_bytes = FIRST_STACK_BYTES;
+    context->heap_bytes = FIRST_HEAP_BYTES;
+    context->kernel_bytes = 0;
+    context->has_heap = false;
+}
+
+static void set_device_count(long count)
+{
+    if (count >= 1 && count <= SIM_MAX_DEVICES)
+        sim.device_count = (int)count;
+    else
+        note_misuse("the simulator has from 1 to 8 devices");
+}
+
 void reset_devices(void)
 {
+    const char *count = getenv("STREAMPLAN_SIM_DEVICES");
     sim.driver_version = 13000;
-    sim.memory_bytes = (int64_t)16 << 30;
+    sim.device_count = SIM_DEVICES;
+    sim.failing_device = SIM_ALL_DEVICES;
     sim.hidden_bytes = 0;
-    memcpy(sim.attributes, default_attributes, sizeof sim.attributes);
-    for (int device = 0; device < SIM_DEVICES; device++) {
-        sim.contexts[device].tag = TAG_CONTEXT;
-        sim.contexts[device].device = device;
-        sim.contexts[device].fault = CUDA_SUCCESS;
-        sim.contexts[device].stack_bytes = FIRST_STACK_BYTES;
-        sim.contexts[device].heap_bytes = FIRST_HEAP_BYTES;
-        sim.contexts[device].kernel_bytes = 0;
-        sim.contexts[device].has_heap = false;
+    if (count)
+        set_device_count(strtol(count, NULL, 10));
+    for (int device = 0; device < SIM_MAX_DEVICES; device++)
+        reset_device(&sim.contexts[device], device);
+    reset_peers();
+}
+
+void sim_set_device_count(int count)
+{
+    lock();
+    set_device_count(count);
+    unlock();
+}
+
+static void set_capability(int *attributes, int major, int minor)
+{
+    const int shared_bytes = (major >= 9 ? 227 : 99) << 10;
+    attributes[CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = major;
+    attributes[CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = minor;
+    attributes[CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH] = major >= 9;
+    attributes[CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = shared_bytes;
+    attributes[CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR] = shared_bytes + 1024;
+}
+
+void sim_set_device(int device, sim_device like)
+{
+    lock();
+    for (CUcontext each = sim.contexts; each < sim.contexts + SIM_MAX_DEVICES; each++) {
+        if (!is_chosen(each->device, device))
+            continue;
+        if (like.name)
+            (void)snprintf(each->name, sizeof each->name, "%s", like.name);
+        if (like.memory_bytes)
+            each->memory_bytes = (int64_t)like.memory_bytes;
+        if (like.sms)
+            each->attributes[CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = like.sms;
+        if (like.major)
+            set_capability(each->attributes, like.major, like.minor);
     }
+    unlock();
 }
 
 void sim_set_driver_version(int version)
@@ -68,9 +123,7 @@ void sim_set_driver_version(int version)
 
 void sim_set_memory(size_t bytes)
 {
-    lock();
-    sim.memory_bytes = (int64_t)bytes;
-    unlock();
+    sim_set_device(SIM_ALL_DEVICES, (sim_device){.memory_bytes = bytes});
 }
 
 void sim_hide_memory(size_t bytes)
@@ -80,11 +133,18 @@ void sim_hide_memory(size_t bytes)
     unlock();
 }
 
-void sim_set_attribute(CUdevice_attribute attribute, int value)
+void sim_set_device_attribute(int device, CUdevice_attribute attribute, int value)
 {
     lock();
-    sim.attributes[attribute] = value;
+    for (int each = 0; each < SIM_MAX_DEVICES; each++)
+        if (is_chosen(each, device))
+            sim.contexts[each].attributes[attribute] = value;
     unlock();
+}
+
+void sim_set_attribute(CUdevice_attribute attribute, int value)
+{
+    sim_set_device_attribute(SIM_ALL_DEVICES, attribute, value);
 }
 
 CUresult do_cuInit(unsigned flags)
@@ -118,6 +178,11 @@ CUresult do_cuGetErrorName(CUresult result, const char **name)
                  NAME(INVALID_CONTEXT),
                  NAME(INVALID_HANDLE),
                  NAME(JIT_COMPILATION_DISABLED),
+                 NAME(NO_BINARY_FOR_GPU),
+                 NAME(PEER_ACCESS_UNSUPPORTED),
+                 NAME(PEER_ACCESS_ALREADY_ENABLED),
+                 NAME(PEER_ACCESS_NOT_ENABLED),
+                 NAME(TOO_MANY_PEERS),
                  NAME(ILLEGAL_STATE),
                  NAME(NOT_FOUND),
                  NAME(NOT_READY),
@@ -151,9 +216,9 @@ CUresult do_cuGetErrorString(CUresult result, const char **text)
     return known;
 }
 
-static CUresult check_device(CUdevice device)
+CUresult check_device(CUdevice device)
 {
-    return device >= 0 && device < SIM_DEVICES ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+    return device >= 0 && device < sim.device_count ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
 CUresult do_cuDeviceGet(CUdevice *device, int ordinal)
@@ -165,22 +230,25 @@ CUresult do_cuDeviceGet(CUdevice *device, int ordinal)
 
 CUresult do_cuDeviceGetCount(int *count)
 {
-    *count = SIM_DEVICES;
+    *count = sim.device_count;
     return CUDA_SUCCESS;
 }
 
 CUresult do_cuDeviceGetName(char *name, int bytes, CUdevice device)
 {
-    if (bytes <= 0 || snprintf(name, (size_t)bytes, "Simulated GPU") < 0)
+    if (check_device(device))
+        return check_device(device);
+    if (bytes <= 0 || snprintf(name, (size_t)bytes, "%s", sim.contexts[device].name) < 0)
         return CUDA_ERROR_INVALID_VALUE;
-    return check_device(device);
+    return CUDA_SUCCESS;
 }
 
 CUresult do_cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
 {
     if (attribute < 1 || attribute >= CU_DEVICE_ATTRIBUTE_MAX)
         return CUDA_ERROR_INVALID_VALUE;
-    *value = sim.attributes[attribute];
+    if (!check_device(device))
+        *value = device_attribute(device, attribute);
     return check_device(device);
 }
 
@@ -189,7 +257,7 @@ CUresult do_cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
     if (check_device(device))
         return check_device(device);
     *context = &sim.contexts[device];
-    (*context)->retains++;
+    (*context)->counts.retains++;
     sim.counts.live.retains++;
     return CUDA_SUCCESS;
 }
@@ -199,11 +267,12 @@ CUresult do_cuDevicePrimaryCtxRelease(CUdevice device)
 {
     if (check_device(device))
         return check_device(device);
-    if (!sim.contexts[device].retains) {
+    if (!sim.contexts[device].counts.retains) {
         note_misuse("a primary context was released more often than retained");
         return CUDA_ERROR_INVALID_CONTEXT;
     }
-    sim.contexts[device].retains--;
+    if (--sim.contexts[device].counts.retains == 0)
+        forget_peers_of(device);
     sim.counts.live.retains--;
     return CUDA_SUCCESS;
 }
@@ -255,38 +324,39 @@ CUresult do_cuCtxGetDevice(CUdevice *device)
     return CUDA_SUCCESS;
 }
 
-int64_t room_on_device(void)
+int64_t room_on_device(int device)
 {
-    return sim.memory_bytes - current_context()->used_bytes - current_context()->kernel_bytes;
+    const struct CUctx_st *context = &sim.contexts[device];
+    return context->memory_bytes - context->used_bytes - context->kernel_bytes;
 }
 
-static CUresult take_for_kernels(int64_t bytes)
+static CUresult take_for_kernels(CUcontext context, int64_t bytes)
 {
-    if (bytes > 0 && bytes > room_on_device())
+    if (bytes > 0 && bytes > room_on_device(context->device))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    current_context()->kernel_bytes += bytes;
+    context->kernel_bytes += bytes;
     return CUDA_SUCCESS;
 }
 
 /* Every thread that the GPU can hold gets a stack. */
-static CUresult resize_stacks(size_t bytes)
+static CUresult resize_stacks(CUcontext context, size_t bytes)
 {
-    const int64_t threads = (int64_t)sim.attributes[CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] *
-                            sim.attributes[CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR];
-    const CUresult result = take_for_kernels(((int64_t)bytes - (int64_t)current_context()->stack_bytes) * threads);
+    const int64_t threads = (int64_t)context->attributes[CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] *
+                            context->attributes[CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR];
+    const CUresult result = take_for_kernels(context, ((int64_t)bytes - (int64_t)context->stack_bytes) * threads);
     if (!result)
-        current_context()->stack_bytes = bytes;
+        context->stack_bytes = bytes;
     return result;
 }
 
-CUresult make_room_for(const sim_kernel *code)
+CUresult make_room_for(const sim_kernel *code, int device)
 {
-    CUcontext context = current_context();
+    CUcontext context = &sim.contexts[device];
     CUresult result = CUDA_SUCCESS;
     if ((size_t)code->local_bytes > context->stack_bytes)
-        result = resize_stacks((size_t)code->local_bytes);
+        result = resize_stacks(context, (size_t)code->local_bytes);
     if (!result && code->allocates && !context->has_heap) {
-        result = take_for_kernels((int64_t)context->heap_bytes);
+        result = take_for_kernels(context, (int64_t)context->heap_bytes);
         context->has_heap = !result;
     }
     return result;
@@ -304,7 +374,7 @@ CUresult do_cuCtxGetLimit(size_t *value, CUlimit limit)
 CUresult do_cuCtxSetLimit(CUlimit limit, size_t value)
 {
     if (limit == CU_LIMIT_STACK_SIZE)
-        return resize_stacks(value);
+        return resize_stacks(current_context(), value);
     if (limit != CU_LIMIT_MALLOC_HEAP_SIZE)
         return CUDA_ERROR_UNSUPPORTED_LIMIT;
     if (current_context()->has_heap)

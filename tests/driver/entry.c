@@ -15,6 +15,13 @@ typedef struct {
     void (*function)(void);
 } call;
 
+/* What a call is about: its stream and its event, if it takes them, and so the context whose fault it reports. */
+typedef struct {
+    CUstream stream;
+    CUevent event;
+    CUcontext context;
+} subject;
+
 sim_state sim = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static const call *call_at(size_t index);
@@ -80,13 +87,15 @@ __attribute__((constructor)) static void start(void)
 }
 
 /* False if the call must not act. It reports `result` in either case, unless that is success. */
-static bool enter(size_t index, CUresult *result)
+static bool enter(size_t index, subject *about, CUresult *result)
 {
     const call *entered = call_at(index);
     const bool needs_context = (entered->traits & CALL_CONTEXT) == CALL_CONTEXT;
     const bool waits = (entered->traits & CALL_WAITS) == CALL_WAITS;
     before_call();
     lock();
+    about->context = context_of(about->stream, about->event);
+    const bool may_fail = is_chosen(about->context ? about->context->device : NO_DEVICE, sim.failing_device);
     sim.counts.calls++;
     call_counts[index]++;
     *result = CUDA_SUCCESS;
@@ -97,35 +106,35 @@ static bool enter(size_t index, CUresult *result)
         *result = CUDA_ERROR_NOT_INITIALIZED;
     } else if (needs_context && !current_context()) {
         *result = CUDA_ERROR_INVALID_CONTEXT;
-    } else if (needs_context && !current_context()->retains) {
+    } else if (needs_context && !(current_context()->counts.retains && about->context->counts.retains)) {
         *result = CUDA_ERROR_CONTEXT_IS_DESTROYED;
     } else if (entered->traits & CALL_UNSAFE) {
         *result = capture_refuse_unsafe_call();
     }
     if (*result)
         return false;
-    if (failure.countdown > 0 && !failure.paused && !(entered->traits & CALL_INFALLIBLE) &&
+    if (may_fail && failure.countdown > 0 && !failure.paused && !(entered->traits & CALL_INFALLIBLE) &&
         (!failure.only || strcmp(failure.only, entered->name) == 0) && --failure.countdown == 0) {
         failure.failed = entered->name;
         *result = failure.result;
-    } else if (waits && sim.waits_to_refuse > 0) {
+    } else if (may_fail && waits && sim.waits_to_refuse > 0) {
         sim.waits_to_refuse--;
         *result = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     } else if (needs_context) {
-        *result = current_context()->fault;
+        *result = about->context->fault;
     }
-    if (waits && current_context()->fault)
+    if (waits && about->context->fault)
         drop_faulted_work();
     if (*result && index == INDEX_StreamEndCapture)
         capture_spoil_own();
     return !*result || (entered->traits & CALL_ALWAYS_ACTS);
 }
 
-static CUresult leave(size_t index, CUresult result)
+static CUresult leave(size_t index, const subject *about, CUresult result)
 {
-    const bool may_notice_fault = (call_at(index)->traits & CALL_UNSAFE) && current_context();
-    if (may_notice_fault && (!result || result == CUDA_ERROR_NOT_READY) && current_context()->fault)
-        result = current_context()->fault;
+    const bool may_notice_fault = (call_at(index)->traits & CALL_UNSAFE) && about->context;
+    if (may_notice_fault && (!result || result == CUDA_ERROR_NOT_READY) && about->context->fault)
+        result = about->context->fault;
     trace(index << 32 | result);
     if (!forked)
         run_eagerly();
@@ -133,15 +142,35 @@ static CUresult leave(size_t index, CUresult result)
     return result;
 }
 
+static void note_stream(subject *about, const CUstream *stream)
+{
+    about->stream = *stream ? *stream : CU_STREAM_LEGACY;
+}
+
+static void note_event(subject *about, const CUevent *event)
+{
+    about->event = *event;
+}
+
+static void note_other(const subject *about, const void *argument)
+{
+    (void)about;
+    (void)argument;
+}
+
 #define PARAMETER(number, type) type p##number
 #define ARGUMENT(number, type) p##number
+#define NOTE_HANDLE(number, type) \
+    _Generic(p##number, CUstream : note_stream, CUevent : note_event, default : note_other)(&about, &p##number)
 #define WRAPPER(name, version, traits, ...)                                                \
     static CUresult locked_##name(EACH(PARAMETER, __VA_ARGS__))                            \
     {                                                                                      \
+        subject about = {NULL, NULL, NULL};                                                \
+        EACH(NOTE_HANDLE, __VA_ARGS__);                                                    \
         CUresult planned;                                                                  \
-        const bool acts = enter(INDEX_##name, &planned);                                   \
+        const bool acts = enter(INDEX_##name, &about, &planned);                           \
         const CUresult result = acts ? do_cu##name(EACH(ARGUMENT, __VA_ARGS__)) : planned; \
-        return leave(INDEX_##name, planned ? planned : result);                            \
+        return leave(INDEX_##name, &about, planned ? planned : result);                    \
     }                                                                                      \
     _Static_assert(_Generic(locked_##name, PFN_cu##name##_v##version                       \
                             : true, default                                                \
@@ -230,6 +259,13 @@ void sim_fault_kernel(int64_t nth, CUresult result)
     unlock();
 }
 
+void sim_fail_only_on(int device)
+{
+    lock();
+    sim.failing_device = device;
+    unlock();
+}
+
 void sim_ignore_wait(int64_t nth)
 {
     lock();
@@ -239,14 +275,14 @@ void sim_ignore_wait(int64_t nth)
 
 void sim_drop_pending(void)
 {
-    CUresult faults[SIM_DEVICES];
+    CUresult faults[SIM_MAX_DEVICES];
     lock();
-    for (int device = 0; device < SIM_DEVICES; device++) {
+    for (int device = 0; device < SIM_MAX_DEVICES; device++) {
         faults[device] = sim.contexts[device].fault;
         sim.contexts[device].fault = CUDA_ERROR_UNKNOWN;
     }
     drop_faulted_work();
-    for (int device = 0; device < SIM_DEVICES; device++)
+    for (int device = 0; device < SIM_MAX_DEVICES; device++)
         sim.contexts[device].fault = faults[device];
     unlock();
 }
@@ -266,6 +302,16 @@ sim_counts sim_count(void)
     lock();
     drop_faulted_work();
     const sim_counts counts = sim.counts;
+    unlock();
+    return counts;
+}
+
+sim_device_counts sim_count_on(int device)
+{
+    lock();
+    if (check_device(device))
+        note_misuse("sim_count_on() was given an unknown device");
+    const sim_device_counts counts = check_device(device) ? (sim_device_counts){0} : sim.contexts[device].counts;
     unlock();
     return counts;
 }

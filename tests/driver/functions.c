@@ -5,7 +5,7 @@ enum { REGISTERS = 32, NO_SUCH_DEVICE_FUNCTION = 98, PORTABLE_CLUSTER_BLOCKS = 8
 
 struct CUkern_st {
     int tag;
-    struct CUfunc_st functions[SIM_DEVICES];
+    struct CUfunc_st functions[SIM_MAX_DEVICES];
     CUkernel next;
 };
 
@@ -15,7 +15,7 @@ struct CUmod_st {
 
 struct CUlib_st {
     int tag;
-    struct CUmod_st modules[SIM_DEVICES];
+    struct CUmod_st modules[SIM_MAX_DEVICES];
 };
 
 static CUkernel kernels;
@@ -44,7 +44,7 @@ static CUkernel enrol(const sim_kernel *code)
     CUkernel added = allocate(sizeof *added);
     added->tag = TAG_KERNEL;
     added->next = kernels;
-    for (int device = 0; device < SIM_DEVICES; device++)
+    for (int device = 0; device < SIM_MAX_DEVICES; device++)
         describe(&added->functions[device], code, device);
     return kernels = added;
 }
@@ -117,7 +117,7 @@ CUresult do_cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option
         return result;
     *library = allocate(sizeof **library);
     (*library)->tag = TAG_LIBRARY;
-    for (int device = 0; device < SIM_DEVICES; device++)
+    for (int device = 0; device < SIM_MAX_DEVICES; device++)
         (*library)->modules[device] = (struct CUmod_st){TAG_MODULE, device};
     sim.counts.live.modules++;
     return CUDA_SUCCESS;
@@ -150,6 +150,8 @@ CUresult do_cuModuleGetFunction(CUfunction *function, CUmodule module, const cha
         known = known->next;
     if (!known)
         return CUDA_ERROR_NOT_FOUND;
+    if (!has_code(&known->functions[module->device]))
+        return CUDA_ERROR_NO_BINARY_FOR_GPU;
     *function = &known->functions[module->device];
     (*function)->loaded = true;
     return CUDA_SUCCESS;
@@ -159,15 +161,23 @@ CUresult do_cuKernelGetFunction(CUfunction *function, CUkernel kernel)
 {
     if (!has_tag(kernel, TAG_KERNEL))
         return CUDA_ERROR_INVALID_HANDLE;
+    if (!has_code(&kernel->functions[current_context()->device]))
+        return CUDA_ERROR_NO_BINARY_FOR_GPU;
     *function = &kernel->functions[current_context()->device];
     return CUDA_SUCCESS;
 }
 
-CUfunction launchable(CUfunction function)
+bool has_code(CUfunction function)
+{
+    return device_attribute(function->device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >=
+           function->code->oldest_major;
+}
+
+CUfunction launchable(CUfunction function, int device)
 {
     if (has_tag(function, TAG_KERNEL))
-        return &((CUkernel)(void *)function)->functions[current_context()->device];
-    return has_tag(function, TAG_FUNCTION) && function->device == current_context()->device ? function : NULL;
+        return &((CUkernel)(void *)function)->functions[device];
+    return has_tag(function, TAG_FUNCTION) && function->device == device ? function : NULL;
 }
 
 CUresult do_cuFuncLoad(CUfunction function)
@@ -211,8 +221,8 @@ CUresult do_cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfun
 
 static bool may_set(CUfunction function, CUfunction_attribute attribute, int value)
 {
-    const int shared_room =
-        sim.attributes[CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] - function->code->static_shared_bytes;
+    const int shared_room = device_attribute(function->device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) -
+                            function->code->static_shared_bytes;
     switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
         return value >= 0 && value <= shared_room;
@@ -242,7 +252,7 @@ CUresult do_cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribu
 /* This is what cudaFuncSetAttribute calls. It has no effect once cuFuncSetAttribute has set the attribute. */
 CUresult do_cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice device)
 {
-    if (!has_tag(kernel, TAG_KERNEL) || device < 0 || device >= SIM_DEVICES)
+    if (!has_tag(kernel, TAG_KERNEL) || device < 0 || device >= sim.device_count)
         return CUDA_ERROR_INVALID_HANDLE;
     CUfunction function = &kernel->functions[device];
     if (!may_set(function, attribute, value))
@@ -263,20 +273,25 @@ bool block_fits(CUfunction function, unsigned threads, size_t dynamic_bytes)
            dynamic_bytes <= (size_t)function->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES];
 }
 
+int blocks_per_sm(CUfunction function, int threads, size_t dynamic_bytes)
+{
+    if (!block_fits(function, (unsigned)threads, dynamic_bytes))
+        return 0;
+    const int *limits = sim.contexts[function->device].attributes;
+    const int shared_bytes = (int)dynamic_bytes + function->code->static_shared_bytes + 1024;
+    return smaller(
+        limits[CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR],
+        smaller(limits[CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] / (int)round_up((size_t)threads, 32),
+                limits[CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR] / shared_bytes));
+}
+
 CUresult do_cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function, int threads,
                                                         size_t dynamic_bytes)
 {
-    function = launchable(function);
+    function = launchable(function, current_context()->device);
     if (!function || threads <= 0)
         return function ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_INVALID_HANDLE;
-    *blocks = 0;
-    if (!block_fits(function, (unsigned)threads, dynamic_bytes))
-        return CUDA_SUCCESS;
-    const int shared_bytes = (int)dynamic_bytes + function->code->static_shared_bytes + 1024;
-    *blocks = smaller(
-        sim.attributes[CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR],
-        smaller(sim.attributes[CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] / (int)round_up((size_t)threads, 32),
-                sim.attributes[CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR] / shared_bytes));
+    *blocks = blocks_per_sm(function, threads, dynamic_bytes);
     return CUDA_SUCCESS;
 }
 
@@ -302,8 +317,9 @@ CUresult settle_cluster(CUfunction function, sim_dim grid, sim_dim *cluster)
     const unsigned most = function->attributes[CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED]
                               ? MOST_CLUSTER_BLOCKS
                               : PORTABLE_CLUSTER_BLOCKS;
-    const bool fits = sim.attributes[CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH] && blocks && blocks <= most &&
-                      grid.x % cluster->x == 0 && grid.y % cluster->y == 0 && grid.z % cluster->z == 0;
+    const bool fits = device_attribute(function->device, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) && blocks &&
+                      blocks <= most && grid.x % cluster->x == 0 && grid.y % cluster->y == 0 &&
+                      grid.z % cluster->z == 0;
     return fits ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CLUSTER_SIZE;
 }
 
@@ -317,10 +333,11 @@ CUresult do_cuOccupancyMaxActiveClusters(int *clusters, CUfunction function, con
     CUresult result =
         do_cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, threads, config->sharedMemBytes);
     if (!result)
-        result = settle_cluster(launchable(function), (sim_dim){config->gridDimX, config->gridDimY, config->gridDimZ},
-                                &cluster);
+        result = settle_cluster(launchable(function, current_context()->device),
+                                (sim_dim){config->gridDimX, config->gridDimY, config->gridDimZ}, &cluster);
     const int size = (int)(cluster.x * cluster.y * cluster.z);
-    const int group_sms = sim.attributes[CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] / groups;
+    const int group_sms =
+        device_attribute(current_context()->device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) / groups;
     *clusters = result || !size || size > group_sms ? 0 : groups * (group_sms * blocks / size);
     return result;
 }

@@ -22,7 +22,7 @@ static void gather(const sim_launch *launch)
         const spli_gather_piece *piece = &pieces[p];
         const char *from = locate(piece->from, piece->from_origin, launch);
         char *to = locate(piece->to, piece->to_origin, launch);
-        count_if_upload(to, from, (size_t)piece->bytes * piece->rows);
+        count_move(to, from, (size_t)piece->bytes * piece->rows);
         for (uint32_t row = 0; row < piece->rows; row++) {
             const char *source = from + row * piece->from_pitch;
             char *target = to + row * piece->to_pitch;
@@ -40,7 +40,7 @@ static void copy(const sim_launch *launch)
     const uint64_t asked = *(const uint64_t *)launch->params[2];
     const uint64_t covered = (uint64_t)launch->grid.x * launch->block.x * SPLI_COPY_THREAD_BYTES;
     const uint64_t bytes = asked < covered ? asked : covered;
-    count_if_upload(to, from, bytes);
+    count_move(to, from, bytes);
     if (sim_reaches(from, bytes) && sim_reaches(to, bytes))
         memcpy(to, from, bytes);
 }

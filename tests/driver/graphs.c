@@ -89,6 +89,19 @@ void graph_run_now(CUgraph graph)
     free(has_run);
 }
 
+bool graph_stays_on(CUgraph graph, int device)
+{
+    for (size_t i = 0; i < graph->count; i++) {
+        const work *job = graph->nodes[i]->job;
+        if (!job)
+            continue;
+        if (job->device != device || (job->kind == WORK_CONDITIONAL && !while_node_is_valid(job)) ||
+            ((job->kind == WORK_COPY || job->kind == WORK_FILL) && !transfer_is_in_reach(job)))
+            return false;
+    }
+    return true;
+}
+
 static void share_objects(CUgraph to, const struct CUgraph_st *from)
 {
     for (size_t i = 0; i < from->object_count; i++)
@@ -153,13 +166,21 @@ CUresult graph_add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *aft
     return valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+/* A function brings its context. A CUkernel takes the node's, or the current one. */
+static int device_of_node(const CUDA_KERNEL_NODE_PARAMS *p)
+{
+    if (has_tag(p->func, TAG_FUNCTION))
+        return p->func->device;
+    return !p->func && has_tag(p->ctx, TAG_CONTEXT) ? p->ctx->device : current_context()->device;
+}
+
 static CUresult node_work(const CUDA_KERNEL_NODE_PARAMS *p, work **job)
 {
     const sim_launch launch = {{p->gridDimX, p->gridDimY, p->gridDimZ},
                                {p->blockDimX, p->blockDimY, p->blockDimZ},
                                p->sharedMemBytes,
                                p->kernelParams,
-                               0,
+                               device_of_node(p),
                                {0},
                                false};
     return kernel_work(p->func ? p->func : (CUfunction)(void *)p->kern, &launch, p->extra, job);
@@ -179,8 +200,8 @@ CUresult do_cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type)
     return CUDA_SUCCESS;
 }
 
-/* Edges here lead to later nodes. A programmatic one joins two kernels, and the second is taken to wait for the first.
- */
+/* Edges here lead to later nodes. A programmatic one joins two kernels of one context, and the second is taken to wait
+ * for the first. */
 CUresult do_cuGraphAddDependencies(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
                                    const CUgraphEdgeData *data, size_t count)
 {
@@ -188,7 +209,8 @@ CUresult do_cuGraphAddDependencies(CUgraph graph, const CUgraphNode *from, const
         const bool is_programmatic = data && data[e].type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
         if (!has_tag(graph, TAG_GRAPH) || from[e]->graph_id != graph->id || to[e]->graph_id != graph->id ||
             from[e]->index >= to[e]->index ||
-            (is_programmatic && !(data[e].from_port && is_kernel(from[e]) && is_kernel(to[e]))))
+            (is_programmatic && !(data[e].from_port && is_kernel(from[e]) && is_kernel(to[e]) &&
+                                  from[e]->job->device == to[e]->job->device)))
             return CUDA_ERROR_INVALID_VALUE;
         node_list_merge(&to[e]->after, &(node_list){&from[e]->index, 1});
     }
@@ -214,7 +236,7 @@ CUresult do_cuGraphAddMemcpyNode(CUgraphNode *node, CUgraph graph, const CUgraph
                                  const CUDA_MEMCPY3D *copy, CUcontext context)
 {
     work *job;
-    if (!has_tag(context, TAG_CONTEXT) || copy_work(copy, &job))
+    if (!has_tag(context, TAG_CONTEXT) || copy_work(copy, context->device, &job))
         return CUDA_ERROR_INVALID_VALUE;
     return graph_add_node(node, graph, after, count, job);
 }
@@ -226,6 +248,8 @@ CUresult do_cuGraphAddMemsetNode(CUgraphNode *node, CUgraph graph, const CUgraph
     if (!has_tag(context, TAG_CONTEXT) || p->elementSize != 1 ||
         fill_work(p->dst, p->pitch, (unsigned char)p->value, p->width, p->height, &job))
         return CUDA_ERROR_INVALID_VALUE;
+    if (job)
+        job->device = context->device;
     return graph_add_node(node, graph, after, count, job);
 }
 
@@ -295,6 +319,11 @@ CUresult do_cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, 
 {
     if (!has_tag(graph, TAG_GRAPH) || (flags && flags != CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY))
         return CUDA_ERROR_INVALID_VALUE;
+    for (size_t i = 0; i < graph->count; i++) {
+        const work *job = graph->nodes[i]->job;
+        if (job && job->kind == WORK_CONDITIONAL && !while_node_is_valid(job))
+            return CUDA_ERROR_INVALID_VALUE;
+    }
     for (CUgraphExec other = can_be_copied(graph) ? NULL : executables; other; other = other->next)
         if (other->copy->id == graph->id) /* such a graph has one instance at a time */
             return CUDA_ERROR_NOT_SUPPORTED;
@@ -386,7 +415,7 @@ CUresult do_cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode n
 {
     work **job = work_to_update(executable, node, WORK_KERNEL);
     work *fresh;
-    if (!job || node_work(p, &fresh))
+    if (!job || device_of_node(p) != (*job)->device || node_work(p, &fresh))
         return CUDA_ERROR_INVALID_VALUE;
     kernel_inherit_attributes(fresh, *job);
     work_release(*job);
@@ -399,8 +428,8 @@ CUresult do_cuGraphExecMemcpyNodeSetParams(CUgraphExec executable, CUgraphNode n
 {
     work **job = work_to_update(executable, node, WORK_COPY);
     work *fresh = NULL;
-    if (!job || !has_tag(context, TAG_CONTEXT) || copy_work(copy, &fresh) || !fresh || !copy_is_linear(*job) ||
-        !copy_is_linear(fresh)) {
+    if (!job || !has_tag(context, TAG_CONTEXT) || copy_work(copy, context->device, &fresh) || !fresh ||
+        !copy_may_replace(fresh, *job)) {
         work_release(fresh);
         return CUDA_ERROR_INVALID_VALUE;
     }

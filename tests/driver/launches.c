@@ -30,9 +30,9 @@ static bool kernel_ready(const void *data)
     return call->function->code->ready(&call->launch);
 }
 
-static bool within(sim_dim size, CUdevice_attribute x_limit)
+static bool within(sim_dim size, int device, CUdevice_attribute x_limit)
 {
-    const int *limit = &sim.attributes[x_limit];
+    const int *limit = &sim.contexts[device].attributes[x_limit];
     return size.x && size.y && size.z && size.x <= (unsigned)limit[0] && size.y <= (unsigned)limit[1] &&
            size.z <= (unsigned)limit[2];
 }
@@ -41,10 +41,12 @@ static CUresult check_launch(CUfunction function, const sim_launch *launch, void
 {
     const unsigned threads = launch->block.x * launch->block.y * launch->block.z;
     const unsigned required = function->code->required_threads;
+    if (!has_code(function))
+        return CUDA_ERROR_NO_BINARY_FOR_GPU;
     if (extra)
         note_misuse("the simulator takes a kernel's parameters one by one, not as a block");
-    if (extra || !within(launch->grid, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X) ||
-        !within(launch->block, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X) ||
+    if (extra || !within(launch->grid, function->device, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X) ||
+        !within(launch->block, function->device, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X) ||
         !block_fits(function, threads, launch->shared_bytes) || (required && threads != required) ||
         (function->code->param_count && !launch->params))
         return CUDA_ERROR_INVALID_VALUE;
@@ -53,12 +55,11 @@ static CUresult check_launch(CUfunction function, const sim_launch *launch, void
 
 static CUresult check_cooperative(CUfunction function, const sim_launch *launch)
 {
-    if (!sim.attributes[CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH])
+    if (!device_attribute(function->device, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH))
         return CUDA_ERROR_NOT_SUPPORTED;
-    int blocks_per_sm = 0;
     const int threads = (int)(launch->block.x * launch->block.y * launch->block.z);
-    (void)do_cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks_per_sm, function, threads, launch->shared_bytes);
-    const int64_t most_blocks = (int64_t)blocks_per_sm * sim.attributes[CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT];
+    const int64_t most_blocks = (int64_t)blocks_per_sm(function, threads, launch->shared_bytes) *
+                                device_attribute(function->device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     return (int64_t)launch->grid.x * launch->grid.y * launch->grid.z > most_blocks
                ? CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE
                : CUDA_SUCCESS;
@@ -66,7 +67,7 @@ static CUresult check_cooperative(CUfunction function, const sim_launch *launch)
 
 CUresult kernel_work(CUfunction function, const sim_launch *launch, void **extra, work **made)
 {
-    function = launchable(function);
+    function = launchable(function, launch->device);
     sim_dim cluster = launch->cluster;
     CUresult result = function ? check_launch(function, launch, extra) : CUDA_ERROR_INVALID_HANDLE;
     if (!result)
@@ -89,6 +90,7 @@ CUresult kernel_work(CUfunction function, const sim_launch *launch, void **extra
         params[i] = memcpy(value, launch->params[i], code->param_bytes[i]);
         value += round_up(code->param_bytes[i], PARAM_ALIGNMENT);
     }
+    job->device = function->device;
     call->function = function;
     call->launch = (sim_launch){launch->grid,     launch->block, launch->shared_bytes, params,
                                 function->device, cluster,       launch->cooperative};
@@ -132,7 +134,7 @@ CUresult kernel_make_ready(const work *kernel)
     if (call->function->code->needs_cluster && !call->launch.cluster.x)
         return CUDA_ERROR_INVALID_CLUSTER_SIZE;
     const CUresult result = call->launch.cooperative ? check_cooperative(call->function, &call->launch) : CUDA_SUCCESS;
-    return result ? result : make_room_for(call->function->code);
+    return result ? result : make_room_for(call->function->code, kernel->device);
 }
 
 static CUresult launch_on(CUstream stream, CUfunction function, const sim_launch *launch, void **extra)
@@ -153,8 +155,13 @@ CUresult do_cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y
                            unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **params,
                            void **extra)
 {
-    const sim_launch launch = {
-        {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, params, 0, {0}, false};
+    const sim_launch launch = {{grid_x, grid_y, grid_z},
+                               {block_x, block_y, block_z},
+                               shared_bytes,
+                               params,
+                               current_context()->device,
+                               {0},
+                               false};
     return launch_on(stream, function, &launch, extra);
 }
 
@@ -164,6 +171,7 @@ CUresult do_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, 
                          .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
                          .shared_bytes = config->sharedMemBytes,
                          .params = params,
+                         .device = current_context()->device,
                          .cluster = asked_cluster(config)};
     for (unsigned a = 0; a < config->numAttrs; a++)
         if (config->attrs[a].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)

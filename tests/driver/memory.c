@@ -36,11 +36,11 @@ UNWATCHED_FUNCTION const allocation *find_allocation(const void *at, size_t byte
     return i < table_count && (uintptr_t)table[i].base < (uintptr_t)at + bytes ? &table[i] : NULL;
 }
 
-UNWATCHED_FUNCTION bool allocation_holds(const allocation *holder, const void *at, size_t bytes)
+UNWATCHED_FUNCTION bool allocation_holds(const allocation *holder, const void *at, size_t bytes, int device)
 {
     if (!holder || (uintptr_t)at < (uintptr_t)holder->base)
         return false;
-    for (; holder->access; holder++) {
+    for (; access_from(holder, device); holder++) {
         const char *end = holder->base + holder->bytes;
         if (bytes <= (size_t)(end - (const char *)at))
             return true;
@@ -50,27 +50,32 @@ UNWATCHED_FUNCTION bool allocation_holds(const allocation *holder, const void *a
     return false;
 }
 
-UNWATCHED_FUNCTION static bool is_aliased(const allocation *entry)
+UNWATCHED_FUNCTION static bool is_aliased(const allocation *entry, int device)
 {
     return entry->kind == MEMORY_REGISTERED &&
-           !sim.attributes[CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM];
+           !sim.contexts[device].attributes[CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM];
 }
 
 UNWATCHED_FUNCTION bool sim_reaches(const void *at, size_t bytes)
 {
+    const int device = running_device();
     const allocation *holder = find_allocation(at, 1);
     /* Unlike a copy, a kernel may go on from one registration into the next. */
-    while (holder && holder->kind == MEMORY_REGISTERED && !is_aliased(holder) &&
+    while (holder && holder->kind == MEMORY_REGISTERED && !is_aliased(holder, device) && access_from(holder, device) &&
            bytes > (size_t)(holder->base + holder->bytes - (const char *)at)) {
         bytes -= (size_t)(holder->base + holder->bytes - (const char *)at);
         at = holder->base + holder->bytes;
         holder = find_allocation(at, 1);
     }
-    if (!bytes || (allocation_holds(holder, at, bytes) && !is_aliased(holder) &&
-                   (holder->kind != MEMORY_DEVICE || holder->device == running_device())))
+    if (!bytes)
         return true;
-    fault_running_context(CUDA_ERROR_ILLEGAL_ADDRESS);
-    return false;
+    if (!allocation_holds(holder, at, bytes, device) || is_aliased(holder, device)) {
+        fault_running_context(CUDA_ERROR_ILLEGAL_ADDRESS);
+        return false;
+    }
+    sim.counts.remote_accesses += holder->kind == MEMORY_DEVICE && holder->device != device;
+    note_use(holder);
+    return true;
 }
 
 /* Of the device's free memory. An allocation of over half a page gets whole pages, and a smaller one its share of a
@@ -90,17 +95,23 @@ static void account(const allocation *entry, int64_t sign)
         sim.counts.live.pinned_bytes += bytes;
     } else {
         sim.counts.live.device_bytes += bytes;
-        sim.contexts[entry->device].used_bytes += sign * taken_bytes(entry->bytes);
+        CUcontext owner = &sim.contexts[entry->device];
+        owner->used_bytes += sign * taken_bytes(entry->bytes);
+        owner->counts.device_bytes += bytes;
+        if (owner->counts.device_bytes > owner->counts.peak_device_bytes)
+            owner->counts.peak_device_bytes = owner->counts.device_bytes;
     }
 }
 
-allocation *add_allocation(char *base, size_t bytes, memory_kind kind)
+allocation *add_allocation(char *base, size_t bytes, memory_kind kind, int device)
 {
     const size_t i = position_of((uintptr_t)base);
     table = resize(table, (table_count + 1) * sizeof *table);
     memmove(&table[i + 1], &table[i], (table_count++ - i) * sizeof *table);
-    table[i] = (allocation){
-        base, bytes, kind, current_context()->device, ++allocation_ids, CU_MEM_ACCESS_FLAGS_PROT_READWRITE, false};
+    table[i] = (allocation){.base = base, .bytes = bytes, .kind = kind, .device = device, .id = ++allocation_ids};
+    for (int each = 0; each < SIM_MAX_DEVICES; each++)
+        if (each == device || kind == MEMORY_PINNED || kind == MEMORY_MANAGED)
+            table[i].access[each] = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
     account(&table[i], 1);
     return &table[i];
 }
@@ -151,9 +162,9 @@ static void give_block(allocation freed)
         free(freed.base - GUARD_BYTES);
 }
 
-static CUresult obtain(void **at, size_t bytes, memory_kind kind)
+static CUresult obtain(void **at, size_t bytes, memory_kind kind, int device)
 {
-    if (bytes > (size_t)1 << 46 || (kind != MEMORY_PINNED && taken_bytes(bytes) > room_on_device()))
+    if (bytes > (size_t)1 << 46 || (kind != MEMORY_PINNED && taken_bytes(bytes) > room_on_device(device)))
         return CUDA_ERROR_OUT_OF_MEMORY;
     void *block = take_block(bytes, kind);
     if (!block)
@@ -162,7 +173,7 @@ static CUresult obtain(void **at, size_t bytes, memory_kind kind)
     memset(block, GUARD, GUARD_BYTES);
     poison(base, bytes);
     memset(base + bytes, GUARD, GUARD_BYTES);
-    (void)add_allocation(base, bytes, kind);
+    (void)add_allocation(base, bytes, kind, device);
     *at = base;
     return CUDA_SUCCESS;
 }
@@ -184,10 +195,10 @@ static const allocation *starting_at(const void *base)
     return entry && entry->base == base ? entry : NULL;
 }
 
-static CUresult obtain_on_device(CUdeviceptr *at, size_t bytes, memory_kind kind)
+CUresult allocate_on_device(CUdeviceptr *at, size_t bytes, memory_kind kind, int device)
 {
     void *base = NULL;
-    const CUresult result = at && bytes ? obtain(&base, bytes, kind) : CUDA_ERROR_INVALID_VALUE;
+    const CUresult result = at && bytes ? obtain(&base, bytes, kind, device) : CUDA_ERROR_INVALID_VALUE;
     if (!result)
         *at = (CUdeviceptr)base;
     return result;
@@ -195,13 +206,13 @@ static CUresult obtain_on_device(CUdeviceptr *at, size_t bytes, memory_kind kind
 
 CUresult do_cuMemAlloc(CUdeviceptr *at, size_t bytes)
 {
-    return obtain_on_device(at, bytes, MEMORY_DEVICE);
+    return allocate_on_device(at, bytes, MEMORY_DEVICE, current_context()->device);
 }
 
 CUresult do_cuMemAllocManaged(CUdeviceptr *at, size_t bytes, unsigned flags)
 {
     const bool known = flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST;
-    return known ? obtain_on_device(at, bytes, MEMORY_MANAGED) : CUDA_ERROR_INVALID_VALUE;
+    return known ? allocate_on_device(at, bytes, MEMORY_MANAGED, current_context()->device) : CUDA_ERROR_INVALID_VALUE;
 }
 
 /* Freeing may wait for the GPU but need not, so here it never does. */
@@ -218,7 +229,10 @@ CUresult do_cuMemHostAlloc(void **at, size_t bytes, unsigned flags)
     if (!at || flags > (CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED))
         return CUDA_ERROR_INVALID_VALUE;
     *at = NULL;
-    return bytes ? obtain(at, bytes, MEMORY_PINNED) : CUDA_SUCCESS;
+    const CUresult result = bytes ? obtain(at, bytes, MEMORY_PINNED, current_context()->device) : CUDA_SUCCESS;
+    if (*at)
+        ((allocation *)starting_at(*at))->is_portable = flags & CU_MEMHOSTALLOC_PORTABLE;
+    return result;
 }
 
 CUresult do_cuMemFreeHost(void *at)
@@ -236,9 +250,13 @@ CUresult do_cuMemHostRegister(void *at, size_t bytes, unsigned flags)
     const allocation *known = find_allocation(at, bytes);
     if (known)
         return known->kind == MEMORY_REGISTERED ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED : CUDA_ERROR_INVALID_VALUE;
-    allocation *added = add_allocation(at, bytes, MEMORY_REGISTERED);
-    if (flags & CU_MEMHOSTREGISTER_READ_ONLY)
-        added->access = CU_MEM_ACCESS_FLAGS_PROT_READ;
+    allocation *added = add_allocation(at, bytes, MEMORY_REGISTERED, current_context()->device);
+    const CUmemAccess_flags access =
+        flags & CU_MEMHOSTREGISTER_READ_ONLY ? CU_MEM_ACCESS_FLAGS_PROT_READ : CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    added->is_portable = flags & CU_MEMHOSTREGISTER_PORTABLE;
+    for (int each = 0; each < SIM_MAX_DEVICES; each++)
+        if (each == added->device || added->is_portable)
+            added->access[each] = (uint8_t)access;
     return CUDA_SUCCESS;
 }
 
@@ -253,17 +271,23 @@ CUresult do_cuMemHostUnregister(void *at)
     return CUDA_SUCCESS;
 }
 
+/* Attributes are as the current context sees them, or without one as the owner does. */
+static int viewer_of(const allocation *entry)
+{
+    return current_context() ? current_context()->device : entry->device;
+}
+
 static CUdeviceptr device_address(const allocation *entry, CUdeviceptr at)
 {
-    if (!entry || !entry->access)
+    if (!entry || !access_from(entry, viewer_of(entry)))
         return 0;
-    return is_aliased(entry) ? at + alias_offset : at;
+    return is_aliased(entry, viewer_of(entry)) ? at + alias_offset : at;
 }
 
 CUresult do_cuMemHostGetDevicePointer(CUdeviceptr *on_device, void *at, unsigned flags)
 {
     const allocation *entry = find_allocation(at, 1);
-    if (flags || !entry || entry->kind == MEMORY_DEVICE)
+    if (flags || !device_address(entry, (CUdeviceptr)at) || entry->kind == MEMORY_DEVICE)
         return CUDA_ERROR_INVALID_VALUE;
     *on_device = device_address(entry, (CUdeviceptr)at);
     return CUDA_SUCCESS;
@@ -271,11 +295,11 @@ CUresult do_cuMemHostGetDevicePointer(CUdeviceptr *on_device, void *at, unsigned
 
 CUresult do_cuMemGetInfo(size_t *free_bytes, size_t *total_bytes)
 {
-    const int64_t room = room_on_device() - sim.hidden_bytes;
+    const int64_t room = room_on_device(current_context()->device) - sim.hidden_bytes;
     if (free_bytes)
         *free_bytes = room > 0 ? (size_t)room : 0;
     if (total_bytes)
-        *total_bytes = (size_t)sim.memory_bytes;
+        *total_bytes = (size_t)current_context()->memory_bytes;
     return CUDA_SUCCESS;
 }
 
@@ -288,7 +312,7 @@ static CUresult read_attribute(void *to, CUpointer_attribute attribute, CUdevice
     const bool has_range = find_reservation(at, &range_start, &range_bytes) || entry; /* mapped or not */
     switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT:
-        *(CUcontext *)to = entry ? &sim.contexts[known.device] : NULL;
+        *(CUcontext *)to = entry && belongs_to_context(entry) ? &sim.contexts[known.device] : NULL;
         break;
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
         *(unsigned *)to = !entry ? 0 : on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
@@ -324,10 +348,10 @@ static CUresult read_attribute(void *to, CUpointer_attribute attribute, CUdevice
         *(size_t *)to = known.bytes;
         break;
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
-        *(unsigned *)to = known.access;
+        *(unsigned *)to = entry ? access_from(entry, viewer_of(entry)) : CU_MEM_ACCESS_FLAGS_PROT_NONE;
         break;
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
-        *(unsigned *)to = entry && known.kind == MEMORY_DEVICE && !known.is_mapping;
+        *(unsigned *)to = entry && known.kind == MEMORY_DEVICE && belongs_to_context(entry);
         break;
     default:
         note_misuse("the simulator lacks a pointer attribute that was asked for");
@@ -339,7 +363,9 @@ static CUresult read_attribute(void *to, CUpointer_attribute attribute, CUdevice
 CUresult do_cuPointerGetAttribute(void *to, CUpointer_attribute attribute, CUdeviceptr at)
 {
     const allocation *entry = find_allocation(pointer(at), 1);
-    return entry ? read_attribute(to, attribute, at, entry) : CUDA_ERROR_INVALID_VALUE;
+    if (!entry || (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER && !device_address(entry, at)))
+        return CUDA_ERROR_INVALID_VALUE;
+    return read_attribute(to, attribute, at, entry);
 }
 
 CUresult do_cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **to, CUdeviceptr at)

@@ -97,6 +97,7 @@ work *work_create(work_kind kind, void (*run)(void *), size_t data_bytes)
     made->references = 1;
     made->duration_ns = 2000;
     made->kind = kind;
+    made->device = NO_DEVICE;
     made->run = run;
     return made;
 }
@@ -161,7 +162,7 @@ operation *operation_add(work *job, int device, uint64_t lane, operation *const 
     op->end_ns = host_clock_ns;
     op->lane = number_of(lane);
     op->serial = ++serials;
-    op->device = device;
+    op->device = job && job->device != NO_DEVICE ? job->device : device;
     op->job = job;
     for (size_t i = 0; i < count; i++) {
         if (after[i] && after[i]->ended) {
@@ -193,14 +194,19 @@ UNWATCHED_FUNCTION int running_device(void)
 
 void work_run(work *job)
 {
-    if (job->kind == WORK_KERNEL && sim.kernels_until_fault > 0 && --sim.kernels_until_fault == 0)
+    CUcontext context = &sim.contexts[running->device];
+    if (job->kind == WORK_KERNEL && is_chosen(context->device, sim.failing_device) && sim.kernels_until_fault > 0 &&
+        --sim.kernels_until_fault == 0)
         fault_running_context(sim.planned_fault);
-    if (!sim.contexts[running->device].fault) {
-        job->run(job->data);
-        sim.counts.kernels += job->kind == WORK_KERNEL;
-        sim.counts.copies += job->kind == WORK_COPY;
-        sim.counts.fills += job->kind == WORK_FILL;
-    }
+    if (context->fault)
+        return;
+    job->run(job->data);
+    sim.counts.kernels += job->kind == WORK_KERNEL;
+    sim.counts.copies += job->kind == WORK_COPY;
+    sim.counts.fills += job->kind == WORK_FILL;
+    context->counts.kernels += job->kind == WORK_KERNEL;
+    context->counts.copies += job->kind == WORK_COPY;
+    context->counts.fills += job->kind == WORK_FILL;
 }
 
 static void run_job(operation *op)

@@ -13,7 +13,8 @@
 extern "C" {
 #endif
 
-enum { SIM_DEVICES = 2, SIM_MAX_PARAMS = 64, SIM_POISON = 0xdb };
+enum { SIM_MAX_PARAMS = 64, SIM_POISON = 0xdb };
+enum { SIM_DEVICES = 2, SIM_MAX_DEVICES = 8, SIM_ALL_DEVICES = -1 }; /* it starts with SIM_DEVICES */
 
 const char *sim_path(void); /* of this library, for STREAMPLAN_DRIVER */
 
@@ -53,6 +54,7 @@ typedef struct {
     unsigned required_threads;                  /* as by PTX's .reqntid */
     int local_bytes;                            /* of each thread */
     bool prints, allocates;                     /* it calls printf; malloc */
+    int oldest_major;                           /* a device of an older compute capability has no code for it */
     const char *file;                           /* its source, for finding its PTX on a real GPU */
 } sim_kernel;
 
@@ -81,6 +83,9 @@ void sim_refuse_waits(int64_t count); /* so many of the next queries and waits f
 void sim_pause_failure(bool paused);  /* calls do not count meanwhile */
 void sim_fault_kernel(int64_t nth, CUresult result); /* the nth kernel to run from now ruins its context */
 void sim_ignore_wait(int64_t nth); /* the nth cuStreamWaitEvent from now outside a capture does nothing; -1: all */
+/* sim_fail_call(), sim_refuse_waits() and sim_fault_kernel() count only on this device; default SIM_ALL_DEVICES.
+ * A call is on the device of its stream, or else of its event, or else of the current context. */
+void sim_fail_only_on(int device);
 
 /* ---- What the devices are like. Set these before the library looks. */
 
@@ -88,6 +93,42 @@ void sim_set_driver_version(int version); /* default 13000; functions that are n
 void sim_set_memory(size_t bytes);        /* of each device; default 16 GiB */
 void sim_hide_memory(size_t bytes);       /* cuMemGetInfo calls them used, as it does a Jetson's page cache */
 void sim_set_attribute(CUdevice_attribute attribute, int value);
+
+/* ---- Several devices. The settings above are for all of them. For a program that cannot call these, the variables
+ * STREAMPLAN_SIM_DEVICES=4 and STREAMPLAN_SIM_PEERS=1 give the count, and a link between each two.
+ *
+ * Where CUDA's documents leave doubt, the simulator takes the stricter reading:
+ * - An event is recorded on a stream of its own context, and timed against an event of it. Any stream may wait for it.
+ * - A launch needs its function, its stream and the current context to agree. A CUkernel has a function, with
+ *   attributes of its own, for each device.
+ * - A kernel or fill faults on another device's memory, unless it has access: from cuCtxEnablePeerAccess for
+ *   cuMemAlloc's memory, from cuMemPoolSetAccess for a pool's, and from cuMemSetAccess for a mapping.
+ *   CU_POINTER_ATTRIBUTE_DEVICE_POINTER is 0 where the current context has none.
+ * - Any copy may join two devices, on any stream, with or without access. But only the Peer calls take a pool's or
+ *   mapped memory that the stream's device cannot reach. They need the owners' contexts, and cannot be captured.
+ * - Memory that was registered without PORTABLE is pageable for other devices. Memory ends with its context.
+ * - A graph may span devices, and each node runs in its own context wherever the graph is launched. An update cannot
+ *   change that context, or those of a copy's ends. A while node's body, and a programmatic edge, stay in one context.
+ * - A fault ruins one context, and only calls on that one report it. Work of others that waited for it goes on. */
+
+typedef struct {
+    const char *name;    /* it is copied. A field that is 0 stays as it is */
+    size_t memory_bytes; /* default 16 GiB */
+    int sms;             /* default 132 */
+    int major, minor;    /* default 9.0. Before 9 there are no clusters, and a block has 99 KiB of shared memory */
+} sim_device;
+
+void sim_set_device_count(int count); /* 1 to SIM_MAX_DEVICES */
+void sim_set_device(int device, sim_device like);
+void sim_set_device_attribute(int device, CUdevice_attribute attribute, int value);
+/* Whether `device` can be given access to the memory of `peer`; either may be SIM_ALL_DEVICES. By default none can,
+ * and devices of different major compute capabilities never can. */
+void sim_set_peer_link(int device, int peer, bool linked);
+void sim_set_most_peers(int count);          /* that a device can have, in either direction; default 8 */
+bool sim_peer_enabled(int device, int peer); /* by cuCtxEnablePeerAccess, until either context's last release */
+
+/* ---- Pending work. */
+
 void sim_run_pending(void);  /* runs all pending work that can run */
 void sim_drop_pending(void); /* ends all pending work without running it */
 void sim_reset(void);        /* undoes all failures, faults and settings, and forgets any misuse */
@@ -107,9 +148,25 @@ typedef struct {
     int64_t uploaded_bytes;  /* by copies, and by the library's own kernels */
     int64_t pageable_copies; /* which may block the caller */
     int64_t late_loads;      /* kernels loaded by their first launch, which may synchronise the context */
+    int64_t peer_bytes;      /* moved straight from one device to another, of which one has access to the other */
+    int64_t relayed_bytes;   /* copied between two devices without access, which the driver does through the host */
+    /* These are allowed but slow or doubtful, so a test may demand none. */
+    int64_t remote_accesses;  /* by kernels and fills, to memory of another device */
+    int64_t foreign_copies;   /* that ran on a device which holds neither end, though some device holds one */
+    int64_t nonportable_uses; /* of memory that another context pinned or registered without PORTABLE */
 } sim_counts;
 
+typedef struct {
+    int64_t device_bytes, streams, events, retains; /* live */
+    /* These only grow. */
+    int64_t peak_device_bytes;
+    int64_t kernels, copies, fills;           /* that ran in its context */
+    int64_t uploaded_bytes, downloaded_bytes; /* between its memory and the host's */
+    int64_t sent_bytes[SIM_MAX_DEVICES];      /* from its memory to each other device's, straight or relayed */
+} sim_device_counts;
+
 sim_counts sim_count(void);
+sim_device_counts sim_count_on(int device);
 int64_t sim_calls_of(const char *name); /* so far, by base name such as "cuMemAlloc" */
 /* The first thing done that CUDA leaves undefined, such as freeing memory that a pending copy uses; or NULL. */
 const char *sim_misuse(void);

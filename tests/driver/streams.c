@@ -3,8 +3,8 @@
 
 enum { GREATEST_PRIORITY = -5 };
 
-static struct CUstream_st legacy[SIM_DEVICES];
-static _Thread_local CUstream per_thread[SIM_DEVICES];
+static struct CUstream_st legacy[SIM_MAX_DEVICES];
+static _Thread_local CUstream per_thread[SIM_MAX_DEVICES];
 static CUstream streams;
 static uint64_t lanes;
 
@@ -17,7 +17,7 @@ static CUstream enlist(CUstream stream, int device, bool blocking)
 
 __attribute__((constructor)) static void enlist_legacy_streams(void)
 {
-    for (int device = 0; device < SIM_DEVICES; device++)
+    for (int device = 0; device < SIM_MAX_DEVICES; device++)
         enlist(&legacy[device], device, true);
 }
 
@@ -45,6 +45,14 @@ CUresult find_stream(CUstream *stream)
         return CUDA_ERROR_INVALID_HANDLE;
     }
     return CUDA_SUCCESS;
+}
+
+CUcontext context_of(CUstream stream, CUevent event)
+{
+    const bool is_handle = stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD && (intptr_t)stream != -1;
+    if (is_handle && has_tag(stream, TAG_STREAM))
+        return &sim.contexts[stream->device];
+    return !stream && has_tag(event, TAG_EVENT) ? &sim.contexts[event->device] : current_context();
 }
 
 static void append(CUstream stream, work *job, operation *second, operation *third)
@@ -85,7 +93,7 @@ CUresult stream_submit(CUstream stream, work *job)
 CUresult sim_enqueue(CUstream stream, void (*run)(void *data), const void *data, size_t bytes)
 {
     lock();
-    CUresult result = current_context() ? current_context()->fault : CUDA_ERROR_INVALID_CONTEXT;
+    CUresult result = current_context() ? context_of(stream, NULL)->fault : CUDA_ERROR_INVALID_CONTEXT;
     if (!result) {
         work *job = work_create(WORK_OTHER, run, bytes);
         if (bytes)
@@ -113,6 +121,7 @@ CUresult do_cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int pri
     *stream = enlist(allocate(sizeof **stream), current_context()->device, flags == CU_STREAM_DEFAULT);
     (*stream)->priority = priority > 0 ? 0 : priority < GREATEST_PRIORITY ? GREATEST_PRIORITY : priority;
     sim.counts.live.streams++;
+    current_context()->counts.streams++;
     return CUDA_SUCCESS;
 }
 
@@ -134,6 +143,7 @@ CUresult do_cuStreamDestroy(CUstream stream)
         link = &(*link)->next;
     *link = stream->next;
     operation_release(stream->last);
+    sim.contexts[stream->device].counts.streams--;
     stream->tag = 0;
     free(stream->frontier.at);
     free(stream);
@@ -226,6 +236,7 @@ CUresult do_cuEventCreate(CUevent *event, unsigned flags)
     (*event)->device = current_context()->device;
     (*event)->timing = !(flags & CU_EVENT_DISABLE_TIMING);
     sim.counts.live.events++;
+    current_context()->counts.events++;
     return CUDA_SUCCESS;
 }
 
@@ -234,6 +245,7 @@ CUresult do_cuEventDestroy(CUevent event)
     if (check_event(event))
         return CUDA_ERROR_INVALID_HANDLE;
     operation_release(event->record);
+    sim.contexts[event->device].counts.events--;
     event->tag = 0;
     free(event->frontier.at);
     free(event);
@@ -280,7 +292,7 @@ CUresult do_cuEventQuery(CUevent event)
 CUresult do_cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
 {
     if (check_event_for_host(start) || check_event_for_host(end) || !start->timing || !end->timing || !start->record ||
-        !end->record)
+        !end->record || start->device != end->device)
         return CUDA_ERROR_INVALID_HANDLE;
     if (operation_pending(start->record) || operation_pending(end->record))
         return CUDA_ERROR_NOT_READY;

@@ -49,12 +49,14 @@ CUresult do_cuMemAddressFree(CUdeviceptr at, size_t bytes)
     return CUDA_ERROR_INVALID_VALUE;
 }
 
-/* A handle is its size. Its memory comes with its mapping, so it can be mapped only once. */
+/* A handle is its size plus its device. Its memory comes with its mapping, so it can be mapped only once. */
 CUresult do_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *properties,
                         unsigned long long flags)
 {
-    *handle = bytes;
-    return !bytes || bytes % GRANULE_BYTES || !properties || flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+    if (!bytes || bytes % GRANULE_BYTES || !properties || flags)
+        return CUDA_ERROR_INVALID_VALUE;
+    *handle = bytes + (size_t)properties->location.id;
+    return check_device(properties->location.id);
 }
 
 CUresult do_cuMemRelease(CUmemGenericAllocationHandle handle)
@@ -67,14 +69,15 @@ CUresult do_cuMemMap(CUdeviceptr at, size_t bytes, size_t offset, CUmemGenericAl
 {
     CUdeviceptr start = 0;
     size_t reserved = 0;
-    if (offset || flags || bytes != handle || !find_reservation(at, &start, &reserved) ||
+    const int device = (int)(handle % GRANULE_BYTES);
+    if (offset || flags || bytes + (size_t)device != handle || !find_reservation(at, &start, &reserved) ||
         at + bytes > start + reserved || find_allocation(pointer(at), bytes) ||
         mprotect(pointer(at), bytes, PROT_READ | PROT_WRITE))
         return CUDA_ERROR_INVALID_VALUE;
     poison(pointer(at), bytes);
-    allocation *mapping = add_allocation(pointer(at), bytes, MEMORY_DEVICE);
+    allocation *mapping = add_allocation(pointer(at), bytes, MEMORY_DEVICE, device);
     mapping->is_mapping = true;
-    mapping->access = CU_MEM_ACCESS_FLAGS_PROT_NONE;
+    mapping->access[device] = CU_MEM_ACCESS_FLAGS_PROT_NONE;
     return CUDA_SUCCESS;
 }
 
@@ -97,9 +100,12 @@ CUresult do_cuMemUnmap(CUdeviceptr at, size_t bytes)
 CUresult do_cuMemSetAccess(CUdeviceptr at, size_t bytes, const CUmemAccessDesc *access, size_t count)
 {
     allocation *mapping = find_mapping(at, bytes);
-    if (!mapping || count != 1)
+    if (!mapping)
         return CUDA_ERROR_INVALID_VALUE;
-    mapping->access = access->flags;
+    if (!valid_access(access, count, mapping->device))
+        return CUDA_ERROR_INVALID_DEVICE;
+    for (size_t i = 0; i < count; i++)
+        mapping->access[access[i].location.id] = (uint8_t)access[i].flags;
     return CUDA_SUCCESS;
 }
 
@@ -110,8 +116,12 @@ static void do_nothing(void *data)
 
 CUresult do_cuMemAllocAsync(CUdeviceptr *at, size_t bytes, CUstream stream)
 {
-    const CUresult result = find_stream(&stream);
-    return result ? result : do_cuMemAlloc(at, bytes);
+    CUresult result = find_stream(&stream);
+    if (!result)
+        result = allocate_on_device(at, bytes, MEMORY_DEVICE, stream->device);
+    if (!result)
+        ((allocation *)find_allocation(pointer(*at), 1))->is_pooled = true;
+    return result;
 }
 
 /* Under capture the memory lasts as long as the node that frees it, and such a graph cannot be a child. */

@@ -21,6 +21,7 @@ enum { SPLI_OLDEST_DRIVER = 12040, SPLI_BATCH_DRIVER = 12080 };
     X(DeviceGetCount, 2000)                            \
     X(DeviceGetName, 2000)                             \
     X(DeviceGetAttribute, 2000)                        \
+    X(DeviceCanAccessPeer, 4000)                       \
     X(DevicePrimaryCtxRetain, 7000)                    \
     X(DevicePrimaryCtxRelease, 11000)                  \
     X(CtxPushCurrent, 4000)                            \
@@ -31,6 +32,7 @@ enum { SPLI_OLDEST_DRIVER = 12040, SPLI_BATCH_DRIVER = 12080 };
     X(CtxGetStreamPriorityRange, 5050)                 \
     X(CtxGetLimit, 3010)                               \
     X(CtxSetLimit, 3010)                               \
+    X(CtxEnablePeerAccess, 4000)                       \
     X(MemGetInfo, 3020)                                \
     X(MemAlloc, 3020)                                  \
     X(MemFree, 3020)                                   \
@@ -63,6 +65,8 @@ enum { SPLI_OLDEST_DRIVER = 12040, SPLI_BATCH_DRIVER = 12080 };
     X(MemcpyAsync, 4000)                               \
     X(Memcpy2DAsync, 3020)                             \
     X(Memcpy3DAsync, 3020)                             \
+    X(MemcpyPeerAsync, 4000)                           \
+    X(Memcpy3DPeerAsync, 4000)                         \
     X(MemsetD8Async, 3020)                             \
     X(MemsetD2D8Async, 3020)                           \
     X(LibraryLoadData, 12000)                          \
