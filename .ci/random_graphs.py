@@ -4,6 +4,7 @@
     random_graphs.py --checker DIR [...]    plans many through DIR/plans.py, an outside checker of plans
 
 With --automatic, some or all of each graph's buffers are automatic or kept, and the budgets are tighter.
+With --gpus, the machine has 2 to 4 GPUs, and some tasks and external buffers are tied to them.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import json
 import random
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,6 +49,12 @@ def extent(region: Json) -> int:
         + (region.get("rows", 1) - 1) * region.get("pitch", 0)
         + region["bytes"]
     )
+
+
+def regions_of(task: Json) -> list[Json]:
+    regions = [task[key] for key in ("region", "from", "to") if key in task]
+    regions += [region for mode in MODES for region in task.get(mode, [])]
+    return [{"buffer": region} if isinstance(region, str) else region for region in regions]
 
 
 class Generator:
@@ -260,9 +268,7 @@ class AutomaticGenerator(Generator):
 
     def room_for(self, task: Json) -> int:
         sizes = {buffer.name: buffer.bytes for buffer in self.buffers}
-        regions = [task[key] for key in ("region", "from", "to") if key in task]
-        regions += [region for mode in MODES for region in task.get(mode, [])]
-        spans = [sizes[r] if isinstance(r, str) else extent({"bytes": sizes[r["buffer"]]} | r) for r in regions]
+        spans = [extent({"bytes": sizes[region["buffer"]]} | region) for region in regions_of(task)]
         return sum(span + 2 * ALIGNMENT for span in spans)
 
     def settings(self) -> Iterator[tuple[list[str], bool]]:
@@ -314,19 +320,53 @@ class LayersGenerator(AutomaticGenerator):
             yield ["--memory", str(int(least * self.rng.uniform(1, 5)))], False
 
 
-def check_seed(plans: Any, seed: int, generator: Generator, keep: Path) -> tuple[int, int, int]:
-    """How many of one graph's plans are accepted, refused for a tight budget, and wrong."""
-    graph, accepted, refused = generator.graph(), 0, 0
+def tie_to_gpus(graph: Json, rng: random.Random) -> int:
+    """Changes a graph into one for several GPUs, and gives how many. No task is asked to be on two."""
+    gpus, tied_share = rng.randint(2, 4), rng.choice([0, 0, 0.2, 0.5, 1])
+    held = [buffer for buffer in graph["buffers"] if buffer["device"] == "external" or buffer.get("fixed")]
+    homes = {buffer["name"]: {buffer["name"]} for buffer in held}  # those that must share its GPU
+    tasks = [task for task in graph["tasks"] if task["kind"] in ("kernel", "call")]
+    anchors = [[region["buffer"] for region in regions_of(task) if region["buffer"] in homes] for task in tasks]
+    for names in anchors:
+        together = set().union(*(homes[name] for name in names))
+        homes |= dict.fromkeys(together, together)
+    gpu_of = {name: rng.randrange(gpus) for name in homes}
+    for buffer in held:
+        if buffer["device"] == "external":
+            buffer["gpu"] = gpu_of[min(homes[buffer["name"]])]
+    for task, names in zip(tasks, anchors):
+        gpu = gpu_of[min(homes[names[0]])] if names else rng.randrange(gpus)
+        if rng.random() < tied_share:
+            task["gpu"] = gpu
+        elif task["kind"] == "call" and (rng.random() < 0.8 or (names and gpu)):
+            task["movable"] = True
+    return gpus
+
+
+def with_gpus(machine: Json | None, gpus: int, rng: random.Random) -> Json:
+    usual = 1 if machine else 55
+    link = {"gb_per_s": usual * rng.choice([0.5, 8]), "latency_us": 0 if machine else 2.5}
+    machine = (machine or {"streamplan": 1}) | {"gpus": gpus, "peer": rng.choice([link, link, "none"])}
+    return machine | ({"host_gb_per_s": usual * rng.choice([1, 1.5])} if rng.random() < 0.3 else {})
+
+
+def check_seed(plans: Any, seed: int, generator: Generator, has_gpus: bool, keep: Path) -> Counter[str]:
+    """How many of one graph's plans are accepted, spread over several GPUs, refused for a tight budget, and wrong."""
+    graph, counts = generator.graph(), Counter[str]()
     machine = generator.rng.choice([None, None, plans.ideal_machine(), plans.ideal_machine(copy_engines=1)])
+    if has_gpus:
+        rng = random.Random(f"gpus {seed}")
+        machine = with_gpus(machine, tie_to_gpus(graph, rng), rng)
     for flags, tight in generator.settings():
         try:
             plan = plans.plan(graph, machine, *flags)
             if any(least > plan["moved_bytes"][way] for way, least in plan.get("least_bytes", {}).items()):
                 raise plans.BadPlan("it moves fewer bytes than its own bound")
-            accepted += 1
+            counts["accepted"] += 1
+            counts["spread"] += len({step.get("gpu", 0) for step in plan["steps"]}) > 1
         except (plans.BadPlan, subprocess.TimeoutExpired) as error:
             if tight and str(error).startswith("exit 1:") and "budget" in str(error):
-                refused += 1
+                counts["refused"] += 1
                 continue
             keep.mkdir(parents=True, exist_ok=True)
             (keep / f"{seed}.json").write_text(json.dumps(graph, indent=1))
@@ -334,8 +374,8 @@ def check_seed(plans: Any, seed: int, generator: Generator, keep: Path) -> tuple
                 (keep / f"{seed}-machine.json").write_text(json.dumps(machine))
                 flags += ["--machine", str(keep / f"{seed}-machine.json")]
             print(f"{plans.COMMAND} plan {keep / f'{seed}.json'} {' '.join(flags)}\n    {error}", flush=True)
-            return accepted, refused, 1
-    return accepted, refused, 0
+            return counts + Counter(wrong=1)
+    return counts
 
 
 def main() -> int:
@@ -344,6 +384,7 @@ def main() -> int:
     parser.add_argument("--count", type=int, default=100, help="how many graphs to check")
     parser.add_argument("--without", nargs="+", choices=FEATURES, default=[], help="features to leave out")
     parser.add_argument("--automatic", action="store_true", help="make buffers automatic")
+    parser.add_argument("--gpus", action="store_true", help="plan for several GPUs")
     parser.add_argument("--checker", type=Path, help="the folder of plans.py")
     parser.add_argument("--command", default="build/streamplan")
     parser.add_argument("--keep", type=Path, default=Path("build/failed-graphs"), help="where failing graphs go")
@@ -357,21 +398,24 @@ def main() -> int:
         return kinds[seed % len(kinds)](seed, features)
 
     if not options.checker:
-        print(json.dumps(generate(options.seed).graph(), indent=1))
+        graph = generate(options.seed).graph()
+        if options.gpus:
+            tie_to_gpus(graph, random.Random(f"gpus {options.seed}"))
+        print(json.dumps(graph, indent=1))
         return 0
 
     sys.dont_write_bytecode = True
     sys.path.insert(0, str(options.checker))
     plans: Any = importlib.import_module("plans")
     plans.COMMAND = options.command
-    accepted = refused = wrong = 0
+    counts = Counter[str]()
     for seed in range(options.seed, options.seed + options.count):
-        counts = check_seed(plans, seed, generate(seed), options.keep)
-        accepted, refused, wrong = accepted + counts[0], refused + counts[1], wrong + counts[2]
-        if wrong >= options.max_failures:
+        counts += check_seed(plans, seed, generate(seed), options.gpus, options.keep)
+        if counts["wrong"] >= options.max_failures:
             break
-    print(f"{accepted} plans accepted, {refused} refused for a tight budget, {wrong} wrong")
-    return bool(wrong or not accepted)
+    spread = f" ({counts['spread']} on several GPUs)" if options.gpus else ""
+    print(f"{counts['accepted']} plans accepted{spread}, {counts['refused']} refused for a tight budget, {counts['wrong']} wrong")
+    return bool(counts["wrong"] or not counts["spread" if options.gpus else "accepted"])
 
 
 if __name__ == "__main__":
