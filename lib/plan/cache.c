@@ -6,7 +6,7 @@
 #include "plan/choose/shortcut.h"
 #include "plan/clip.h"
 #include "plan/create.h"
-#include "plan/infer/infer.h"
+#include "plan/spread/spread.h"
 
 enum {
     MOST_DERIVED = 16,        /* entries that came from a recipe, so that ever new sizes push no search out */
@@ -223,7 +223,7 @@ static spl_plan *derive(const entry *cached, reuse_way way, const spli_problem *
     else if (way == BY_CLIPPING)
         plan = spli_clip_plan(cached->plan, cached->costs, problem);
     else
-        (void)spli_infer_and_plan(problem, &cached->plan->recipe, &plan);
+        (void)spli_spread_and_plan(problem, &cached->plan->recipe, &plan);
     if (!plan)
         return NULL;
     plan->options = problem->options;
@@ -261,7 +261,7 @@ static spl_status reuse_or_search(spli_plan_cache *cache, const key *wanted, con
             remember(cache, wanted, *plan, false);
         return SPL_OK;
     }
-    spl_status status = spli_infer_and_plan(problem, NULL, plan);
+    spl_status status = spli_spread_and_plan(problem, NULL, plan);
     if (status == SPL_OK)
         status = spli_plan_complete(wanted->request, problem, plan);
     if (status == SPL_OK)
@@ -269,14 +269,15 @@ static spl_status reuse_or_search(spli_plan_cache *cache, const key *wanted, con
     return status;
 }
 
-/* The shortcut costs less than looking for a plan, unless copies must be inferred first. */
+/* The shortcut costs less than looking for a plan, unless copies must be inferred or GPUs chosen first. */
 spl_status spli_plan_with_cache(spli_plan_cache *cache, const spli_request *request, uint64_t machine_version,
                                 spl_plan **plan)
 {
     spli_problem problem;
     *plan = NULL;
     spl_status status = spli_problem_create(request, &problem);
-    if (status == SPL_OK && request->options.effort == SPL_QUICK && !request->program->has_automatic)
+    if (status == SPL_OK && request->options.effort == SPL_QUICK && !request->program->has_automatic &&
+        problem.gpus == 1)
         status = spli_plan_shortcut(&problem, plan);
     if (status == SPL_OK && *plan) {
         status = spli_plan_complete(request, &problem, plan);

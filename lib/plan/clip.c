@@ -43,7 +43,8 @@ bool spli_may_clip(const spl_plan *plan)
     const spl_options *options = &plan->options;
     const bool copies_halos = plan->recipe.tiling.skewed || plan->recipe.tiling.private_copies;
     return !copies_halos && !plan->recipe.one_stream && !plan->lifetimes.count && options->tiles <= 1 &&
-           options->depth <= 1 && options->effort == SPL_QUICK && !plan->program->has_automatic;
+           options->depth <= 1 && options->effort == SPL_QUICK && !plan->program->has_automatic &&
+           plan->machine.gpus == 1;
 }
 
 /* ---- Whether the program is a prefix of the larger one */

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "plan/emit/fields.h"
 #include "plan/emit/serial.h"
-#include "plan/infer/infer.h"
+#include "plan/spread/spread.h"
 #include "plan/verify/verify.h"
 
 /* Pinning is worth a remark if it saves more than this fraction. */
@@ -29,7 +29,7 @@ static void note_assumptions(const spli_request *request, const spli_problem *pr
 static spl_status predict(const spli_problem *problem, int64_t *ns)
 {
     spl_plan *plan;
-    const spl_status status = spli_infer_and_plan(problem, NULL, &plan);
+    const spl_status status = spli_spread_and_plan(problem, NULL, &plan);
     *ns = plan ? plan->makespan_ns : INT64_MAX;
     spl_plan_destroy(plan);
     return status;
@@ -128,7 +128,7 @@ spl_status spli_plan_create(const spli_request *request, spl_plan **plan)
     *plan = NULL;
     spl_status status = spli_problem_create(request, &problem);
     if (status == SPL_OK)
-        status = spli_infer_and_plan(&problem, request->recipe, plan);
+        status = spli_spread_and_plan(&problem, request->recipe, plan);
     if (status == SPL_OK)
         status = spli_plan_complete(request, &problem, plan);
     spli_problem_free(&problem);

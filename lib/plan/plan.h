@@ -177,6 +177,7 @@ typedef enum {
     SPLI_TILES_SERIAL,  /* the serial order overlaps nothing */
     SPLI_TILES_GRID,    /* fewer would need a larger grid than CUDA allows */
     SPLI_TILES_CLIPPED, /* so many are left of a larger program's (clip.h) */
+    SPLI_TILES_GPUS,    /* several GPUs share them (spread/loops.h) */
     SPLI_TILES_PORTIONS /* the regions of some stay on the GPU (infer/portions.h) */
 } spli_tile_reason;
 

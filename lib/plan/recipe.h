@@ -61,8 +61,21 @@ typedef struct {
     bool spills;             /* scratch may be evicted too (infer/spill.h) */
 } spli_eviction;
 
+typedef enum { SPLI_CUT_NOTHING, SPLI_CUT_TRANSFERS, SPLI_CUT_LONG_LOOPS, SPLI_CUT_ALL_LOOPS } spli_cut_level;
+typedef enum { SPLI_EACH_TASK, SPLI_EACH_CHAIN, SPLI_EACH_JOB } spli_team_rule;
+
+/* How tasks get their GPUs (spread/spread.h). All zero: one GPU takes all that is not forced elsewhere. */
+typedef struct {
+    uint8_t further_gpus;  /* beyond the first, that free tasks may go to */
+    uint8_t cuts;          /* an spli_cut_level, which includes those before it */
+    uint8_t teams;         /* an spli_team_rule: what goes to a GPU as one */
+    uint8_t thrift;        /* a task would rather end later by so many quarters of a copy's time than need that copy */
+    uint8_t slack_percent; /* if memory is short: of what an even share leaves of a budget, so much may be used */
+} spli_spreading;
+
 /* In the order of the passes that read them. A flag that would change nothing is false in a plan's recipe. */
 typedef struct {
+    spli_spreading spreading;
     uint32_t
         portions; /* loops over large automatic regions are first cut into so many tasks (infer/portions.h); or 0 */
     spli_eviction eviction;

@@ -249,6 +249,8 @@ static const char *tile_reason(const spli_loop_note *loop)
         return "since the serial order overlaps nothing";
     case SPLI_TILES_CLIPPED:
         return "since it reuses the plan of a larger graph";
+    case SPLI_TILES_GPUS:
+        return "which several GPUs share";
     case SPLI_TILES_PORTIONS:
         return "so that a part of its data can stay on the GPU";
     case SPLI_TILES_GRID:

@@ -41,6 +41,7 @@ typedef struct {
     spl_options options;
     const uint8_t *host_kinds; /* pinned, pageable, direct or none */
     const spli_cost *costs;
+    const uint32_t *asked_tiles; /* for each work, in place of options.tiles, which a loop's portions share; or NULL */
     SPLI_ARRAY(spli_stream) queues;
     uint32_t gpus;                           /* that `hardware` describes */
     int64_t budget_bytes;                    /* of the GPU that has most: see spli_budget_on() */

@@ -66,6 +66,8 @@ spli_cut spli_cut_of(const spli_problem *problem, const spli_loops *loops, const
     const spli_loop_facts *facts = &loops->loops.at[loop];
     const spli_loop_group *group = &loops->groups.at[facts->group];
     tile_count count = wanted_count(problem, loops, group, tiling);
+    if (problem->asked_tiles)
+        count.tiles = problem->asked_tiles[problem->program->tasks.at[facts->task].work];
     if (spli_work_of(problem->program, facts->task)->queue)
         count = (tile_count){1, SPLI_TILES_QUEUE};
 
