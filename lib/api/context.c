@@ -7,6 +7,19 @@
 
 enum { LEAST_STAGING_BYTES = 1 << 16 };
 
+static spl_status check_devices(const spl_context_desc *desc)
+{
+    if (!desc->devices != !desc->device_count)
+        return spli_fail(SPL_INVALID, "the context's .devices and .device_count go together; give both, or neither");
+    if (desc->device_count > SPLI_MAX_GPUS)
+        return spli_fail(SPL_LIMIT, "a context has at most %d GPUs; lower .device_count", SPLI_MAX_GPUS);
+    if (desc->devices && desc->device)
+        return spli_fail(SPL_INVALID, "the context has both .device and .devices; put all of its GPUs in the list");
+    if (desc->device_count > 1 && desc->arena)
+        return spli_fail(SPL_INVALID, "the context's .arena is memory of one GPU, but it lists several; leave it out");
+    return SPL_OK;
+}
+
 static spl_status check(const spl_context_desc *desc)
 {
     if (desc->flags & ~(uint64_t)SPL_NO_CACHE)
@@ -19,7 +32,7 @@ static spl_status check(const spl_context_desc *desc)
                         (uintptr_t)desc->arena % SPLI_BLOCK_ALIGNMENT))
         return spli_fail(SPL_INVALID, "the context's .arena must be aligned to 256, and have its size, from 256 to "
                                       "2^48, in .memory_bytes");
-    return SPL_OK;
+    return check_devices(desc);
 }
 
 spl_status spl_context_create(const spl_context_desc *desc, size_t desc_size, spl_context **context)

@@ -114,10 +114,9 @@ static spl_status find_inputs(spl_run *run, spli_inputs *inputs)
     if (status != SPL_OK)
         return status;
     spli_tenant_lock(&run->tenant);
-    *inputs = (spli_inputs){.executable = run->executable,
-                            .bases = {.bindings = run->memory.bindings,
-                                      .memories = &run->executable->plan->memories,
-                                      .starts[SPLI_IN_ARENA] = run->executable->slots[0].arena.at}};
+    *inputs =
+        (spli_inputs){.executable = run->executable,
+                      .bases = spli_slot_bases(run->executable, &run->executable->slots[0], run->memory.bindings)};
     spli_tenant_unlock(&run->tenant);
     return SPL_OK;
 }

@@ -87,7 +87,7 @@ static spl_status choose_memory(spl_run *run, const capture_state *capture, spli
     if (!*is_own)
         return SPL_OK;
     const spl_status status = spli_take_arenas(run, executable);
-    *next = (spli_recorded_memory){executable->slots[0].arena, executable->slots[0].spill_area};
+    *next = (spli_recorded_memory){executable->slots[0].arenas[0], executable->slots[0].spill_area};
     return status;
 }
 
@@ -108,11 +108,11 @@ static spl_status add_steps(const spl_run *run, const spli_recorded_memory *memo
 static spl_status give_up_memory(const spl_run *run, CUgraph graph)
 {
     spli_slot *slot = &run->executable->slots[0];
-    if (!slot->arena.at && !slot->spill_area.at)
+    if (!slot->arenas[0].at && !slot->spill_area.at)
         return SPL_OK;
     spli_replay_forget(run->executable->replay);
     spli_while_graph_forget(run->executable);
-    return spli_give_to_graph(run->gpu, graph, &slot->arena, &slot->spill_area);
+    return spli_give_to_graph(run->gpu, graph, &slot->arenas[0], &slot->spill_area);
 }
 
 static spl_status append(const spl_run *run, CUstream stream, CUgraph steps, CUgraphNode *node)

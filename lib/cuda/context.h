@@ -7,12 +7,11 @@
 #include "learn/shared_machine.h"
 #include "plan/cache.h"
 
-enum { SPLI_CONTEXT_GPUS = 1 };
-
 struct spl_context {
     atomic_uint references; /* the application's, and one for each of its runs */
-    spli_gpu gpus[SPLI_CONTEXT_GPUS];
-    size_t gpu_count;
+    spli_gpu *gpus;
+    uint32_t gpu_count;
+    bool has_peer_access; /* each GPU reaches the memory of all others */
     spli_shared_machine machine;
     spli_timing_events timing_events;
     spli_plan_cache plans;

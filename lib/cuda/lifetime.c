@@ -1,13 +1,8 @@
 #include "cuda/lifetime.h"
 
+#include "cuda/device/peers.h"
 #include "cuda/memory/allocations.h"
 #include "cuda/residency/home.h"
-
-static void close_gpus(spl_context *context)
-{
-    while (context->gpu_count)
-        spli_gpu_close(&context->gpus[--context->gpu_count]);
-}
 
 static spl_status borrow_arena(spli_gpu *gpu, spli_block arena)
 {
@@ -20,6 +15,30 @@ static spl_status borrow_arena(spli_gpu *gpu, spli_block arena)
     return status == SPL_OK ? spli_pools_borrow(&gpu->pools, arena) : status;
 }
 
+static spl_status open_gpus(spl_context *context, const spl_context_desc *desc, size_t pooled_bytes)
+{
+    int64_t ordinals[SPLI_MAX_GPUS] = {(int64_t)desc->device};
+    for (size_t g = 0; g < desc->device_count; g++)
+        ordinals[g] = desc->devices[g];
+    context->gpu_count = desc->device_count ? (uint32_t)desc->device_count : 1;
+    return spli_gpus_open(ordinals, context->gpu_count, pooled_bytes, &context->gpus);
+}
+
+/* The application's machine may do without a peer link that there is. A link that nothing is known of is taken to be
+ * as fast as the host's. */
+static void fit_machine_to_gpus(const spl_context *context, bool is_given, spl_machine *machine)
+{
+    machine->gpus = context->gpu_count;
+    if (context->gpu_count == 1)
+        return;
+    for (uint32_t g = 0; g < context->gpu_count; g++)
+        machine->memory_bytes = spli_min(machine->memory_bytes, spli_gpu_memory_bytes(&context->gpus[g]));
+    if (!context->has_peer_access)
+        machine->peer = (spli_peer_link){0};
+    else if (!is_given && machine->peer.gb_per_s == 0)
+        machine->peer = (spli_peer_link){machine->h2d.gb_per_s, machine->h2d.latency_us};
+}
+
 spl_status spli_context_open(const spl_context_desc *desc, spl_context **context)
 {
     spl_context *made = spli_allocate_zeroed(1, sizeof *made);
@@ -27,18 +46,20 @@ spl_status spli_context_open(const spl_context_desc *desc, spl_context **context
         return SPL_NO_MEMORY;
     int64_t budget_bytes = desc->memory_bytes > SPLI_MAX_BYTES ? SPLI_MAX_BYTES : (int64_t)desc->memory_bytes;
     budget_bytes -= desc->arena ? budget_bytes % SPLI_BLOCK_ALIGNMENT : 0;
-    const size_t pooled_bytes = desc->kept_device_bytes ? desc->kept_device_bytes : (size_t)budget_bytes;
-    spl_status status = spli_gpu_open(&made->gpus[0], desc->device, pooled_bytes);
+    spl_status status = open_gpus(made, desc, desc->kept_device_bytes ? desc->kept_device_bytes : (size_t)budget_bytes);
     if (status != SPL_OK)
         goto free_context;
-    made->gpu_count = 1;
-    made->gpus[0].pools.budget_bytes = budget_bytes;
-    if (desc->arena &&
-        (status = borrow_arena(&made->gpus[0], (spli_block){.at = desc->arena, .bytes = budget_bytes})) != SPL_OK)
+    for (uint32_t g = 0; g < made->gpu_count; g++)
+        made->gpus[g].pools.budget_bytes = budget_bytes;
+    status = spli_link_peers(made->gpus, &made->has_peer_access);
+    if (status == SPL_OK && desc->arena)
+        status = borrow_arena(&made->gpus[0], (spli_block){.at = desc->arena, .bytes = budget_bytes});
+    if (status != SPL_OK)
         goto close;
     status = spli_shared_machine_init(&made->machine, desc, &made->gpus[0].device);
     if (status != SPL_OK)
         goto free_machine;
+    fit_machine_to_gpus(made, desc->machine != NULL, made->machine.machine);
     spli_launcher_init(&made->launcher, made->machine.machine->staging_bytes);
     spli_timing_events_init(&made->timing_events);
     spli_plan_cache_init(&made->plans);
@@ -50,7 +71,7 @@ spl_status spli_context_open(const spl_context_desc *desc, spl_context **context
 free_machine:
     spli_shared_machine_free(&made->machine);
 close:
-    close_gpus(made);
+    spli_gpus_close(made->gpus);
 free_context:
     free(made);
     return status;
@@ -78,9 +99,15 @@ void spli_context_release(spl_context *context)
     spli_scope_leave(scope);
     spli_plan_cache_free(&context->plans);
     spli_shared_machine_free(&context->machine);
-    close_gpus(context);
+    spli_gpus_close(context->gpus);
     free(context);
     spli_error_restore(&before);
+}
+
+static void trim_pools(const spl_context *context)
+{
+    for (uint32_t g = 0; g < context->gpu_count; g++)
+        spli_pools_trim(&context->gpus[g].pools);
 }
 
 static spl_status trim_device_memory(void *argument)
@@ -88,7 +115,7 @@ static spl_status trim_device_memory(void *argument)
     spli_keeper *keeper = argument;
     const spl_status status = spli_evict_all(keeper);
     if (status == SPL_OK)
-        spli_pools_trim(&keeper->gpu->pools);
+        trim_pools(keeper->context);
     return status;
 }
 
@@ -96,11 +123,11 @@ static spl_status trim_device_memory(void *argument)
 void spli_context_trim(spl_context *context)
 {
     spli_keeper *keeper = &context->keeper;
-    const spli_scope scope = spli_scope_enter(keeper->gpu->cuda);
+    const spli_scope scope = spli_scope_enter(context->gpus[0].cuda);
     if (!spli_in_callback(&context->launcher.queue))
         (void)spli_call_locked(&keeper->lock, trim_device_memory, keeper);
     else if (!keeper->budget_bytes)
-        spli_pools_trim(&keeper->gpu->pools);
+        trim_pools(context);
     spli_staging_trim(&context->launcher.staging);
     spli_scope_leave(scope);
     spli_plan_cache_clear(&context->plans);

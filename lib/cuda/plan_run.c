@@ -28,6 +28,8 @@ spl_status spli_plan_run(const spl_run *run, int64_t most_bytes, const char *bud
                             .is_one_off = is_one_off,
                             .recurs = is_one_off && run->tenant.recurs,
                             .budget_note = asked > (uint64_t)most_bytes ? budget_note : NULL};
+    if (request.options.gpus > run->context->gpu_count && request.options.gpus <= SPLI_MAX_GPUS)
+        request.options.gpus = run->context->gpu_count;
     machine.memory_bytes = spli_min(machine.memory_bytes, most_bytes);
     if (request.options.memory_bytes > (size_t)most_bytes)
         request.options.memory_bytes = (size_t)most_bytes;

@@ -105,7 +105,7 @@ static spl_status prepare_graph(const spl_run *run, const repetition *loop)
         status = spli_gpu_gather(run->gpu, &gather);
     spli_inputs inputs;
     if (status == SPL_OK)
-        status = spli_run_inputs(run, executable->slots[0].arena, executable->slots[0].spill_area, &inputs);
+        status = spli_run_inputs(run, executable->slots[0].arenas[0], executable->slots[0].spill_area, &inputs);
     if (status != SPL_OK)
         return status;
     spli_issue_lock(run->history.queue, executable->urgent);

@@ -32,7 +32,7 @@ static spl_status find_room(const spl_run *run, bool holds_arenas, device_room *
     const bool has_keeper = run->context->keeper.users > 0;
     if (has_keeper)
         spli_fair_acquire(&run->context->keeper.lock);
-    spl_status status = spli_free_memory(&run->gpu->pools, &room->free_bytes, &room->kept_bytes);
+    spl_status status = spli_gpu_free_memory(run->gpu, &room->free_bytes, &room->kept_bytes);
     if (has_keeper) {
         room->kept_bytes += spli_reclaimable_bytes(run->context);
         spli_fair_release(&run->context->keeper.lock);
@@ -41,7 +41,7 @@ static spl_status find_room(const spl_run *run, bool holds_arenas, device_room *
         status = SPLI_CU(CtxGetLimit, &heap_bytes, CU_LIMIT_MALLOC_HEAP_SIZE);
     const size_t depth = run->executable && !run->tenant.keeper ? run->executable->depth : 0;
     for (size_t d = 0; d < depth; d++) {
-        const int64_t bytes = run->executable->slots[d].arena.bytes;
+        const int64_t bytes = run->executable->slots[d].arenas[0].bytes;
         if (!holds_arenas)
             room->free_bytes += spli_footprint(bytes);
         else if (!d || bytes * (int64_t)depth < room->held_bytes)

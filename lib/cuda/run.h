@@ -25,7 +25,7 @@ typedef enum { SPLI_PREPARED, SPLI_SUBMITTED, SPLI_ERRAND /* see residency/erran
 
 struct spl_run {
     spl_context *context;
-    spli_gpu *gpu;
+    spli_gpu *gpu; /* the context's first */
     const spli_program *program;
     spl_options options;
     spli_run_role role;

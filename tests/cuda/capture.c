@@ -111,7 +111,7 @@ START_TEST(the_graph_takes_the_arena_and_holds_it_until_its_last_launch_ends)
     spl_region x;
     spl_context *context = gpu_context();
     spl_run *run = rig_prepare(context, doubling(data, spl_int(1), &x), (spl_options){0});
-    const void *arena = run->executable->slots[0].arena.at;
+    const void *arena = run->executable->slots[0].arenas[0].at;
     assert_ok(spl_launch(run, SPL_NO_STREAM, NULL)); /* recording waits for it */
     CUstream stream = begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL);
     ck_assert_int_eq(gpu_launch(&kernel_gate, 1, 1, stream, (void *[]){(void *)&gate}), CUDA_SUCCESS);
@@ -163,7 +163,7 @@ START_TEST(recordings_of_one_run_keep_their_order_across_branches_and_share_memo
     assert_ok(spl_join(run, stream));
     CUgraphExec instance = end_capture(stream);
     ck_assert_ptr_eq(run->recorded.arena.at, arena);
-    ck_assert_ptr_null(run->executable->slots[0].arena.at);
+    ck_assert_ptr_null(run->executable->slots[0].arenas[0].at);
     run_graph(instance);
     rig_expect(data, COUNT, 0, 4, 12);
 

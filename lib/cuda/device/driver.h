@@ -30,9 +30,9 @@ enum { SPLI_OLDEST_DRIVER = 12040, SPLI_BATCH_DRIVER = 12080 };
     X(CtxGetDevice, 2000)                              \
     X(CtxSetCurrent, 4000)                             \
     X(CtxGetStreamPriorityRange, 5050)                 \
+    X(CtxEnablePeerAccess, 4000)                       \
     X(CtxGetLimit, 3010)                               \
     X(CtxSetLimit, 3010)                               \
-    X(CtxEnablePeerAccess, 4000)                       \
     X(MemGetInfo, 3020)                                \
     X(MemAlloc, 3020)                                  \
     X(MemFree, 3020)                                   \
@@ -158,6 +158,20 @@ static inline spl_status spli_cuda_check(CUresult result, const char *doing)
     if (result == CUDA_SUCCESS)
         return SPL_OK;
     return spli_cuda_fail(result, doing) == SPL_NO_MEMORY ? SPL_NO_MEMORY : SPL_CUDA;
+}
+
+/* Within a scope: makes `context` current for a moment. Depart only after a success. NULL stands for the one that is
+ * current anyway, and costs no call. */
+static inline spl_status spli_visit(CUcontext context)
+{
+    return context ? spli_cuda_check(spli_cu.CtxPushCurrent(context), "cuCtxPushCurrent") : SPL_OK;
+}
+
+static inline void spli_depart(CUcontext context)
+{
+    CUcontext popped = NULL;
+    if (context)
+        (void)spli_cu.CtxPopCurrent(&popped);
 }
 
 /* Addresses are unified: the driver's integers and the application's pointers are the same numbers. */

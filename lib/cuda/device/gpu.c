@@ -1,7 +1,11 @@
 #include "cuda/device/gpu.h"
 
+#include <inttypes.h>
+
+#include "base/numbers.h"
 #include "cuda/device/gather.h"
 #include "cuda/device/while_test.h"
+#include "graph/program.h"
 
 enum {
     BACKGROUND_THREADS = 2, /* loading the kernel may wait for the GPU, and must not hold up a graph */
@@ -61,15 +65,15 @@ static spl_status read_device(spli_gpu *gpu)
     return status;
 }
 
-static spl_status find_device(size_t ordinal, CUdevice *handle)
+static spl_status find_device(int64_t ordinal, const char *field, CUdevice *handle)
 {
     int count = 0;
     spl_status status = spli_driver_load();
     if (status != SPL_OK || (status = SPLI_CU(DeviceGetCount, &count)) != SPL_OK)
         return status;
-    if (ordinal >= (size_t)count)
-        return spli_fail(SPL_NO_GPU, "there is no GPU %zu: CUDA sees %d; check .device and CUDA_VISIBLE_DEVICES",
-                         ordinal, count);
+    if (ordinal < 0 || ordinal >= count)
+        return spli_fail(SPL_NO_GPU, "there is no GPU %" PRId64 ": CUDA sees %d; check %s and CUDA_VISIBLE_DEVICES",
+                         ordinal, count, field);
     return SPLI_CU(DeviceGet, handle, (int)ordinal);
 }
 
@@ -79,10 +83,11 @@ static spl_status load_gather_aside(void *gpu)
     return spli_gpu_gather(gpu, &kernel);
 }
 
-spl_status spli_gpu_open(spli_gpu *gpu, size_t ordinal, size_t kept_bytes)
+/* The GPU has its place in the array, and is otherwise all zero. */
+static spl_status open_gpu(spli_gpu *gpu, int64_t ordinal, size_t kept_bytes)
 {
-    *gpu = (spli_gpu){.ordinal = (int)ordinal};
-    spl_status status = find_device(ordinal, &gpu->handle);
+    gpu->ordinal = (int)ordinal;
+    spl_status status = find_device(ordinal, gpu->count > 1 ? ".devices" : ".device", &gpu->handle);
     if (status != SPL_OK || (status = spli_primary_retain(gpu->handle, &gpu->cuda)) != SPL_OK)
         return status;
     if ((status = read_device(gpu)) != SPL_OK) {
@@ -90,18 +95,18 @@ spl_status spli_gpu_open(spli_gpu *gpu, size_t ordinal, size_t kept_bytes)
         return status;
     }
     const int64_t asked_bytes = kept_bytes > INT64_MAX ? INT64_MAX : (int64_t)kept_bytes;
-    spli_pools_init(&gpu->pools, asked_bytes ? asked_bytes : gpu->device.memory_bytes / 8);
+    gpu->visited = gpu->count > 1 ? gpu->cuda : NULL;
+    spli_pools_init(&gpu->pools, gpu->visited, asked_bytes ? asked_bytes : spli_gpu_memory_bytes(gpu) / 8);
     pthread_mutex_init(&gpu->lock, NULL);
     pthread_mutex_init(&gpu->gather_lock, NULL);
     spli_background_init(&gpu->background, gpu->cuda, BACKGROUND_THREADS);
     gpu->gather_job.run = load_gather_aside;
     gpu->gather_job.argument = gpu;
-    latest_device = gpu->ordinal;
     return SPL_OK;
 }
 
 /* The driver's results are ignored: it may have faulted or shut down, and nobody is left to tell. */
-void spli_gpu_close(spli_gpu *gpu)
+static void close_gpu(spli_gpu *gpu)
 {
     spli_background_cancel(&gpu->background, &gpu->gather_job);
     spli_background_free(&gpu->background);
@@ -117,6 +122,71 @@ void spli_gpu_close(spli_gpu *gpu)
     spli_primary_release(gpu->handle);
     pthread_mutex_destroy(&gpu->gather_lock);
     pthread_mutex_destroy(&gpu->lock);
+}
+
+static void close_gpus(spli_gpu *gpus, uint32_t count)
+{
+    while (count)
+        close_gpu(&gpus[--count]);
+    free(gpus);
+}
+
+spl_status spli_gpus_open(const int64_t *ordinals, uint32_t count, size_t kept_bytes, spli_gpu **gpus)
+{
+    spli_gpu *made = spli_allocate_zeroed(count, sizeof *made);
+    if (!made)
+        return SPL_NO_MEMORY;
+    for (uint32_t g = 0; g < count; g++) {
+        made[g].index = g;
+        made[g].count = count;
+        for (uint32_t other = 0; other < count; other++)
+            made[g].sharers += ordinals[other] == ordinals[g];
+        const spl_status status = open_gpu(&made[g], ordinals[g], kept_bytes);
+        if (status != SPL_OK) {
+            close_gpus(made, g);
+            return status;
+        }
+    }
+    latest_device = made->ordinal;
+    *gpus = made;
+    return SPL_OK;
+}
+
+void spli_gpus_close(spli_gpu *gpus)
+{
+    close_gpus(gpus, gpus->count);
+}
+
+/* What is free fills the entries up to one level, as water would. With 30 free, entries that hold 0, 10 and 50 get 20,
+ * 10 and 0. So what one of them takes or frees within its part leaves the others' parts as they were. */
+static int64_t level_of(const int64_t *held, uint32_t count, int64_t free_bytes)
+{
+    for (int64_t level = INT64_MAX;;) {
+        int64_t sum = free_bytes;
+        int64_t below = 0;
+        for (uint32_t g = 0; g < count; g++) {
+            sum += held[g] <= level ? held[g] : 0;
+            below += held[g] <= level;
+        }
+        if (!below || sum / below >= level)
+            return level;
+        level = sum / below;
+    }
+}
+
+spl_status spli_gpu_free_memory(spli_gpu *gpu, int64_t *free_bytes, int64_t *kept_bytes)
+{
+    const spl_status status = spli_free_memory(&gpu->pools, free_bytes, kept_bytes);
+    if (status != SPL_OK || gpu->sharers == 1)
+        return status;
+    int64_t held[SPLI_MAX_GPUS] = {spli_device_bytes(&gpu->pools)};
+    uint32_t count = 1;
+    spli_gpu *gpus = spli_first_gpu(gpu);
+    for (spli_gpu *other = gpus; other < gpus + gpu->count; other++)
+        if (other != gpu && other->ordinal == gpu->ordinal)
+            held[count++] = spli_device_bytes(&other->pools);
+    *free_bytes = spli_max(0, level_of(held, count, *free_bytes) - held[0]);
+    return SPL_OK;
 }
 
 int spli_latest_device(void)
@@ -138,12 +208,15 @@ spl_status spli_gpu_enter(spli_gpu *gpu, spli_scope *scope)
 
 void spli_gpu_lose(spli_gpu *gpu)
 {
-    pthread_mutex_lock(&gpu->lock);
-    if (!gpu->is_lost) {
-        spli_error_keep(&gpu->lost);
-        gpu->is_lost = true; /* publishes `lost`, which never changes again */
+    spli_gpu *gpus = spli_first_gpu(gpu);
+    for (spli_gpu *each = gpus; each < gpus + gpu->count; each++) {
+        pthread_mutex_lock(&each->lock);
+        if (!each->is_lost) {
+            spli_error_keep(&each->lost);
+            each->is_lost = true; /* publishes `lost`, which never changes again */
+        }
+        pthread_mutex_unlock(&each->lock);
     }
-    pthread_mutex_unlock(&gpu->lock);
 }
 
 spl_status spli_gpu_note(spli_gpu *gpu, spl_status status)
@@ -172,11 +245,15 @@ static spl_status load_module(const char *ptx, CUlibrary *library, CUmodule *mod
 static spl_status load_gather(spli_gpu *gpu)
 {
     CUmodule module = NULL;
-    spl_status status = load_module(spli_gather_ptx, &gpu->gather_library, &module);
+    spl_status status = spli_visit(gpu->visited);
+    if (status != SPL_OK)
+        return status;
+    status = load_module(spli_gather_ptx, &gpu->gather_library, &module);
     if (status == SPL_OK)
         status = load_kernel(module, SPLI_COPY_NAME, &gpu->copy);
     if (status == SPL_OK)
         status = load_kernel(module, SPLI_GATHER_NAME, &gpu->gather);
+    spli_depart(gpu->visited);
     gpu->lacks_gather = status == SPL_CUDA;
     return spli_only_if_fatal(status);
 }
@@ -219,12 +296,22 @@ CUfunction spli_gpu_want_copy(spli_gpu *gpu)
     return kernel;
 }
 
+spl_status spli_gpu_create_stream(const spli_gpu *gpu, int priority, CUstream *stream)
+{
+    spl_status status = spli_visit(gpu->visited);
+    if (status != SPL_OK)
+        return status;
+    status = SPLI_CU(StreamCreateWithPriority, stream, CU_STREAM_NON_BLOCKING, priority);
+    spli_depart(gpu->visited);
+    return status;
+}
+
 spl_status spli_gpu_idle_stream(spli_gpu *gpu, CUstream *stream)
 {
     spl_status status = SPL_OK;
     pthread_mutex_lock(&gpu->lock);
     if (!gpu->idle_stream)
-        status = SPLI_CU(StreamCreateWithPriority, &gpu->idle_stream, CU_STREAM_NON_BLOCKING, 0);
+        status = spli_gpu_create_stream(gpu, 0, &gpu->idle_stream);
     *stream = gpu->idle_stream;
     pthread_mutex_unlock(&gpu->lock);
     return status;

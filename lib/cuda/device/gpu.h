@@ -1,4 +1,5 @@
-/* One GPU: its primary CUDA context, and all that the library keeps there between runs. */
+/* One GPU: its primary CUDA context, and all that the library keeps there between runs. A context has an array of them,
+ * in which a device may come twice. Its calls run with the first current, and visit the others. */
 #ifndef SPLI_CUDA_DEVICE_GPU_H
 #define SPLI_CUDA_DEVICE_GPU_H
 
@@ -11,9 +12,12 @@
 enum { SPLI_ADMITTED_LAUNCHES = 64 };
 
 typedef struct {
+    uint32_t index, count; /* in that array */
+    uint32_t sharers;      /* entries that are this device, itself included */
     int ordinal;
     CUdevice handle;
     CUcontext cuda;
+    CUcontext visited; /* for spli_visit(): `cuda`, or NULL if it is the only one */
     spli_device device;
     int high_priority; /* of streams */
     atomic_bool has_urgent_lanes;
@@ -39,17 +43,32 @@ typedef struct {
     _Atomic CUfunction while_test;
 } spli_gpu;
 
-/* Loads the driver if need be. `kept_bytes` is as in spl_context_desc. After a failure there is nothing to close. */
-spl_status spli_gpu_open(spli_gpu *gpu, size_t ordinal, size_t kept_bytes);
-void spli_gpu_close(spli_gpu *gpu);
+/* Loads the driver if need be, and gives the array. `kept_bytes` is as in spl_context_desc. After a failure there is
+ * nothing to close. */
+spl_status spli_gpus_open(const int64_t *ordinals, uint32_t count, size_t kept_bytes, spli_gpu **gpus);
+void spli_gpus_close(spli_gpu *gpus);
+
+static inline spli_gpu *spli_first_gpu(spli_gpu *gpu)
+{
+    return gpu - gpu->index;
+}
+
+/* Its part of the device's memory. */
+static inline int64_t spli_gpu_memory_bytes(const spli_gpu *gpu)
+{
+    return gpu->device.memory_bytes / gpu->sharers;
+}
+
+/* As spli_free_memory(), but entries that share a device each get their part of what is free. */
+spl_status spli_gpu_free_memory(spli_gpu *gpu, int64_t *free_bytes, int64_t *kept_bytes);
 /* The ordinal of the GPU that was opened last, or 0. */
 int spli_latest_device(void);
 
 /* As spli_scope_enter(), but refuses a GPU that is lost, and leaves no scope open if it fails. */
 spl_status spli_gpu_enter(spli_gpu *gpu, spli_scope *scope);
-/* Passes `status` on. If the thread's error is a fault that ruins the CUDA context, marks the GPU lost. */
+/* Passes `status` on. If the thread's error is a fault that ruins the CUDA context, marks the GPUs lost. */
 spl_status spli_gpu_note(spli_gpu *gpu, spl_status status);
-/* Keeps the thread's error as the one that every later prepare and launch returns. */
+/* Keeps the thread's error as the one that every later prepare and launch returns, on all of the GPUs. */
 void spli_gpu_lose(spli_gpu *gpu);
 
 /* For a launch that would gather so many pieces: loads the kernel in the background, if it is worth it. */
@@ -57,7 +76,10 @@ void spli_gpu_want_gather(spli_gpu *gpu, size_t pieces);
 /* For a launch that would use the copying kernel, likewise. Gives it once it is loaded, and NULL until then. */
 CUfunction spli_gpu_want_copy(spli_gpu *gpu);
 
-/* These create what they give on first use, and need the GPU current. */
+/* A stream that does not wait for the legacy stream. It needs the GPU current, or one of several. */
+spl_status spli_gpu_create_stream(const spli_gpu *gpu, int priority, CUstream *stream);
+
+/* These create what they give on first use. They need the GPU current, or one of several. */
 /* See gather.h. Gives NULL if the driver cannot load it, as when it may not compile PTX. That is for good, unless it
  * only lacked memory. */
 spl_status spli_gpu_gather(spli_gpu *gpu, CUfunction *kernel);

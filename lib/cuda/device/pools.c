@@ -15,9 +15,9 @@ int64_t spli_footprint(int64_t bytes)
     return bytes ? page_bytes / (page_bytes / bytes) : 0;
 }
 
-void spli_pools_init(spli_pools *pools, int64_t most_kept_bytes)
+void spli_pools_init(spli_pools *pools, CUcontext visited, int64_t most_kept_bytes)
 {
-    *pools = (spli_pools){.most_kept_bytes = most_kept_bytes};
+    *pools = (spli_pools){.visited = visited, .most_kept_bytes = most_kept_bytes};
     pthread_mutex_init(&pools->lock, NULL);
 }
 
@@ -25,7 +25,11 @@ static spl_status add_event(spli_pools *pools)
 {
     if (!spli_reserve(&pools->events, pools->event_count + 1 - pools->events.count))
         return SPL_NO_MEMORY;
-    const spl_status status = SPLI_CU(EventCreate, &pools->events.at[pools->events.count], CU_EVENT_DISABLE_TIMING);
+    spl_status status = spli_visit(pools->visited);
+    if (status != SPL_OK)
+        return status;
+    status = SPLI_CU(EventCreate, &pools->events.at[pools->events.count], CU_EVENT_DISABLE_TIMING);
+    spli_depart(pools->visited);
     if (status == SPL_OK) {
         pools->events.count++;
         pools->event_count++;
@@ -209,6 +213,14 @@ static void count_device_bytes(spli_pools *pools, int64_t bytes)
     pthread_mutex_unlock(&pools->lock);
 }
 
+int64_t spli_device_bytes(spli_pools *pools)
+{
+    pthread_mutex_lock(&pools->lock);
+    const int64_t bytes = pools->device_bytes;
+    pthread_mutex_unlock(&pools->lock);
+    return bytes;
+}
+
 int64_t spli_device_bytes_in_use(spli_pools *pools)
 {
     pthread_mutex_lock(&pools->lock);
@@ -242,6 +254,9 @@ static spl_status allocate(spli_pools *pools, int64_t bytes, int64_t wished_byte
 {
     if (pools->budget_bytes)
         keep_within(pools, &pools->arenas, pools->budget_bytes - spli_device_bytes_in_use(pools) - wished_bytes);
+    spl_status status = spli_visit(pools->visited);
+    if (status != SPL_OK)
+        return status;
     CUdeviceptr address = 0;
     CUresult result = get_memory(pools, wished_bytes, &address);
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
@@ -249,7 +264,8 @@ static spl_status allocate(spli_pools *pools, int64_t bytes, int64_t wished_byte
         wished_bytes = bytes;
         result = get_memory(pools, bytes, &address);
     }
-    const spl_status status = spli_cuda_check(result, "cuMemAlloc");
+    spli_depart(pools->visited);
+    status = spli_cuda_check(result, "cuMemAlloc");
     if (status == SPL_NO_MEMORY)
         spli_error_set(status, (int)result,
                        "the GPU has no room for the plan's %" PRId64 " bytes; lower .memory_bytes in spl_options",
@@ -274,7 +290,9 @@ void spli_device_block_free(spli_pools *pools, spli_block block)
                              spli_round_up(block.bytes, SPLI_BLOCK_ALIGNMENT));
         pthread_mutex_unlock(&pools->lock);
     } else {
-        (void)spli_cu.MemFree((CUdeviceptr)block.at);
+        const bool visits = pools->visited && spli_cu.CtxPushCurrent(pools->visited) == CUDA_SUCCESS;
+        (void)spli_cu.MemFree((CUdeviceptr)block.at); /* the address tells whose it is, if the visit has failed */
+        spli_depart(visits ? pools->visited : NULL);
     }
     count_device_bytes(pools, -block.bytes);
 }
@@ -317,7 +335,8 @@ void spli_arena_give_stamped(spli_pools *pools, spli_block *arena, uint64_t stam
 static spl_status pin(spli_pools *pools, spli_blocks *blocks, int64_t bytes, spli_block *block)
 {
     void *memory = NULL;
-    const spl_status status = SPLI_CU(MemHostAlloc, &memory, (size_t)bytes, CU_MEMHOSTALLOC_DEVICEMAP);
+    const spl_status status =
+        SPLI_CU(MemHostAlloc, &memory, (size_t)bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
     if (status != SPL_OK)
         return status;
     if (!admit(pools, blocks, bytes)) {
@@ -383,7 +402,11 @@ spl_status spli_free_memory(spli_pools *pools, int64_t *free_bytes, int64_t *kep
 {
     size_t unused_bytes = 0;
     size_t all_bytes = 0;
-    const spl_status status = SPLI_CU(MemGetInfo, &unused_bytes, &all_bytes);
+    spl_status status = spli_visit(pools->visited);
+    if (status == SPL_OK) {
+        status = SPLI_CU(MemGetInfo, &unused_bytes, &all_bytes);
+        spli_depart(pools->visited);
+    }
     *free_bytes = pools->borrowed.at ? 2 * pools->borrowed.bytes + (INT64_C(1) << 32) : (int64_t)unused_bytes;
     pthread_mutex_lock(&pools->lock);
     *kept_bytes = pools->arenas.kept_bytes;

@@ -1,7 +1,7 @@
 /* Events, arenas, spill areas and gather tables, which a context keeps because making them is slow and freeing may
- * synchronise. All need the context current. Giving back cannot fail, and takes what is all zero. One of them can serve
- * another run because it is the context's own, was given back only once the GPU had finished with it, and is at least
- * as large as asked. Only a stamp lets anything count on what it held. */
+ * synchronise. All need the GPU current, or one of several. Giving back cannot fail, and takes what is all zero. One of
+ * them can serve another run because it is the context's own, was given back only once the GPU had finished with it,
+ * and is at least as large as asked. Only a stamp lets anything count on what it held. */
 #ifndef SPLI_CUDA_DEVICE_POOLS_H
 #define SPLI_CUDA_DEVICE_POOLS_H
 
@@ -44,6 +44,7 @@ typedef struct {
 
 typedef struct {
     pthread_mutex_t lock;
+    CUcontext visited;          /* as in spli_gpu */
     int64_t most_kept_bytes;    /* in free arenas */
     int64_t budget_bytes;       /* 0, or what all device blocks are to stay within: free arenas make way for new ones */
     int64_t device_bytes;       /* of all device blocks, free or not */
@@ -54,7 +55,7 @@ typedef struct {
     spli_gaps gaps;      /* in it */
 } spli_pools;
 
-void spli_pools_init(spli_pools *pools, int64_t most_kept_bytes);
+void spli_pools_init(spli_pools *pools, CUcontext visited, int64_t most_kept_bytes);
 /* From now on all device blocks come from this memory, first fit. There must be none yet. */
 spl_status spli_pools_borrow(spli_pools *pools, spli_block memory);
 
@@ -62,7 +63,7 @@ spl_status spli_pools_borrow(spli_pools *pools, spli_block memory);
 spl_status spli_event_take(spli_pools *pools, CUevent *event);
 void spli_event_give(spli_pools *pools, CUevent *event);
 spl_status spli_events_reserve(spli_pools *pools, size_t count);
-/* Makes `later` wait for what is on `earlier` now. */
+/* Makes `later`, of any GPU, wait for what is now on `earlier`, which is of this one. */
 spl_status spli_chain_streams(spli_pools *pools, CUstream earlier, CUstream later);
 
 /* Whether spli_arena_take() would now be served without allocating. It does not call CUDA. */
@@ -86,11 +87,13 @@ void spli_pools_disown(spli_pools *pools, spli_block arena, spli_block spill_are
 /* Device memory of just this size, which is counted but never kept. */
 spl_status spli_device_block_create(spli_pools *pools, int64_t bytes, spli_block *block);
 void spli_device_block_free(spli_pools *pools, spli_block block);
+/* Of all device blocks. */
+int64_t spli_device_bytes(spli_pools *pools);
 /* Of all device blocks but the free arenas. */
 int64_t spli_device_bytes_in_use(spli_pools *pools);
 
-/* What CUDA calls free, and what the arenas that are kept hold. With borrowed memory only the budget binds, so the
- * former is ample. */
+/* What CUDA calls free, and what the arenas that are kept hold: but see spli_gpu_free_memory(). With borrowed memory
+ * only the budget binds, so the former is ample. */
 spl_status spli_free_memory(spli_pools *pools, int64_t *free_bytes, int64_t *kept_bytes);
 void spli_arenas_trim(spli_pools *pools);
 void spli_pools_trim(spli_pools *pools);

@@ -241,7 +241,7 @@ static bool may_build(const spli_inputs *inputs)
 {
     const spli_executable *executable = inputs->executable;
     for (size_t t = 0;
-         inputs->bases.starts[SPLI_IN_ARENA] != executable->slots[0].arena.at && t < executable->stream_count; t++)
+         inputs->bases.starts[SPLI_IN_ARENA] != executable->slots[0].arenas[0].at && t < executable->stream_count; t++)
         if (executable->streams[t].has_calls)
             return false;
     return true;
@@ -306,10 +306,7 @@ spl_status spli_replay_prepare(const spli_inputs *inputs, const spli_plan_graph 
         return SPL_OK;
     /* A replay starts on the stream where earlier launches end, and later ones wait for it, so one arena serves all. */
     const spli_inputs replayed = {.executable = executable,
-                                  .bases = {.bindings = inputs->bases.bindings,
-                                            .memories = inputs->bases.memories,
-                                            .starts[SPLI_IN_ARENA] = executable->slots[0].arena.at,
-                                            .starts[SPLI_IN_SPILL] = executable->slots[0].spill_area.at},
+                                  .bases = spli_slot_bases(executable, &executable->slots[0], inputs->bases.bindings),
                                   .live = inputs->live,
                                   .ticket = inputs->ticket};
     spl_status status = replay->builder ? take_built_graph(replay) : SPL_OK;

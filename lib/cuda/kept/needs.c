@@ -29,7 +29,7 @@ static void sort_owed(spli_needs *needs)
 {
     const spl_plan *plan = needs->plan;
     for (size_t o = 0; o < plan->owed.count; o++)
-        entry_at(needs, plan->owed.at[o].from.at)->owed_count++;
+        entry_at(needs, spli_resident_label(&plan->owed.at[o].from))->owed_count++;
     for (uint32_t e = 0, first = 0; e < needs->resident_count; e++) {
         needs->entries[e].first_owed = first;
         first += needs->entries[e].owed_count;
@@ -37,8 +37,8 @@ static void sort_owed(spli_needs *needs)
     }
     for (size_t o = 0; o < plan->owed.count; o++) {
         const spli_move *move = &plan->owed.at[o];
-        spli_entry *entry = entry_at(needs, move->from.at);
-        const int64_t within = move->from.at - needs->addresses[entry - needs->entries].label;
+        spli_entry *entry = entry_at(needs, spli_resident_label(&move->from));
+        const int64_t within = spli_resident_label(&move->from) - needs->addresses[entry - needs->entries].label;
         needs->owed[entry->first_owed + entry->owed_count++] = (spli_part){
             box_at(move, &move->to, move->to.at), box_at(move, &move->from, entry->part.device.offset + within)};
     }
@@ -62,7 +62,7 @@ spl_status spli_needs_find(const spl_plan *plan, spli_needs *needs)
         if (move->to.memory != SPLI_IN_RESIDENT)
             continue;
         needs->first_entries[move->from.buffer] = e;
-        needs->addresses[e] = (spli_resident){.label = move->to.at};
+        needs->addresses[e] = (spli_resident){.label = spli_resident_label(&move->to)};
         needs->resident_count++;
     }
     sort_owed(needs);

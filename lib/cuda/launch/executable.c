@@ -75,7 +75,7 @@ static void weigh_staging(spli_executable *executable)
         plan->steps.count <= MOST_LIGHT_STEPS && (plan->recipe.one_stream || staged_bytes <= SPLI_MOST_LIGHT_BYTES);
 }
 
-/* A launch ends on the stream that is predicted to finish last, which spares it one hop between streams.
+/* A launch ends on the first GPU's stream that is predicted to finish last, which spares it one hop between streams.
  * Every plan numbers its host threads from 0, so they are turned, to keep one run's slow task out of another's way. */
 static spl_status find_lanes(spli_launcher *launcher, spli_executable *executable)
 {
@@ -88,8 +88,8 @@ static spl_status find_lanes(spli_launcher *launcher, spli_executable *executabl
         spli_stream_state *its_stream = &executable->streams[t];
         const uint64_t index = stream->kind == SPLI_STREAM_HOST ? (stream->index + shift) % threads : stream->index;
         const spl_status status =
-            spli_lane_for(&launcher->lanes, executable->gpu, (spli_stream){.index = index, .kind = stream->kind},
-                          executable->urgent, &its_stream->lane);
+            spli_lane_for(&launcher->lanes, &executable->gpu[stream->gpu],
+                          (spli_stream){index, stream->kind, stream->gpu}, executable->urgent, &its_stream->lane);
         if (status != SPL_OK)
             return status;
         its_stream->lane->users++;
@@ -99,7 +99,7 @@ static spl_status find_lanes(spli_launcher *launcher, spli_executable *executabl
         its_stream->forks = !is_thread && !plan->steps.at[its_stream->first_step].wait_count;
         its_stream->joins = stream->kind == SPLI_STREAM_SECTIONS || /* an outer one is left after the last */
                             (!is_thread && !executable->steps[its_stream->last_step].waiters);
-        if (its_stream->joins &&
+        if (its_stream->joins && !stream->gpu &&
             (!latest || plan->steps.at[its_stream->last_step].end_ns > plan->steps.at[latest->last_step].end_ns))
             latest = its_stream;
     }
@@ -135,7 +135,8 @@ static size_t count_events(const spli_executable *executable)
 static size_t depth_of(const spl_plan *plan)
 {
     const spli_program *program = plan->program;
-    const bool prefetches = plan->kept.count && plan->kept.at[plan->kept.count - 1].move.to.memory != SPLI_IN_RESIDENT;
+    const bool prefetches =
+        plan->kept.count && spli_memory_of(plan, &plan->kept.at[plan->kept.count - 1].move.to)->kind == SPLI_ARENA;
     if (plan->options.depth <= 1 || program->has_sections || (prefetches && plan->recipe.issuing.replayed))
         return 1;
     for (const spli_task *task = program->tasks.at; task < program->tasks.at + program->tasks.count; task++)
@@ -197,6 +198,7 @@ spl_status spli_executable_create(spli_launcher *launcher, spli_gpu *gpu, spl_pl
     }
     *made = (spli_executable){.plan = plan,
                               .gpu = gpu,
+                              .gpu_count = spli_plan_gpu_count(plan),
                               .kernels = kernels,
                               .layout = layout,
                               .memory.plan = plan,
@@ -226,15 +228,24 @@ spl_status spli_executable_create(spli_launcher *launcher, spli_gpu *gpu, spl_pl
     return status;
 }
 
-spl_status spli_executable_take_arenas(spli_executable *executable, int64_t slack_bytes)
+spl_status spli_executable_take_arenas_on(spli_executable *executable, uint32_t gpu, int64_t slack_bytes)
 {
     const int64_t share = spli_max(0, slack_bytes) / (int64_t)executable->depth;
-    const spl_plan *plan = executable->plan;
+    const int64_t bytes = spli_arena_bytes_on(executable->plan, gpu);
     spl_status status = SPL_OK;
     for (spli_slot *slot = executable->slots; slot < executable->slots + executable->depth; slot++)
-        if (status == SPL_OK && spli_arena_bytes(plan) && !slot->arena.at)
-            status = spli_arena_take(&executable->gpu->pools, spli_arena_bytes(plan), share, plan->budget_bytes,
-                                     &slot->arena);
+        if (status == SPL_OK && bytes && !slot->arenas[gpu].at)
+            status = spli_arena_take(&executable->gpu[gpu].pools, bytes, share, executable->plan->budget_bytes,
+                                     &slot->arenas[gpu]);
+    return status;
+}
+
+spl_status spli_executable_take_arenas(spli_executable *executable, int64_t slack_bytes)
+{
+    const spl_plan *plan = executable->plan;
+    spl_status status = SPL_OK;
+    for (uint32_t g = 0; status == SPL_OK && g < executable->gpu_count; g++)
+        status = spli_executable_take_arenas_on(executable, g, slack_bytes);
     for (spli_slot *slot = executable->slots; slot < executable->slots + executable->depth; slot++)
         if (status == SPL_OK && spli_spill_bytes(plan) && !slot->spill_area.at)
             status = spli_spill_area_take(&executable->gpu->pools, spli_spill_bytes(plan), &slot->spill_area);
@@ -253,8 +264,10 @@ spl_status spli_executable_warm_up(spli_launcher *launcher, spli_executable *exe
 void spli_executable_pass_arenas(spli_executable *from, spli_executable *to)
 {
     for (size_t d = 0; d < from->depth && d < to->depth; d++) {
-        to->slots[d].arena = from->slots[d].arena;
-        from->slots[d].arena = (spli_block){0};
+        for (uint32_t g = 0; g < from->gpu_count && g < to->gpu_count; g++) {
+            to->slots[d].arenas[g] = from->slots[d].arenas[g];
+            from->slots[d].arenas[g] = (spli_block){0};
+        }
     }
     spli_executable_give_arenas(from);
 }
@@ -269,7 +282,8 @@ void spli_executable_give_arenas(spli_executable *executable)
     spli_replay_forget(executable->replay);
     spli_while_graph_forget(executable);
     for (spli_slot *slot = executable->slots; slot < executable->slots + executable->depth; slot++) {
-        spli_arena_give_stamped(&executable->gpu->pools, &slot->arena, spli_intact_since(slot));
+        for (uint32_t g = 0; g < executable->gpu_count; g++)
+            spli_arena_give_stamped(&executable->gpu[g].pools, &slot->arenas[g], spli_intact_since(slot));
         spli_spill_area_give(&executable->gpu->pools, &slot->spill_area);
         slot->prefetched_at = 0;
     }

@@ -7,9 +7,11 @@
 /* Takes the plan over, also on failure, and borrows the kernels and the layout. It has no arenas yet. */
 spl_status spli_executable_create(spli_launcher *launcher, spli_gpu *gpu, spl_plan *plan, spli_kernels *kernels,
                                   const spli_layout *layout, spli_executable **executable);
-/* Takes the arenas and spill areas that it lacks. Together the arenas have at most `slack_bytes` more than they need.
- */
+/* Takes the arenas and spill areas that it lacks. On each GPU the arenas together have at most `slack_bytes` more than
+ * they need. */
 spl_status spli_executable_take_arenas(spli_executable *executable, int64_t slack_bytes);
+/* Only the arenas of one of its GPUs. */
+spl_status spli_executable_take_arenas_on(spli_executable *executable, uint32_t gpu, int64_t slack_bytes);
 /* These three need every launch to have ended. The spill areas go back to the pool with each. */
 void spli_executable_pass_arenas(spli_executable *from, spli_executable *to);
 void spli_executable_give_arenas(spli_executable *executable);

@@ -64,7 +64,7 @@ static spl_status start_lane(spli_lanes *lanes, spli_lane *lane)
     if (lane->urgent)
         lane->gpu->has_urgent_lanes = true;
     lane->priority = priority_of(lane);
-    return SPLI_CU(StreamCreateWithPriority, &lane->stream, CU_STREAM_NON_BLOCKING, lane->priority);
+    return spli_gpu_create_stream(lane->gpu, lane->priority, &lane->stream);
 }
 
 static spl_status add_lane(spli_lanes *lanes, spli_gpu *gpu, spli_stream key, bool urgent, int64_t of_its_kind,

@@ -7,9 +7,15 @@
 
 /* Where one of a plan's resident entries lies. */
 typedef struct {
-    int64_t label; /* its `to.at` */
+    int64_t label; /* of its `to` */
     CUdeviceptr address;
 } spli_resident;
+
+/* Labels rise with the GPU, and then with `at`. */
+static inline int64_t spli_resident_label(const spli_place *place)
+{
+    return ((int64_t)place->memory << 58) + place->at;
+}
 
 /* The one that a place at `label` lies in. */
 static inline const spli_resident *spli_resident_at(const spli_resident *resident, uint32_t count, int64_t label)
@@ -69,12 +75,13 @@ static inline uint32_t spli_place_side(const spli_memories *memories, const spli
 
 static inline char *spli_address(const spli_bases *bases, const spli_place *place)
 {
-    if (place->memory == SPLI_IN_RESIDENT) {
-        const spli_resident *in =
-            spli_resident_at(bases->bindings->resident, bases->bindings->resident_count, place->at);
-        return spli_pointer(in->address + (CUdeviceptr)(place->at - in->label));
+    const spli_memory *memory = &bases->memories->at[place->memory];
+    if (memory->kind == SPLI_RESIDENT_DATA) {
+        const int64_t label = spli_resident_label(place);
+        const spli_resident *in = spli_resident_at(bases->bindings->resident, bases->bindings->resident_count, label);
+        return spli_pointer(in->address + (CUdeviceptr)(label - in->label));
     }
-    if (spli_is_owned(&bases->memories->at[place->memory]))
+    if (spli_is_owned(memory))
         return (char *)bases->starts[place->memory] + place->at;
     return (char *)bases->bindings->addresses[spli_place_side(bases->memories, place)] + place->at;
 }

@@ -93,7 +93,7 @@ static spl_status give_up_large_arenas(const spl_run *run)
     spli_executable *executable = run->executable;
     bool has_slack = false;
     for (size_t d = 0; d < executable->depth; d++)
-        has_slack |= executable->slots[d].arena.bytes > spli_arena_bytes(executable->plan);
+        has_slack |= executable->slots[d].arenas[0].bytes > spli_arena_bytes(executable->plan);
     return has_slack ? spli_take_arenas_from(run->tenant.keeper, executable) : SPL_OK;
 }
 
@@ -166,11 +166,11 @@ static void list_uploads(const spl_run *run, spli_slot *slot, spli_errand *erran
         spli_errand_add(errand, SPLI_UP, replica->datum, replica->block, &replica->part);
     }
     const uint64_t intact_since =
-        slot->prefetched_at ? spli_intact_since(slot) : spli_claim_leftovers(&run->tenant, &slot->arena);
+        slot->prefetched_at ? spli_intact_since(slot) : spli_claim_leftovers(&run->tenant, &slot->arenas[0]);
     for (size_t e = needs->resident_count; e < plan->kept.count; e++) {
         spli_datum *datum = spli_tenant_datum(&run->tenant, plan->kept.at[e].move.from.buffer);
         if (!plan->kept.at[e].is_overwritten && datum->changed_at > intact_since)
-            spli_errand_add(errand, SPLI_UP, datum, slot->arena, &needs->entries[e].part);
+            spli_errand_add(errand, SPLI_UP, datum, slot->arenas[0], &needs->entries[e].part);
     }
 }
 

@@ -24,14 +24,14 @@ static spli_room held_room(const spli_executable *executable)
 {
     spli_room room = {0};
     for (size_t d = 0; executable && d < executable->depth; d++)
-        room = spli_room_with_block(room, executable->slots[d].arena.bytes);
+        room = spli_room_with_block(room, executable->slots[d].arenas[0].bytes);
     return room;
 }
 
 static spli_room with_lacking_arenas(spli_room room, const spli_executable *executable)
 {
     for (size_t d = 0; d < executable->depth; d++)
-        room = spli_room_with_block(room, executable->slots[d].arena.at ? 0 : spli_arena_bytes(executable->plan));
+        room = spli_room_with_block(room, executable->slots[d].arenas[0].at ? 0 : spli_arena_bytes(executable->plan));
     return room;
 }
 
@@ -147,7 +147,7 @@ static spl_status find_excess_over_gpu(const spl_run *run, int64_t footprint, in
 {
     int64_t free_bytes = 0;
     int64_t pooled_bytes = 0;
-    const spl_status status = spli_free_memory(&run->gpu->pools, &free_bytes, &pooled_bytes);
+    const spl_status status = spli_gpu_free_memory(run->gpu, &free_bytes, &pooled_bytes);
     footprint += spli_margin_of(free_bytes + pooled_bytes + spli_reclaimable_bytes(run->context)) / 2;
     *excess = footprint - free_bytes - pooled_bytes;
     *is_tight = footprint > free_bytes;

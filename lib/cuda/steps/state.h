@@ -63,8 +63,8 @@ typedef struct {
 
 /* What one of the `depth` overlapping launches has to itself. */
 typedef struct {
-    spli_block arena, spill_area;
-    uint64_t prefetched_at; /* when `last` left the prefetched entries in the arena, by the keeper's clock; or 0 */
+    spli_block arenas[SPLI_MAX_GPUS], spill_area;
+    uint64_t prefetched_at; /* when `last` left the prefetched entries in the arenas, by the keeper's clock; or 0 */
     CUevent *events;        /* for each step, while others have yet to wait for it */
     uint32_t *waiting;      /* how many those are */
     struct spli_launch *last;
@@ -72,8 +72,9 @@ typedef struct {
 
 typedef struct {
     spl_plan *plan;
-    atomic_bool is_shown; /* spl_run_plan() has given the plan to the application */
-    spli_gpu *gpu;
+    atomic_bool is_shown;      /* spl_run_plan() has given the plan to the application */
+    spli_gpu *gpu;             /* the context's first, on which launches end. The others follow it */
+    uint32_t gpu_count;        /* of the plan's table of memories */
     spli_kernels *kernels;     /* the run's */
     const spli_layout *layout; /* likewise */
 
@@ -111,6 +112,22 @@ typedef struct {
     bool is_recorded;   /* into the application's graph, which may outlive the library's kernels */
     spli_caller caller; /* set only if the issuer has the launch, and it has callbacks */
 } spli_inputs;
+
+/* Of a launch in that slot, before it has its range of the staging pool. */
+static inline spli_bases spli_slot_bases(const spli_executable *executable, const spli_slot *slot,
+                                         spli_bindings *bindings)
+{
+    spli_bases bases = {
+        .bindings = bindings, .memories = &executable->plan->memories, .starts[SPLI_IN_SPILL] = slot->spill_area.at};
+    for (uint32_t g = 0; g < executable->gpu_count; g++)
+        bases.starts[spli_arena_row(g)] = slot->arenas[g].at;
+    return bases;
+}
+
+static inline int64_t spli_arena_bytes_on(const spl_plan *plan, uint32_t gpu)
+{
+    return plan->memories.at[spli_arena_row(gpu)].bytes;
+}
 
 /* NULL for a step that runs on a thread. */
 static inline CUstream spli_step_stream(const spli_executable *executable, uint32_t step)
