@@ -8,7 +8,7 @@
 #include "linalg/handle_pool.h"
 #include "linalg/vendor.h"
 
-enum { MEMORY_GRAIN = 1 << 22, INFO_BYTES = 256, FIRST_WITH_DOUBLE_TENSOR_CORES = 8 };
+enum { MEMORY_GRAIN = 1 << 22, INFO_BYTES = 256, WEIGHT_BYTE = 0x52, FIRST_WITH_DOUBLE_TENSOR_CORES = 8 };
 
 /* Device memory that grows on demand. */
 typedef struct {
@@ -200,15 +200,15 @@ static void *workspace(call c, spl_stream stream, size_t bytes)
     return is_ready ? m->at + INFO_BYTES : NULL;
 }
 
-/* A vector whose bytes are all 1: 2.4e-38 as floats, 7.7e-304 as doubles. With such weights a sum of 2^31 finite
- * numbers cannot overflow, so it is finite exactly if they all are. Zeros would do too, but a BLAS may skip them. */
+/* Each weight is 2^37.7 as a float, and 2^294.1 as a double. An entry that is large enough to matter in a sum of 2^31
+ * terms makes a product so far beyond the largest number that no other term can cancel it. */
 static const void *weights(call c, spl_stream stream, int count)
 {
     memory *m = &c.lane->weights;
     const size_t bytes = (size_t)count * element_bytes(c);
     if (m->bytes >= bytes)
         return m->at;
-    if (grow(c, stream, m, bytes) && TRY(cudaMemsetAsync, m->at, 1, m->bytes, stream))
+    if (grow(c, stream, m, bytes) && TRY(cudaMemsetAsync, m->at, WEIGHT_BYTE, m->bytes, stream))
         return m->at;
     m->bytes = 0;
     return NULL;
@@ -268,14 +268,13 @@ int spli_la_add(const spl_frame *frame)
                   SCALAR(s->beta), frame->args[2], c.ld[1], frame->args[2], c.ld[1]));
 }
 
-int spli_la_sums(const spl_frame *frame)
+int spli_la_screen(const spl_frame *frame)
 {
     const call c = begin(frame);
     const spli_shape *s = c.shape;
     const void *x = NULL;
-    return !(
-        open_blas(c, frame->stream) && (x = weights(c, frame->stream, s->m)) &&
-        BLAS(gemv, CUBLAS_OP_T, s->m, s->n, SCALAR(1), frame->args[1], c.ld[0], x, 1, SCALAR(0), frame->args[2], 1));
+    return !(open_blas(c, frame->stream) && (x = weights(c, frame->stream, s->m)) &&
+             BLAS(gemv, CUBLAS_OP_T, s->m, s->n, SCALAR(1), frame->args[1], c.ld[0], x, 1, SCALAR(0), s->results, 1));
 }
 
 int spli_la_trsm(const spl_frame *frame)

@@ -8,7 +8,7 @@
 #include "linalg/failure.h"
 
 /* Pinned memory that grows on demand. */
-typedef enum { SPLI_INFOS, SPLI_VECTOR, SPLI_DIAGONAL_BLOCKS, SPLI_SCRATCHES } spli_scratch;
+typedef enum { SPLI_INFOS, SPLI_VECTOR, SPLI_DIAGONAL_BLOCKS, SPLI_SCREENS, SPLI_SCRATCHES } spli_scratch;
 
 typedef struct spli_lanes spli_lanes;
 typedef struct spli_kept_memory spli_kept_memory;

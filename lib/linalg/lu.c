@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "linalg/operand.h"
+#include "linalg/overflow.h"
 #include "linalg/slabs.h"
 
 /* A large matrix gets wider panels: block rows that are short against its columns cross the link slowly. */
@@ -14,19 +15,16 @@ enum { USUAL_BLOCK = 512, LARGE = 12288 };
 enum { PIECES_UNDER_WAY = 4 };
 
 /* What the panels leave besides the factors lies in one buffer, and so goes down in one copy:
- *     | a sum for each column of a panel on the GPU | an info for each panel | a pivot for each step | */
+ *     | an info for each panel | a pivot for each step | */
 typedef struct {
-    int64_t summed_columns;
-    int64_t infos_offset, pivots_offset, bytes;
+    int64_t pivots_offset, bytes;
 } layout;
 
 static layout layout_of(const spli_la_job *job)
 {
     const spli_operand a = job->operands[SPLI_A];
     const int64_t steps = spli_least(a.rows, a.columns), panels = spli_pieces(steps, job->block);
-    layout l = {.summed_columns = job->cpu_panels ? 0 : spli_least(panels * job->block, a.columns)};
-    l.infos_offset = l.summed_columns * job->element_bytes;
-    l.pivots_offset = l.infos_offset + panels * (int64_t)sizeof(int);
+    layout l = {.pivots_offset = panels * (int64_t)sizeof(int)};
     l.bytes = l.pivots_offset + steps * (int64_t)sizeof(int);
     return l;
 }
@@ -40,18 +38,6 @@ static spl_region pivots_of(const spli_la_job *job, spl_region pivots, int64_t f
 {
     const int64_t offset = first * (int64_t)sizeof(int);
     return spl_range(pivots, offset, spli_least(job->block * (int64_t)sizeof(int), pivots.bytes - offset));
-}
-
-/* cuSOLVER reads a NaN as 0, so those of A are looked for first. Doing that as the columns arrive, and not before each
- * panel, keeps it off the critical path. */
-static void sum_columns(spli_la_job *job, const spli_factoring *f, int64_t count, spl_region sums)
-{
-    for (int64_t first = f->start; first < spli_least(count, f->device.columns); first += job->block) {
-        job->step = first / job->block;
-        const spli_matrix columns = spli_la_block(f->device, 0, first, SPLI_REST, job->block);
-        spli_la_sum_columns(job, columns,
-                            spl_range(sums, first * job->element_bytes, columns.columns * job->element_bytes));
-    }
 }
 
 static void factor_panel(spli_la_job *job, const spli_factoring *f, int64_t first, spl_region pivots)
@@ -94,7 +80,7 @@ static void finish_block_row(spli_la_job *job, const spli_factoring *f, int64_t 
                      spli_la_block(f->device, first, 0, rows, SPLI_REST));
 }
 
-static void factor_slab(spli_la_job *job, const spli_factoring *f)
+static void factor_slab(spli_la_job *job, spli_factoring *f)
 {
     for (int64_t first = 0; first < spli_least(f->device.rows, f->device.columns); first += job->block) {
         const spl_region pivots = pivots_of(job, f->vector, first);
@@ -103,6 +89,8 @@ static void factor_slab(spli_la_job *job, const spli_factoring *f)
             factor_panel(job, f, first, pivots);
         if (first >= f->start && f->slab)
             spli_la_download_columns(job, f, first, SPLI_REST, job->block);
+        if (first >= f->start)
+            spli_la_screen_panel(job, f, first);
         update(job, f, first, pivots);
         if (!f->slab)
             finish_block_row(job, f, first, pivots);
@@ -145,13 +133,13 @@ static void declare(spli_la_job *job)
     const layout l = layout_of(job);
     const spl_region results = spli_la_scratch_buffer(job, SPLI_VECTOR, "pivots and info", l.bytes);
     f.vector = spl_range(results, l.pivots_offset, l.bytes - l.pivots_offset);
-    f.infos = spl_range(results, l.infos_offset, l.pivots_offset - l.infos_offset);
+    f.infos = spl_range(results, 0, l.pivots_offset);
     while (spli_la_next_slab(job, &f)) {
-        sum_columns(job, &f, l.summed_columns, results);
+        spli_la_screen_slab(job, &f);
         factor_slab(job, &f);
     }
     if (!job->cpu_panels)
-        spl_d2h(job->graph, results);
+        spl_after(job->graph, spl_d2h(job->graph, results), f.last_screen);
     if (f.slab)
         swap_earlier_columns(job, &f);
     if (!spli_la_is_empty(f.host_b))
@@ -168,30 +156,21 @@ void spli_la_hand_out_pivots(const spli_la_job *job, int *ipiv)
 
 static int raw_info(const spli_la_job *job)
 {
-    return spli_la_first_info(job, on_host_at(job, layout_of(job).infos_offset));
+    return spli_la_first_info(job, on_host_at(job, 0));
 }
 
-/* How many columns were factored before a NaN or an infinity was met. The factors alone do not tell, since cuSOLVER
- * reads NaNs as 0, and an infinite pivot turns the column below it into zeros. Three signs do, in O(m + n):
- * - One that A holds is in its column's sum. LAPACK keeps NaNs, so panels on the CPU need no sums.
- * - Overflow leaves an infinity in some column of U. That spreads down the column, so its pivot is not finite either,
+/* How many columns were factored before a NaN or an infinity was met. LAPACK and cuBLAS keep NaNs, so for panels on the
+ * CPU two signs tell, in O(m + n):
+ * - One in a column of U spreads down the column, so its pivot is not finite either,
  * - or is 0, if only NaNs were left below it. So the column of the first zero pivot is read as well.
- * For example, with H the largest number:
- *     |  1  0  H |                        | 1  0  H   |
- *     | -1  1  H |   has finite sums, U = |    1  inf |   and the last entry was 1 - 0 inf, a NaN.
- *     |  0  0  1 |                        |       0   |
  */
 static int64_t finite_columns(const spli_la_job *job)
 {
-    const spli_operand a = job->operands[SPLI_A];
-    const spli_operand signs[] = {spli_la_vector(on_host_at(job, 0), layout_of(job).summed_columns),
-                                  spli_la_diagonal(a)};
-    int64_t count = a.columns;
-    for (size_t i = 0; i < sizeof signs / sizeof *signs; i++) {
-        const int64_t finite = spli_la_finite_columns(job, signs[i]);
-        if (finite < signs[i].columns)
-            count = spli_least(count, finite);
-    }
+    const spli_operand a = job->operands[SPLI_A], diagonal = spli_la_diagonal(a);
+    const int64_t finite_pivots = spli_la_finite_columns(job, diagonal);
+    int64_t count = spli_la_trusted_columns(job);
+    if (finite_pivots < diagonal.columns)
+        count = spli_least(count, finite_pivots);
     const int info = raw_info(job);
     if (info && !spli_la_is_finite(job, spli_la_column(job, a, info - 1)))
         count = spli_least(count, info - 1);

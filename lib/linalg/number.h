@@ -3,6 +3,7 @@
 #define SPLI_LINALG_NUMBER_H
 
 #include <complex.h>
+#include <float.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -50,6 +51,17 @@ static inline double complex spli_complex(double real, double imaginary)
 static inline bool spli_is_finite(double complex number)
 {
     return isfinite(creal(number)) && isfinite(cimag(number));
+}
+
+static inline double spli_largest_number(spli_type type)
+{
+    return spli_is_single(type) ? FLT_MAX : DBL_MAX;
+}
+
+/* The sum of its parts' magnitudes, by which BLAS picks a pivot. */
+static inline double spli_size_of(double complex number)
+{
+    return fabs(creal(number)) + fabs(cimag(number));
 }
 
 static inline double complex spli_load(spli_type type, const void *array, int64_t i)

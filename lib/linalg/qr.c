@@ -93,19 +93,27 @@ static void declare_least_squares(spli_la_job *job)
         spli_la_solve_sides(job, &f, f.host.columns, solve_for_least_norm);
 }
 
+/* A reflector is divided by tau times its entry of R's diagonal. If that overflows, the quotients are zeros. */
+static int64_t sound_reflectors(const spli_la_job *job, spli_operand tau)
+{
+    const double limit = (1 - 4 * FLT_EPSILON) * spli_largest_number(job->type);
+    for (int64_t i = 0; i < tau.columns; i++)
+        if (!(cabs(spli_la_entry(job, tau, 0, i)) * cabs(spli_la_entry(job, job->operands[SPLI_A], i, i)) < limit))
+            return i;
+    return job->operands[SPLI_A].columns;
+}
+
 /* cuSOLVER leaves a NaN below the diagonal out of the column's norm, so tau and that column of R look sound. The
- * reflector carries it into all of each later column. So the last entry of the diagonal tells whether there is any to
+ * reflector carries it into all of each later column. So the diagonal tells whether there is any to
  * look for, unless there is no later column. */
 static void mark_nonfinite_factors(const spli_la_job *job)
 {
     const spli_operand a = job->operands[SPLI_A];
-    const int64_t last = spli_least(a.rows, a.columns) - 1;
-    const spli_operand tau = spli_la_vector(job->linalg->scratch[SPLI_VECTOR].at, last + 1);
-    const bool ends_finite =
-        a.columns == 1 ? spli_la_is_finite(job, a) : spli_is_finite(spli_la_entry(job, a, last, last));
-    if (ends_finite && spli_is_finite(spli_la_entry(job, tau, 0, last)))
+    const spli_operand tau = spli_la_vector(job->linalg->scratch[SPLI_VECTOR].at, spli_least(a.rows, a.columns));
+    const int64_t sound = sound_reflectors(job, tau);
+    if (sound == a.columns && (a.columns > 1 || spli_la_is_finite(job, a)))
         return;
-    const int64_t finite = spli_least(spli_la_finite_columns(job, a), spli_la_finite_columns(job, tau));
+    const int64_t finite = spli_least(sound, spli_la_finite_columns(job, a));
     spli_la_fill_from(job, a, finite, NAN);
     spli_la_fill_from(job, tau, finite, NAN);
 }

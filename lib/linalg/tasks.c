@@ -74,8 +74,8 @@ static spl_cost update_cost(spli_la_job *job, spli_role role, double us)
 
 /* Matrices come before the other regions. On automatic buffers the task asks for their pitches, so that the planner may
  * pack tiles. Other matrices are padded, which packing would undo. */
-static void add_task(spli_la_job *job, bool on_host, spl_callback_desc desc, spli_shape shape, const spl_arg *regions,
-                     size_t count)
+static spl_task add_task(spli_la_job *job, bool on_host, spl_callback_desc desc, spli_shape shape,
+                         const spl_arg *regions, size_t count)
 {
     char name[NAME_BYTES];
     (void)snprintf(name, sizeof name, "%s %lld", desc.name, (long long)job->step);
@@ -94,7 +94,7 @@ static void add_task(spli_la_job *job, bool on_host, spl_callback_desc desc, spl
     }
     args[0] = spl_value(&shape, sizeof shape);
     memcpy(args + used, regions, count * sizeof *regions);
-    (on_host ? spl_host_add : spl_call_add)(job->graph, &desc, sizeof desc, args, used + count);
+    return (on_host ? spl_host_add : spl_call_add)(job->graph, &desc, sizeof desc, args, used + count);
 }
 
 #define ADD_TASK(job, on_host, desc, shape, ...) \
@@ -213,11 +213,12 @@ void spli_la_accumulate(spli_la_job *job, double complex alpha, spli_matrix a, d
     ADD_TASK(job, false, SPL_CALLBACK(spli_la_add, .name = "geam", .cost = cost), shape, in(a), scaled(beta, c));
 }
 
-void spli_la_sum_columns(spli_la_job *job, spli_matrix a, spl_region sums)
+spl_task spli_la_screen_columns(spli_la_job *job, spli_matrix a, void *results)
 {
+    spli_shape shape = stored_shape(a);
+    shape.results = results;
     const spl_cost cost = gpu_cost(job, SPLI_URGENT, SUM_ELEMENT_US * elements(a));
-    ADD_TASK(job, false, SPL_CALLBACK(spli_la_sums, .name = "gemv", .cost = cost), stored_shape(a), in(a),
-             spl_out(sums));
+    return ADD_TASK(job, false, SPL_CALLBACK(spli_la_screen, .name = "gemv", .cost = cost), shape, in(a));
 }
 
 void spli_la_solve(spli_la_job *job, spli_role role, spli_matrix t, spli_triangle triangle, spli_matrix b)

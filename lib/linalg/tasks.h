@@ -30,8 +30,9 @@ void spli_la_multiply(spli_la_job *job, spli_role role, double complex alpha, sp
 void spli_la_update_triangle(spli_la_job *job, spli_matrix a, double complex beta, spli_matrix c);
 /* C = alpha A + beta C */
 void spli_la_accumulate(spli_la_job *job, double complex alpha, spli_matrix a, double complex beta, spli_matrix c);
-/* A weighted sum of each column, which is finite exactly if all of the column is. */
-void spli_la_sum_columns(spli_la_job *job, spli_matrix a, spl_region sums);
+/* Gives each column an element in pinned memory. Unless that is a NaN or an infinity, all of the column is finite, and
+ * under 2^-36 of the largest number. */
+spl_task spli_la_screen_columns(spli_la_job *job, spli_matrix a, void *results);
 /* Replaces B by the X of T X = B, or of T X = alpha B. */
 void spli_la_solve(spli_la_job *job, spli_role role, spli_matrix t, spli_triangle triangle, spli_matrix b);
 void spli_la_solve_scaled(spli_la_job *job, spli_role role, double complex alpha, spli_matrix t, spli_triangle triangle,

@@ -11,6 +11,7 @@
 typedef struct {
     double complex alpha, beta;
     int64_t pitches[3]; /* in bytes, of the first regions where the planner has put them, if they are matrices */
+    void *results;      /* for screen: an element for each column, in pinned memory */
     int m, n, k;
     int skipped; /* for larfb: the rows of C, or on the right its columns, before those that the reflectors reach */
     spli_type type;
@@ -31,18 +32,18 @@ int spli_la_lanes_close(const spl_frame *frame);
 int spli_la_ask_slowdown(const spl_frame *frame);   /* into desc.double_slowdown */
 int spli_la_ask_free_bytes(const spl_frame *frame); /* into free_bytes */
 
-int spli_la_gemm(const spl_frame *frame);  /* A, B unless `b_is_a`, C */
-int spli_la_syrk(const spl_frame *frame);  /* A, C; herk if `hermitian` */
-int spli_la_add(const spl_frame *frame);   /* A, C: C = alpha op(A) + beta C */
-int spli_la_sums(const spl_frame *frame);  /* A, an element for each column */
-int spli_la_trsm(const spl_frame *frame);  /* the triangle, B */
-int spli_la_laswp(const spl_frame *frame); /* A, k pivots */
-int spli_la_potrf(const spl_frame *frame); /* A, info */
-int spli_la_getrf(const spl_frame *frame); /* A, pivots, info */
-int spli_la_geqrf(const spl_frame *frame); /* A, tau */
-int spli_la_larft(const spl_frame *frame); /* V, T, tau */
-int spli_la_larfb(const spl_frame *frame); /* V, T, C, and a workspace of 2 k n; its shape is as seen, op_a gives Q',
-                                              and `right` says that C' is stored */
+int spli_la_gemm(const spl_frame *frame);   /* A, B unless `b_is_a`, C */
+int spli_la_syrk(const spl_frame *frame);   /* A, C; herk if `hermitian` */
+int spli_la_add(const spl_frame *frame);    /* A, C: C = alpha op(A) + beta C */
+int spli_la_screen(const spl_frame *frame); /* A; writes `results` */
+int spli_la_trsm(const spl_frame *frame);   /* the triangle, B */
+int spli_la_laswp(const spl_frame *frame);  /* A, k pivots */
+int spli_la_potrf(const spl_frame *frame);  /* A, info */
+int spli_la_getrf(const spl_frame *frame);  /* A, pivots, info */
+int spli_la_geqrf(const spl_frame *frame);  /* A, tau */
+int spli_la_larft(const spl_frame *frame);  /* V, T, tau */
+int spli_la_larfb(const spl_frame *frame);  /* V, T, C, and a workspace of 2 k n; its shape is as seen, op_a gives Q',
+                                               and `right` says that C' is stored */
 
 /* ---- Host tasks */
 

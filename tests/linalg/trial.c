@@ -3,7 +3,9 @@
 #include <cblas.h>
 #include <float.h>
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "support/random/scheduler.h"
 
@@ -158,18 +160,13 @@ matrix product(char transa, matrix a, char transb, matrix b)
     return c;
 }
 
-double size_of_entry(double complex x)
-{
-    return fabs(creal(x)) + fabs(cimag(x));
-}
-
 static double distance(matrix a, const matrix *b)
 {
     double largest = 0;
     for (int column = 0; column < a.columns; column++) {
         double sum = 0;
         for (int row = 0; row < a.rows; row++)
-            sum += size_of_entry(entry(a, row, column) - (b ? entry(*b, row, column) : 0));
+            sum += spli_size_of(entry(a, row, column) - (b ? entry(*b, row, column) : 0));
         largest = isnan(sum) ? INFINITY : fmax(largest, sum);
     }
     return largest;
@@ -191,6 +188,22 @@ void assert_close(const trial *t, const char *what, matrix got, matrix expected,
 void assert_solves(const trial *t, char trans, matrix a, matrix x, matrix b)
 {
     assert_close(t, "the solution", product(trans, a, 'N', x), b, fmax(a.rows, a.columns) * norm(a) * norm(x));
+}
+
+static char progress[256];
+
+static void print_progress(int number)
+{
+    (void)!write(STDERR_FILENO, progress, strlen(progress));
+    _exit(128 + number);
+}
+
+void note_progress(const trial *t, const char *detail)
+{
+    if (!gpu_is_real())
+        return;
+    (void)snprintf(progress, sizeof progress, "%s was stopped at %s%s\n", suite_test_name(), t->label, detail);
+    (void)signal(SIGTERM, print_progress);
 }
 
 /* Unless `tries_all_types`, a shape gets one real and one complex type, of different precisions, which change
@@ -218,6 +231,7 @@ static void try_all(spl_linalg_desc desc, unsigned variant, bool tries_all_types
         (void)snprintf(t.label, sizeof t.label, "%d, %d, %d in %s %s, block %zu, panels %zu", shape[0], shape[1],
                        shape[2], t.pinned ? "pinned" : "pageable", names[t.type], desc.block, desc.panels);
         sim_seed(variant * count + i);
+        note_progress(&t, "");
         test(&t, shape[0], shape[1], shape[2]);
         free_matrices(&t);
     }
@@ -229,6 +243,7 @@ static void print_worst(void)
 {
     if (gpu_is_real())
         printf("%s: the worst scaled residual is %.2f\n", suite_test_name(), worst_ratio);
+    (void)fflush(stdout);
     worst_ratio = 0;
 }
 

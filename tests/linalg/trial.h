@@ -52,6 +52,9 @@ void try_beyond_budget(shaped_test *test, int doubles, const int (*shapes)[3], s
 /* With one descriptor, for all types. Here and above, complex doubles get twice the budget. */
 void try_with(spl_linalg_desc desc, shaped_test *test, int m, int n, int k);
 
+/* If SIGTERM ends a run on a real GPU, as a time limit does, it prints the trial's label and this. */
+void note_progress(const trial *t, const char *detail);
+
 /* A real type takes it without its imaginary part. */
 double complex scalar_for(const trial *t, double complex value);
 
@@ -71,7 +74,6 @@ bool are_identical(matrix a, matrix b);
  */
 matrix part_of(matrix m, char keep, int rows, int columns);
 matrix product(char transa, matrix a, char transb, matrix b);
-double size_of_entry(double complex x); /* the sum of its parts' magnitudes, by which BLAS picks a pivot */
 double norm(matrix m);
 
 /* Asserts that |got - expected| / (scale eps) is under LAPACK's threshold of 30, in the 1-norm. */

@@ -12,12 +12,6 @@ static bool is_nan(double complex x)
     return isnan(creal(x)) || isnan(cimag(x));
 }
 
-/* By which BLAS picks a pivot. */
-static double size_of(double complex x)
-{
-    return fabs(creal(x)) + fabs(cimag(x));
-}
-
 static double complex over(const standin_call *c, double complex x, double complex y)
 {
     return spli_is_complex(c->type) ? x / y : creal(x) / creal(y);
@@ -31,6 +25,16 @@ static void clear_nans(const standin_call *c, int first)
                 SET(i, j, 0);
 }
 
+/* Later strips are updated by a gemm, in which overflow can leave a NaN and no infinity: a complex infinity is
+ * multiplied by 1 + 0i, and partial sums may overflow in opposite directions. This takes the worst for granted. */
+static void update(const standin_call *c, int k, int i, int j)
+{
+    const double complex old = A(i, j);
+    SET(i, j, old - TIMES(A(i, k), A(k, j)));
+    if (j / STRIP > k / STRIP && spli_is_finite(old) && !spli_is_finite(A(i, j)))
+        SET(i, j, NAN);
+}
+
 static void eliminate(const standin_call *c, int k, int pivot)
 {
     for (int j = 0; j < c->a.columns; j++) {
@@ -42,7 +46,7 @@ static void eliminate(const standin_call *c, int k, int pivot)
         SET(i, k, over(c, A(i, k), A(k, k)));
     for (int j = k + 1; j < c->a.columns; j++)
         for (int i = k + 1; i < c->a.rows; i++)
-            SET(i, j, A(i, j) - TIMES(A(i, k), A(k, j)));
+            update(c, k, i, j);
 }
 
 /* It takes up a strip of columns at a time, and reads each NaN in it as 0. A pivot that has become a NaN since then
@@ -56,16 +60,17 @@ void standin_getrf(const standin_call *c)
             clear_nans(c, k);
         int pivot = k;
         for (int i = k + 1; i < c->a.rows; i++)
-            if (size_of(A(i, k)) > size_of(A(pivot, k)))
+            if (spli_size_of(A(i, k)) > spli_size_of(A(pivot, k)))
                 pivot = i;
         pivots[k] = pivot + 1;
-        if (!*info && !(size_of(A(pivot, k)) > 0))
+        if (!*info && !(spli_size_of(A(pivot, k)) > 0))
             *info = k + 1;
         eliminate(c, k, pivot);
     }
 }
 
-/* The norm leaves out the NaNs below the diagonal, which stay where they are. */
+/* The norm leaves out the NaNs below the diagonal, which stay where they are. cuSOLVER does not say how it finds tau,
+ * so this takes the form that stays finite when the divisor overflows. */
 static double complex make_reflector(const standin_call *c, int k)
 {
     double below = 0;
@@ -76,9 +81,12 @@ static double complex make_reflector(const standin_call *c, int k)
         return 0;
     SET(k, k, -copysign(hypot(cabs(alpha), below), creal(alpha)));
     const double complex beta = A(k, k);
+    SET(k, k, alpha - beta); /* which rounds it to the type */
+    const double complex divisor = A(k, k);
+    SET(k, k, beta);
     for (int i = k + 1; i < c->a.rows; i++)
-        SET(i, k, over(c, A(i, k), alpha - beta));
-    return over(c, beta - alpha, beta);
+        SET(i, k, over(c, A(i, k), divisor));
+    return 1 - over(c, alpha, beta);
 }
 
 /* Reflectors are applied even if their tau is 0, which carries a NaN into all later columns. */
