@@ -103,6 +103,7 @@ enum {
     X(LibraryLoadData, 12000, CALL_STARTED, CUlibrary *, const void *, CUjit_option *, void **, unsigned, \
       CUlibraryOption *, void **, unsigned) \
     X(LibraryUnload, 12000, CALL_STARTED | CALL_ALWAYS_ACTS, CUlibrary) \
+    X(LibraryGetKernel, 12000, CALL_STARTED, CUkernel *, CUlibrary, const char *) \
     X(LibraryGetModule, 12000, CALL_CONTEXT, CUmodule *, CUlibrary) \
     X(ModuleGetFunction, 2000, CALL_CONTEXT, CUfunction *, CUmodule, const char *) \
     X(KernelGetFunction, 12000, CALL_CONTEXT, CUfunction *, CUkernel) \

@@ -141,13 +141,27 @@ CUresult do_cuLibraryGetModule(CUmodule *module, CUlibrary library)
     return CUDA_SUCCESS;
 }
 
+static CUkernel kernel_named(const char *name)
+{
+    CUkernel known = kernels;
+    while (known && strcmp(known->functions[0].code->name, name) != 0)
+        known = known->next;
+    return known;
+}
+
+CUresult do_cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name)
+{
+    if (!has_tag(library, TAG_LIBRARY))
+        return CUDA_ERROR_INVALID_HANDLE;
+    *kernel = kernel_named(name);
+    return *kernel ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
 CUresult do_cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
 {
     if (!has_tag(module, TAG_MODULE))
         return CUDA_ERROR_INVALID_HANDLE;
-    CUkernel known = kernels;
-    while (known && strcmp(known->functions[0].code->name, name) != 0)
-        known = known->next;
+    CUkernel known = kernel_named(name);
     if (!known)
         return CUDA_ERROR_NOT_FOUND;
     if (!has_code(&known->functions[module->device]))

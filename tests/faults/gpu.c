@@ -53,7 +53,7 @@ static bool fault_nth_kernel(world *w, uint64_t seed, int64_t n)
     world_start(w, seed, false);
     sim_seed(seed);
     scheduler_begin(seed);
-    assert_ok(trial_context(seed, &context));
+    assert_ok(trial_context(w, seed, &context));
     spl_graph *graph = world_declare(w);
     assert_ok(spl_prepare(context, graph, NULL, 0, &run));
     spl_graph_destroy(graph);

@@ -41,7 +41,7 @@ START_TEST(threads_run_their_own_graphs_on_one_context)
     for (uint64_t round = 0; round < 3; round++) {
         spl_context *context;
         scheduler_begin(round);
-        assert_ok(trial_context(round, &context));
+        assert_ok(trial_context(users->world, round, &context));
         sim_seed(round);
         for (user *u = users; u < users + USERS; u++) {
             u->context = context;

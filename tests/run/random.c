@@ -41,7 +41,7 @@ static void run_in_one_context(const batch *b, uint64_t first, uint64_t end)
 {
     spl_context *context;
     scheduler_begin(first);
-    assert_ok(trial_context(first / GRAPHS_A_CONTEXT, &context));
+    assert_ok(trial_context(b->world, first / GRAPHS_A_CONTEXT, &context));
     for (uint64_t seed = first; seed < end; seed++) {
         FILE *log = seed >= b->first_logged ? b->log : NULL;
         sim_seed(seed);
@@ -202,7 +202,7 @@ START_TEST(one_graph_gives_the_same_bytes_under_many_options_and_orders)
     for (uint64_t graph = 5000000; graph < 5000000 + CASES(12, 4); graph++) {
         spl_context *context;
         scheduler_begin(graph);
-        assert_ok(trial_context(graph, &context));
+        assert_ok(trial_context(w, graph, &context));
         for (uint64_t variation = 0; variation < 24; variation++) {
             sim_seed(variation);
             const char *complaint = trial_run(w, context, graph, variation, NULL);
@@ -230,7 +230,7 @@ static void assert_reached(const reached_counts *reached)
     ck_assert_int_ge(reached->skewed, 8);
     ck_assert_int_gt(reached->rebound_in_place, 0);
     ck_assert_int_gt(reached->not_rebound, 0);
-    for (int kind = 0; kind < IN_MARKS; kind++)
+    for (int kind = 0; kind <= IN_DEVICE; kind++)
         ck_assert_msg(reached->in_place[kind] > 0, "no memory of kind %d was allocated again at its address", kind);
 }
 
@@ -270,7 +270,7 @@ START_TEST(a_wait_that_the_driver_drops_shows_as_wrong_bytes)
     for (uint64_t seed = 0; seed < 200; seed++) {
         spl_context *context;
         scheduler_begin(seed);
-        assert_ok(trial_context(seed, &context));
+        assert_ok(trial_context(w, seed, &context));
         sim_seed(seed);
         sim_ignore_wait(1 + (int64_t)seed % 8);
         noticed += trial_run(w, context, seed, 0, NULL) != NULL;

@@ -134,7 +134,7 @@ START_TEST(a_reused_plan_runs_its_own_graph)
         seed = next_seed(users->world, seed, family % 3 == 0);
         spl_context *context;
         scheduler_begin(seed);
-        assert_ok(trial_context(seed, &context));
+        assert_ok(trial_context(users->world, seed, &context));
         sim_seed(seed);
         for (user *u = users; u < users + USERS; u++) {
             u->context = context;

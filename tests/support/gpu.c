@@ -54,42 +54,46 @@ const gpu_calls *gpu_driver(void)
     return &calls;
 }
 
+/* One file's kernels, loaded in either way. */
+typedef struct {
+    const char *source;
+    CUmodule module;
+    CUlibrary library;
+} loaded_code;
+
 /* tests/FOLDER/kernels.c becomes FOLDER.ptx, beside the simulated driver. */
-static CUmodule load_ptx_of(const char *source)
+static void load_ptx(loaded_code *code, bool as_library)
 {
-    const char *folder = strchr(source, '/') + 1;
+    const char *folder = strchr(code->source, '/') + 1;
     char path[PATH_MAX];
     (void)snprintf(path, sizeof path, "%.*s/%.*s.ptx", (int)(strrchr(sim_path(), '/') - sim_path()), sim_path(),
                    (int)strcspn(folder, "/"), folder);
     FILE *file = fopen(path, "r");
     char *ptx = NULL;
     size_t capacity = 0;
-    CUmodule module = NULL;
-    if (!file || getdelim(&ptx, &capacity, '\0', file) < 0 || calls.ModuleLoadData(&module, ptx))
+    if (!file || getdelim(&ptx, &capacity, '\0', file) < 0 ||
+        (as_library ? calls.LibraryLoadData(&code->library, ptx, NULL, NULL, 0, NULL, NULL, 0)
+                    : calls.ModuleLoadData(&code->module, ptx)))
         (void)fprintf(stderr, "cannot load %s; `make gpu-suites` builds it\n", path);
     free(ptx);
     if (file)
         (void)fclose(file);
-    return module;
 }
 
-static CUmodule module_of(const char *source)
+static loaded_code code_of(const char *source, bool as_library)
 {
-    static struct {
-        const char *source;
-        CUmodule module;
-    } loaded[MOST_MODULES];
+    static loaded_code loaded[MOST_MODULES];
     static pthread_mutex_t guard = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&guard);
     size_t i = 0;
     while (i + 1 < MOST_MODULES && loaded[i].source && strcmp(loaded[i].source, source) != 0)
         i++;
-    if (!loaded[i].source) {
-        loaded[i].source = source;
-        loaded[i].module = load_ptx_of(source);
-    }
+    loaded[i].source = source;
+    if (as_library ? !loaded[i].library : !loaded[i].module)
+        load_ptx(&loaded[i], as_library);
+    const loaded_code code = loaded[i];
     pthread_mutex_unlock(&guard);
-    return loaded[i].module;
+    return code;
 }
 
 /* Unlike libcheck's assertions, this writes nothing when it holds, so it is quick and safe on any thread. */
@@ -101,12 +105,46 @@ static void require(CUresult result, const char *doing)
 
 CUfunction gpu_function(const sim_kernel *kernel)
 {
+    return gpu_function_on(kernel, 0);
+}
+
+CUfunction gpu_function_on(const sim_kernel *kernel, int device)
+{
     const gpu_calls *cu = gpu_driver();
     if (!gpu_is_real())
-        return sim_function(kernel, 0);
+        return sim_function(kernel, device);
     CUfunction function = NULL;
-    require(cu->ModuleGetFunction(&function, module_of(kernel->file), kernel->name), kernel->name);
+    require(cu->ModuleGetFunction(&function, code_of(kernel->file, false).module, kernel->name), kernel->name);
     return function;
+}
+
+CUkernel gpu_library_kernel(const sim_kernel *kernel)
+{
+    const gpu_calls *cu = gpu_driver();
+    if (!gpu_is_real())
+        return sim_library_kernel(kernel);
+    CUkernel found = NULL;
+    require(cu->LibraryGetKernel(&found, code_of(kernel->file, true).library, kernel->name), kernel->name);
+    return found;
+}
+
+CUcontext gpu_primary_context(int device)
+{
+    static CUcontext retained[SIM_MAX_DEVICES];
+    if (!retained[device])
+        require(gpu_driver()->DevicePrimaryCtxRetain(&retained[device], device), "cuDevicePrimaryCtxRetain");
+    return retained[device];
+}
+
+void gpu_enter(int device)
+{
+    require(gpu_driver()->CtxPushCurrent(gpu_primary_context(device)), "cuCtxPushCurrent");
+}
+
+void gpu_leave(void)
+{
+    CUcontext left = NULL;
+    require(gpu_driver()->CtxPopCurrent(&left), "cuCtxPopCurrent");
 }
 
 void *gpu_alloc(size_t bytes)

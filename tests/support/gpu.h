@@ -25,10 +25,17 @@ typedef struct {
 const gpu_calls *gpu_driver(void);
 #define assert_cuda(call) ck_assert_int_eq(gpu_driver()->call, CUDA_SUCCESS)
 
-CUfunction gpu_function(const sim_kernel *kernel); /* of device 0 */
+CUfunction gpu_function(const sim_kernel *kernel);                /* of device 0 */
+CUfunction gpu_function_on(const sim_kernel *kernel, int device); /* a real GPU is always device 0 */
+CUkernel gpu_library_kernel(const sim_kernel *kernel);
 spl_fn gpu_fn(const sim_kernel *kernel);
 spl_context *gpu_context(void);                  /* a new one for device 0, with SPL_NO_CACHE; yours to destroy */
 void gpu_load_own_kernels(spl_context *context); /* the library's, which it would otherwise load when it sees fit */
+
+/* These retain the device's primary context for good. gpu_enter() makes it current until gpu_leave(). */
+CUcontext gpu_primary_context(int device);
+void gpu_enter(int device);
+void gpu_leave(void);
 
 /* These need device 0's context to be current, and wait for nothing but their own copy. */
 void *gpu_alloc(size_t bytes);

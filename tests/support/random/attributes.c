@@ -41,9 +41,14 @@ attribute_limits attributes_find_limits(void)
 
 void attributes_reset(void)
 {
+    attributes_reset_on(0);
+}
+
+void attributes_reset_on(int device)
+{
     const bool clusters = has_clusters();
     for (int i = 0; i < KERNELS; i++) {
-        CUfunction function = gpu_function(kernels[i]);
+        CUfunction function = gpu_function_on(kernels[i], device);
         assert_cuda(FuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, DEFAULT_SHARED_BYTES));
         if (clusters)
             assert_cuda(FuncSetAttribute(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 0));

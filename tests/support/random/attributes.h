@@ -13,5 +13,6 @@ attribute_limits attributes_find_limits(void); /* it also loads the kernels, so 
 void attributes_choose(script *s, uint64_t seed, attribute_limits limits);
 /* Takes back what the library has allowed the kernels, which outlives its context. No run may exist. */
 void attributes_reset(void);
+void attributes_reset_on(int device); /* of the simulator */
 
 #endif

@@ -106,8 +106,27 @@ static int mix_by_call(const spl_frame *frame)
 {
     const script_task *task = frame->user;
     mix work = work_in(frame);
-    return (int)gpu_launch(&kernel_mix_fields, (unsigned)blocks_of(&work), (unsigned)task->threads, frame->stream,
-                           (void *[]){&work});
+    if (task->tie != MOVABLE && (frame->gpu != task->gpu || frame->device != task->device))
+        return CUDA_ERROR_INVALID_DEVICE;
+    return (int)gpu_driver()->LaunchKernel(gpu_function_on(&kernel_mix_fields, (int)frame->device),
+                                           (unsigned)blocks_of(&work), 1, 1, (unsigned)task->threads, 1, 1, 0,
+                                           frame->stream, (void *[]){&work}, NULL);
+}
+
+static spl_gpu gpu_of(bool is_named, int gpu)
+{
+    return is_named ? spl_on_gpu(gpu) : (spl_gpu){0};
+}
+
+static spl_fn fn_of(const script_task *task)
+{
+    const sim_kernel *plain = task->by_fields ? &kernel_mix_fields : &kernel_mix_params;
+    const sim_kernel *kernel = task->attributes.kernel ? task->attributes.kernel : plain;
+    spl_fn fn = task->tie == ON_FIRST_GPU || task->tie == TIED_BY_FUNCTION
+                    ? spl_function(gpu_function_on(kernel, task->device))
+                    : spl_library_kernel(gpu_library_kernel(kernel));
+    fn.name = kernel->name;
+    return fn;
 }
 
 static spl_dim along(int axis, int64_t size)
@@ -130,17 +149,19 @@ static spl_task declare_computation(world *w, spl_graph *graph, int index)
                                         .grain = grain,
                                         .cost = cost,
                                         .queue = (size_t)task->queue,
-                                        .flags = task->capturable ? SPL_CAPTURABLE : 0};
+                                        .flags = (task->capturable ? SPL_CAPTURABLE : 0) |
+                                                 (task->tie == MOVABLE ? SPL_MOVABLE : 0),
+                                        .gpu = gpu_of(task->tie == TIED_BY_NAME, task->gpu)};
         return (task->kind == DO_HOST ? spl_host_add : spl_call_add)(graph, &desc, sizeof desc, args.at, args.count);
     }
     const launch_attributes *attributes = &task->attributes;
-    const sim_kernel *plain = task->by_fields ? &kernel_mix_fields : &kernel_mix_params;
-    spl_kernel_desc desc = {.fn = gpu_fn(attributes->kernel ? attributes->kernel : plain),
+    spl_kernel_desc desc = {.fn = fn_of(task),
                             .shared_bytes = (size_t)attributes->shared_bytes,
                             .block = along(work->grid_axis, task->threads),
                             .loop = loop,
                             .grain = grain,
-                            .cost = cost};
+                            .cost = cost,
+                            .gpu = gpu_of(task->tie == TIED_BY_NAME, task->gpu)};
     if (task->loop) {
         desc.axis = (size_t)work->grid_axis;
         desc.items_per_block = work->items_per_block == task->threads ? 0 : (size_t)work->items_per_block;
@@ -190,7 +211,7 @@ spl_graph *world_declare(world *w)
         w->regions[i] =
             spl_buffer(graph, .bytes = (size_t)w->script.buffers[i].bytes, .host = world_side(w, i, HOST_SIDE, false),
                        .device = world_side(w, i, DEVICE_SIDE, false), .flags = flags_of(&w->script.buffers[i]),
-                       .data = w->data[i]);
+                       .data = w->data[i], .gpu = gpu_of(w->script.buffers[i].names_gpu, w->script.buffers[i].gpu));
     spl_task handles[SCRIPT_TASKS];
     for (int i = 0; i < w->script.task_count; i++) {
         if (w->skips && w->skips[i])

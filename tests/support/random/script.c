@@ -379,6 +379,7 @@ static void add_buffers(writer *w)
         buffer->device = chance(d, external_percent) ? IN_DEVICE : NOWHERE;
         buffer->fixed = buffer->device == NOWHERE && chance(d, s->is_time_loop ? 2 : 8);
         buffer->declares_kind = chance(d, 30);
+        buffer->names_gpu = false;
         w->defined[i] = calloc(1, (size_t)buffer->bytes);
         if (!w->defined[i])
             abort();

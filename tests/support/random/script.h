@@ -5,15 +5,15 @@
 #include "support/random/dice.h"
 #include "support/random/mix.h"
 
-enum { SCRIPT_BUFFERS = 8, SCRIPT_TASKS = 640, SCRIPT_BUFFER_BYTES = 1 << 19 };
+enum { SCRIPT_BUFFERS = 8, SCRIPT_TASKS = 640, SCRIPT_BUFFER_BYTES = 1 << 19, SCRIPT_GPUS = 4 };
 
 typedef enum {
     IN_PINNED,
     IN_PAGEABLE,
     IN_REGISTERED,
     IN_MANAGED,
-    IN_DEVICE,
-    IN_MARKS, /* pinned too, but it holds mix.marks and no buffer */
+    IN_DEVICE,                          /* of device 0; the further devices follow */
+    IN_MARKS = IN_DEVICE + SCRIPT_GPUS, /* pinned too, but it holds mix.marks and no buffer */
     MEMORY_KINDS,
     NOWHERE
 } memory_kind;
@@ -26,7 +26,8 @@ typedef struct {
 typedef struct {
     int bytes;
     memory_kind host, device; /* planned memory is NOWHERE */
-    bool fixed, automatic, declares_kind;
+    bool fixed, automatic, declares_kind, names_gpu;
+    int gpu;        /* of an external or fixed one, as a place in the context's list */
     shape layout;   /* how the program mostly sees it */
     int axis, each; /* of the layout, for one item of the script's usual loop */
 } script_buffer;
@@ -41,6 +42,10 @@ typedef struct {
 
 #define NO_ATTRIBUTES ((launch_attributes){.cluster = {1, 1, 1}})
 
+/* How a kernel or call comes to its GPU. The first is how programs for one GPU have it: a CUfunction of device 0, and a
+ * call that says nothing. */
+typedef enum { ON_FIRST_GPU, MOVABLE, TIED_BY_NAME, TIED_BY_FUNCTION } tie_kind;
+
 typedef struct {
     task_kind kind;
     shape shapes[MIX_OPERANDS];          /* a copy's are `to`, then `from` */
@@ -48,6 +53,8 @@ typedef struct {
     int after, witnesses[MIX_WITNESSES]; /* earlier tasks, or -1 */
     int queue, threads, cost_us, cost_sms;
     launch_attributes attributes;
+    tie_kind tie;
+    int gpu, device; /* unless it is movable: its place in the context's list, and CUDA's number */
     bool asks_pitch[MIX_OPERANDS];
     bool loop, live, by_fields, capturable, gives_grain;
 } script_task;
@@ -60,7 +67,7 @@ typedef struct {
     bool is_time_loop; /* of sweeps with halos, whose tiles a budget skews */
 } script;
 
-void script_make(script *made, uint64_t seed); /* with no launch attributes yet: see attributes.h */
+void script_make(script *made, uint64_t seed); /* with no launch attributes or ties yet: see attributes.h and ties.h */
 
 /* A layered model of automatic buffers, which prefetches or spills in half its size. */
 void script_make_model(script *made, uint64_t seed);

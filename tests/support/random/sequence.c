@@ -21,11 +21,11 @@ typedef struct {
     variant variants[GRAPHS];
     spl_context_desc desc;
     spl_context *context;
-    spl_run *runs[RUNS];   /* one for each variant, and then the submits */
-    spl_run *last;         /* to be launched */
-    bool must_chain;       /* since some variant writes memory that is not kept */
-    int64_t others_bytes;  /* on the GPU */
-    bool injects, refuses; /* a driver call is to fail; a task is */
+    spl_run *runs[RUNS];               /* one for each variant, and then the submits */
+    spl_run *last;                     /* to be launched */
+    bool must_chain;                   /* since some variant writes memory that is not kept */
+    int64_t others_bytes[SCRIPT_GPUS]; /* on each device */
+    bool injects, refuses;             /* a driver call is to fail; a task is */
     const char *complaint;
 } sequence;
 
@@ -118,6 +118,11 @@ static size_t choose_budget(sequence *s)
     return bytes * (size_t)percent / 100;
 }
 
+static int devices_of(const sequence *s)
+{
+    return s->world->gpus.count && !gpu_is_real() ? SCRIPT_GPUS : 1;
+}
+
 static void choose_all(sequence *s)
 {
     script *whole = &s->world->script;
@@ -134,13 +139,15 @@ static void choose_all(sequence *s)
             v->options.memory_bytes *= v->options.depth;
     }
     s->desc = (spl_context_desc){.threads = 2, .staging_bytes = 64 << 10, .flags = SPL_NO_CACHE};
-    s->others_bytes = sim_count().live.device_bytes;
+    world_list_gpus(s->world, &s->desc);
+    for (int device = 0; device < devices_of(s); device++)
+        s->others_bytes[device] = sim_count_on(device).device_bytes;
     const int bound = roll(&s->d, 0, 3);
     if (bound < 2)
         s->desc.memory_bytes = choose_budget(s);
     const size_t gpu_bytes = choose_budget(s) + ALIGNMENT_SLACK;
     if (bound == 2 && s->kept && !gpu_is_real()) /* runs without kept data would not give way to each other */
-        sim_set_memory((size_t)s->others_bytes + gpu_bytes);
+        sim_set_memory((size_t)s->others_bytes[0] + gpu_bytes);
     show(s, "kept 0x%x, chained %d, budget %zu, GPU %zu\n", s->kept, s->must_chain, s->desc.memory_bytes,
          bound == 2 ? gpu_bytes : 0);
 }
@@ -288,9 +295,11 @@ static void count_launch(const sequence *s, const spl_run *run)
     const spl_plan *plan = run->executable->plan;
     sequence_counts *reached = &s->settings->reached;
     reached->launches++;
+    reached->spread += spl_plan_gpus(plan) > 1;
     reached->with_resident += spli_resident_bytes(plan) > 0;
     reached->with_owed += plan->owed.count > 0;
-    reached->with_prefetched += plan->kept.count > run->tenant.needs.resident_count;
+    reached->with_prefetched +=
+        plan->kept.count && spli_memory_of(plan, &plan->kept.at[plan->kept.count - 1].move.to)->kind == SPLI_ARENA;
     reached->with_spill += spli_spill_bytes(plan) > 0;
     reached->replays += !run->history.was_deferred && run->history.newest && run->history.newest->replayed;
 }
@@ -434,6 +443,19 @@ static void failing_step(sequence *s)
     s->injects = s->refuses = false;
 }
 
+/* A device has it once for each time that it is listed. */
+static bool keeps_its_budget(const sequence *s)
+{
+    const gpu_list *gpus = &s->world->gpus;
+    int64_t budgets[SCRIPT_GPUS] = {(int64_t)s->desc.memory_bytes};
+    for (int gpu = 1; gpu < gpus->count; gpu++)
+        budgets[gpus->devices[gpu]] += (int64_t)s->desc.memory_bytes;
+    bool keeps = true;
+    for (int device = 0; device < devices_of(s); device++)
+        keeps &= sim_count_on(device).device_bytes - s->others_bytes[device] <= budgets[device];
+    return keeps;
+}
+
 const char *sequence_run(world *w, uint64_t seed, sequence_settings *settings)
 {
     sequence s = {.world = w, .settings = settings, .d = dice_from(seed ^ 0x5eedU)};
@@ -444,7 +466,7 @@ const char *sequence_run(world *w, uint64_t seed, sequence_settings *settings)
             create_data(&s, b);
     for (int step = 0; step < settings->steps && !s.complaint; step++) {
         (chance(&s.d, 8) && !settings->outside_failure ? failing_step : plain_step)(&s);
-        if (s.desc.memory_bytes && sim_count().live.device_bytes - s.others_bytes > (int64_t)s.desc.memory_bytes)
+        if (s.desc.memory_bytes && !keeps_its_budget(&s))
             complain(&s, "after a step", "the context is over its budget");
     }
     for (int b = 0; b < w->script.buffer_count; b++)

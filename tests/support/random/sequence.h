@@ -8,7 +8,7 @@
 
 /* How often sequences have met what they are for. */
 typedef struct {
-    int launches, with_resident, with_owed, with_prefetched, with_spill, replays, losses;
+    int launches, with_resident, with_owed, with_prefetched, with_spill, replays, losses, spread;
 } sequence_counts;
 
 typedef struct {

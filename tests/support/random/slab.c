@@ -18,12 +18,27 @@ bool slab_can_register(const slab *s)
     return s->kind == IN_PAGEABLE || s->kind == IN_REGISTERED;
 }
 
+static bool is_on_a_device(const slab *s)
+{
+    return s->kind >= IN_DEVICE && s->kind < IN_MARKS;
+}
+
+static uint8_t *allocate_on(int device, size_t bytes)
+{
+    gpu_enter(device);
+    uint8_t *memory = gpu_alloc(bytes);
+    gpu_leave();
+    return memory;
+}
+
 static uint8_t *allocate(const slab *s)
 {
     if (slab_can_register(s))
         return map_pages(NULL, s->bytes);
     if (s->kind == IN_DEVICE)
         return gpu_alloc(s->bytes);
+    if (is_on_a_device(s))
+        return allocate_on((int)(s->kind - IN_DEVICE), s->bytes);
     if (s->kind != IN_MANAGED)
         return gpu_alloc_pinned(s->bytes);
     CUdeviceptr managed = 0;
@@ -35,7 +50,7 @@ static void release(const slab *s, uint8_t *memory)
 {
     if (slab_can_register(s))
         ck_assert_int_eq(munmap(memory, s->bytes), 0);
-    else if (s->kind == IN_DEVICE || s->kind == IN_MANAGED)
+    else if (is_on_a_device(s) || s->kind == IN_MANAGED)
         gpu_free(memory);
     else
         gpu_free_pinned(memory);
@@ -75,7 +90,7 @@ static void copy_by_gpu(void *to, const void *from, size_t bytes)
 
 void slab_write(const slab *s)
 {
-    if (s->kind == IN_DEVICE && s->used)
+    if (is_on_a_device(s) && s->used)
         copy_by_gpu(s->real, s->model, s->used);
     else
         memcpy(s->real, s->model, s->used);
@@ -83,7 +98,7 @@ void slab_write(const slab *s)
 
 const uint8_t *slab_read(const slab *s, uint8_t *scratch)
 {
-    if (s->kind != IN_DEVICE || !s->used)
+    if (!is_on_a_device(s) || !s->used)
         return s->real;
     copy_by_gpu(scratch, s->real, s->used);
     return scratch;

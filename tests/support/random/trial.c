@@ -43,7 +43,7 @@ static const char *failed(const trial *t, const char *doing)
     return t->world->complaint;
 }
 
-spl_status trial_context(uint64_t seed, spl_context **context)
+spl_status trial_context(const world *w, uint64_t seed, spl_context **context)
 {
     attributes_reset();
     dice d = dice_from(seed);
@@ -53,6 +53,7 @@ spl_status trial_context(uint64_t seed, spl_context **context)
     spl_machine *machine = NULL;
     spl_status status = spl_machine_load(spl_machine_builtin((size_t)roll(&d, 0, builtins - 1)), &machine);
     spl_context_desc desc = {.machine = chance(&d, 70) ? machine : NULL, .flags = SPL_NO_CACHE};
+    world_list_gpus(w, &desc);
     desc.threads = (size_t)roll_among(&d, 0, 1, 2, 4);
     desc.staging_bytes = (size_t)roll_among(&d, 64 << 10, 64 << 10, 256 << 10, 4 << 20);
     desc.kept_device_bytes = (size_t)roll_among(&d, 0, 0, 0, 64 << 10);
@@ -79,6 +80,20 @@ static spl_options choose_options(dice *d)
     return options;
 }
 
+static void count_spreading(world *w, const spl_plan *plan)
+{
+    bool is_tied = false, has_peer_copy = false;
+    for (int t = 0; t < w->script.task_count; t++)
+        is_tied |= w->script.tasks[t].tie > MOVABLE;
+    for (int b = 0; b < w->script.buffer_count; b++)
+        is_tied |= w->script.buffers[b].device != NOWHERE;
+    for (size_t s = 0; s < plan->steps.count; s++)
+        has_peer_copy |= plan->steps.at[s].kind == SPLI_STEP_PEER;
+    w->reached.spread += spl_plan_gpus(plan) > 1;
+    w->reached.spread_with_no_tie += spl_plan_gpus(plan) > 1 && !is_tied;
+    w->reached.with_peer_copies += has_peer_copy;
+}
+
 /* A budget starts too tight and grows until a plan fits. Room for every buffer twice over must do. */
 static const char *prepare(trial *t, const spl_graph *graph, spl_options options)
 {
@@ -102,6 +117,7 @@ static const char *prepare(trial *t, const spl_graph *graph, spl_options options
         return failed(t, "spl_prepare");
     t->world->reached.skewed += spl_run_plan(t->run)->recipe.tiling.skewed;
     t->world->reached.evicted += spl_run_plan(t->run)->recipe.eviction.rule != SPLI_KEEP_ALL;
+    count_spreading(t->world, spl_run_plan(t->run));
     if (t->log)
         (void)spl_run_print(t->run, SPL_JSON, t->log);
     if (options.memory_bytes && spl_plan_device_bytes(spl_run_plan(t->run)) > options.memory_bytes)

@@ -23,7 +23,8 @@ world *world_create(void)
     spl_context_destroy(gpu_context()); /* the library loads the driver once, and no trial should differ by that */
     w->limits = attributes_find_limits();
     for (memory_kind kind = 0; kind < MEMORY_KINDS; kind++)
-        slab_create(&w->slabs[kind], kind, kind == IN_MARKS ? MARK_BYTES + MOST_GAP : SLAB_BYTES);
+        if (kind <= IN_DEVICE || kind == IN_MARKS)
+            slab_create(&w->slabs[kind], kind, kind == IN_MARKS ? MARK_BYTES + MOST_GAP : SLAB_BYTES);
     for (int buffer = 0; buffer < SCRIPT_BUFFERS; buffer++)
         w->planned[buffer] = plain_memory(SCRIPT_BUFFER_BYTES);
     w->scratch = plain_memory(SLAB_BYTES);
@@ -33,11 +34,28 @@ world *world_create(void)
 void world_destroy(world *w)
 {
     for (int kind = 0; kind < MEMORY_KINDS; kind++)
-        slab_destroy(&w->slabs[kind]);
+        if (w->slabs[kind].real)
+            slab_destroy(&w->slabs[kind]);
     for (int buffer = 0; buffer < SCRIPT_BUFFERS; buffer++)
         free(w->planned[buffer]);
     free(w->scratch);
     free(w);
+}
+
+void world_choose_gpus(world *w, uint64_t seed)
+{
+    w->gpus = ties_choose_gpus(seed);
+    for (memory_kind kind = IN_DEVICE + 1; kind < IN_MARKS && !gpu_is_real(); kind++) {
+        if (!w->slabs[kind].real)
+            slab_create(&w->slabs[kind], kind, SLAB_BYTES);
+        attributes_reset_on((int)(kind - IN_DEVICE));
+    }
+}
+
+void world_list_gpus(const world *w, spl_context_desc *desc)
+{
+    desc->devices = w->gpus.count ? w->gpus.devices : NULL;
+    desc->device_count = (size_t)w->gpus.count;
 }
 
 static memory_kind kind_of(const world *w, int buffer, int side)
@@ -78,6 +96,8 @@ void world_start(world *w, uint64_t seed, bool has_marks)
     if (w->has_automatic && !w->is_model)
         script_make_automatic(&w->script, seed);
     attributes_choose(&w->script, seed, w->limits);
+    if (w->gpus.count)
+        ties_choose(&w->script, seed, &w->gpus);
     w->has_marks = has_marks;
     for (int kind = 0; kind < MEMORY_KINDS; kind++)
         w->slabs[kind].used = kind == IN_MARKS ? (size_t)w->script.task_count * MIX_MARKS * 4 : 0;
@@ -197,7 +217,7 @@ const char *world_compare(world *w)
 {
     for (memory_kind kind = 0; kind < MEMORY_KINDS; kind++) {
         const uint8_t *real = slab_read(&w->slabs[kind], w->scratch), *model = w->slabs[kind].model;
-        if (memcmp(real, model, w->slabs[kind].used) == 0)
+        if (!w->slabs[kind].used || memcmp(real, model, w->slabs[kind].used) == 0)
             continue;
         size_t at = w->slabs[kind].used - 1;
         while (real[at] == model[at])

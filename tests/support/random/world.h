@@ -6,6 +6,7 @@
 #include "support/gpu.h"
 #include "support/random/attributes.h"
 #include "support/random/slab.h"
+#include "support/random/ties.h"
 
 enum { HOST_SIDE, DEVICE_SIDE };
 
@@ -13,6 +14,7 @@ enum { HOST_SIDE, DEVICE_SIDE };
 typedef struct {
     int bundles_of_mixed_clusters, waits_beside_a_capture, changes_of_kind, skewed, evicted;
     int recorded, looped_on_the_gpu;
+    int spread, spread_with_no_tie, with_peer_copies; /* plans on several GPUs */
     /* Memory that a replay had used was allocated again: elsewhere, or at its address with or without spl_rebind(). */
     int moved, rebound_in_place, not_rebound;
     int in_place[MEMORY_KINDS]; /* the last two by kind; pageable memory, which never replays, counts anyway */
@@ -21,6 +23,7 @@ typedef struct {
 typedef struct {
     script script;
     attribute_limits limits;
+    gpu_list gpus;
     slab slabs[MEMORY_KINDS];
     uint8_t *planned[SCRIPT_BUFFERS]; /* the model's */
     uint8_t *scratch;
@@ -42,6 +45,10 @@ typedef struct {
 
 world *world_create(void);
 void world_destroy(world *w);
+/* Its next scripts are for several GPUs, which the seed picks: see ties_choose_gpus(). */
+void world_choose_gpus(world *w, uint64_t seed);
+/* Gives a context the world's GPUs. */
+void world_list_gpus(const world *w, spl_context_desc *desc);
 
 /* Makes a script, and fills its memory and the model alike. `has_marks`: see mix.marks. */
 void world_start(world *w, uint64_t seed, bool has_marks);
