@@ -50,6 +50,9 @@ typedef enum { SPLI_KEEP_ALL, SPLI_EVICT_FARTHEST, SPLI_KEEP_NOTHING } spli_evic
 
 enum { SPLI_ALL_RESIDENT = 0, SPLI_NONE_RESIDENT = UINT8_MAX };
 
+/* Which bytes that another GPU has come over the peer link (infer/peers.h). */
+typedef enum { SPLI_PEERS_IF_HOST_LACKS, SPLI_PEERS_FIRST, SPLI_THROUGH_HOST } spli_peer_route;
+
 /* What stays on the GPU of the automatic buffers (infer/evict.h). */
 typedef struct {
     uint8_t rule;
@@ -59,6 +62,7 @@ typedef struct {
     uint8_t half_slots;      /* of arena that resident data leaves (infer/resident.h); or one of the two above */
     bool spreads;            /* evenly spread units are never evicted (infer/evict.h) */
     bool spills;             /* scratch may be evicted too (infer/spill.h) */
+    uint8_t route;           /* an spli_peer_route */
 } spli_eviction;
 
 typedef enum { SPLI_CUT_NOTHING, SPLI_CUT_TRANSFERS, SPLI_CUT_LONG_LOOPS, SPLI_CUT_ALL_LOOPS } spli_cut_level;

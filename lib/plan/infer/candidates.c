@@ -12,11 +12,13 @@
 #include "plan/infer/copies.h"
 #include "plan/infer/expand.h"
 #include "plan/infer/least.h"
+#include "plan/infer/sharing.h"
 #include "plan/infer/spill.h"
 
 enum {
     RESIDENTS_GAIN = 500, /* other residents must gain this fraction of the time, so that the choice is steady */
     SPILL_GAIN = 50,      /* spilling must gain this fraction, since its memory is slow to pin */
+    NOTABLE_RELIEF = 16,  /* another route is tried if this fraction of the time is at stake */
     FURTHER_TILINGS = 15,
     FEW_TASKS = 64,
     MANY_TASKS = 1 << 17, /* with their copies: too many to search for an order and a placer */
@@ -31,18 +33,26 @@ static uint64_t hash_of(const spli_candidates *s, const spli_inference *inferenc
         sum += inference->fates.at[u] == SPLI_RESIDES ? spli_hash_bytes(0, &u, sizeof u) : 0;
     for (size_t c = 0; c < copies->count; c++) {
         const spli_inferred_copy *copy = &copies->at[c];
-        const uint32_t numbers[] = {copy->unit, copy->task, copy->direction};
+        const uint32_t numbers[] = {copy->unit, copy->task, copy->direction + 2 * (copy->source + 1)};
         sum += spli_hash_bytes(spli_hash_bytes(0, numbers, sizeof numbers), &copy->box, sizeof copy->box);
     }
     return sum;
 }
 
-/* The expanded program's bound counts reloads, which another plan might do without. */
+/* Of all GPUs together, one way. */
+static double links_gb_per_s(const spli_problem *problem, const spli_link *link)
+{
+    const double sum = link->gb_per_s * problem->gpus, bound = problem->machine->host_gb_per_s;
+    return problem->gpus > 1 && bound > 0 && bound < sum ? bound : sum;
+}
+
+/* The expanded program's bound counts reloads and copies between GPUs, which another plan might do without. */
 static int64_t bound_without_reloads(const spli_candidates *s, const spl_plan *plan)
 {
     const spl_machine *machine = s->problem->machine;
-    const int64_t up_ns = spli_whole_ns((double)s->least_bytes[SPLI_UP] / machine->h2d.gb_per_s);
-    const int64_t down_ns = spli_whole_ns((double)s->least_bytes[SPLI_DOWN] / machine->d2h.gb_per_s);
+    const int64_t up_ns = spli_whole_ns((double)s->least_bytes[SPLI_UP] / links_gb_per_s(s->problem, &machine->h2d));
+    const int64_t down_ns =
+        spli_whole_ns((double)s->least_bytes[SPLI_DOWN] / links_gb_per_s(s->problem, &machine->d2h));
     const int64_t work_ns = spli_max(spli_busy_ns(plan, SPLI_SMS), spli_busy_ns(plan, SPLI_HOST_THREADS));
     return spli_min(plan->lower_bound_ns, spli_max(work_ns, spli_max(up_ns, down_ns)));
 }
@@ -78,7 +88,7 @@ static spl_status plan_and_prefetch(const spli_candidates *s, const spli_inferen
     const spl_status status = plan_with_copies(s, inference, &recipe, plan);
     if (status != SPL_OK)
         return status;
-    const bool ok = spli_prefetch(s->problem, inference->residence.arena_bytes, plan) &&
+    const bool ok = spli_prefetch(s->problem, inference->residence.arena_bytes[0], plan) &&
                     spli_choose_issuing(s->problem, allowed, *plan);
     return ok ? SPL_OK : SPL_NO_MEMORY;
 }
@@ -87,7 +97,8 @@ static spl_status plan_and_prefetch(const spli_candidates *s, const spli_inferen
 static spl_status predict_without_budget(const spli_candidates *s, bool is_cut, int64_t *ns)
 {
     spli_inference unbounded = s->all_kept;
-    unbounded.residence.arena_bytes = INT64_MAX / 4;
+    for (uint32_t gpu = 0; gpu < s->units.gpus; gpu++)
+        unbounded.residence.arena_bytes[gpu] = INT64_MAX / 4;
     const spli_recipe recipe = {.tiling.scale = is_cut, .merged = true};
     spl_plan *plan;
     const spl_status status = plan_with_copies(s, &unbounded, &recipe, &plan);
@@ -136,7 +147,7 @@ spli_inference *spli_inference_for(spli_candidates *s, spli_eviction eviction)
 static spl_status fail_residents(const spli_candidates *s, const spli_inference *inference)
 {
     return spli_fail(SPL_NO_MEMORY, "the recipe keeps %lld bytes on the GPU, too many for the budget of %lld bytes",
-                     (long long)inference->residence.resident_bytes, (long long)spli_shared_budget(s->problem));
+                     (long long)inference->residence.most_bytes, (long long)spli_shared_budget(s->problem));
 }
 
 /* Evictions are made for the order in which the tasks stand, and a search seldom finds a better one. So a very large
@@ -162,6 +173,14 @@ static int64_t tasks_to_plan(const spli_candidates *s, const spli_inference *inf
     return tasks + (s->problem->has_loops ? FURTHER_TILINGS * spli_max(0, tasks - FEW_TASKS) : 0);
 }
 
+static bool keeps_to_arenas(const spl_plan *plan, const spli_residence *residence)
+{
+    for (uint32_t gpu = 0; gpu < spli_plan_gpu_count(plan); gpu++)
+        if (plan->memories.at[spli_arena_row(gpu)].bytes > residence->arena_bytes[gpu])
+            return false;
+    return true;
+}
+
 /* One that spills too much is planned only to learn what a refusal should ask for. */
 static spl_status plan_candidate(spli_candidates *s, const spli_inference *inference, const spli_recipe *recipe,
                                  spl_plan **plan)
@@ -169,12 +188,12 @@ static spl_status plan_candidate(spli_candidates *s, const spli_inference *infer
     const int64_t spill_bytes = inference->spill_bytes;
     const bool spills_too_much = !spli_may_spill(s->problem, spill_bytes);
     *plan = NULL;
-    if (inference->residence.arena_bytes < 0)
+    if (!inference->residence.fits)
         return fail_residents(s, inference);
     if (spills_too_much && (s->best || (s->wanted_spill_bytes && s->wanted_spill_bytes <= spill_bytes)))
         return spli_fail_spill(s->problem, spill_bytes);
     spl_status status = spill_bytes && !s->reads_are_checked ? check_reads(s) : SPL_OK;
-    s->has_spilled |= spill_bytes > 0;
+    s->has_spilled |= spill_bytes && inference->eviction.spills;
     s->planned_tasks += tasks_to_plan(s, inference);
     if (status == SPL_OK && recipe && recipe->prefetches)
         status = plan_and_prefetch(s, inference, *recipe, plan);
@@ -183,7 +202,7 @@ static spl_status plan_candidate(spli_candidates *s, const spli_inference *infer
     if (status != SPL_OK)
         return status;
     s->reads_are_checked = true;
-    if (spli_arena_bytes(*plan) > inference->residence.arena_bytes)
+    if (!keeps_to_arenas(*plan, &inference->residence))
         return fail_residents(s, inference);
     if (!spills_too_much)
         return SPL_OK;
@@ -204,7 +223,7 @@ bool spli_candidate_beats(const spl_plan *plan, const spl_plan *best)
 spli_verdict spli_try_candidate(spli_candidates *s, spli_eviction eviction, const spli_recipe *recipe)
 {
     spli_inference *inference = spli_inference_for(s, eviction);
-    if (!inference || !spli_infer_copies(s->problem->program, &s->units, inference)) {
+    if (!inference || !spli_infer_copies(s->problem, &s->units, inference)) {
         s->status = SPL_NO_MEMORY;
         return SPLI_FAILS;
     }
@@ -224,14 +243,49 @@ spli_verdict spli_try_candidate(spli_candidates *s, spli_eviction eviction, cons
     plan->least_bytes[SPLI_DOWN] = s->least_bytes[SPLI_DOWN];
     if (hash != s->all_kept_hash || eviction.rule == SPLI_KEEP_NOTHING)
         plan->recipe.eviction = eviction;
-    if (hash != s->all_kept_hash || eviction.rule == SPLI_KEEP_NOTHING || s->streams_kept_data)
+    if (hash != s->all_kept_hash || eviction.rule == SPLI_KEEP_NOTHING || s->streams_kept_data ||
+        s->units.any_is_shared)
         plan->lower_bound_ns = bound_without_reloads(s, plan);
     return SPLI_WINS;
 }
 
+/* Whether the uploads that the peers would save take a notable share of the launch. */
+static bool peers_may_relieve(spli_candidates *s, spli_eviction eviction)
+{
+    const spli_problem *problem = s->problem;
+    double gb_per_s = links_gb_per_s(problem, &problem->machine->h2d);
+    if (spli_staging_bytes(s->best) && problem->machine->staging_gb_per_s < gb_per_s)
+        gb_per_s = problem->machine->staging_gb_per_s;
+    const double notable_bytes = (double)s->best->makespan_ns / NOTABLE_RELIEF * gb_per_s;
+    int64_t saved_bytes = spli_moved_bytes(s->best, SPLI_UP) - s->least_bytes[SPLI_UP];
+    spli_inference *inference = (double)saved_bytes > notable_bytes ? spli_inference_for(s, eviction) : NULL;
+    if (!inference || !spli_infer_copies(problem, &s->units, inference))
+        return false;
+    saved_bytes = 0;
+    for (size_t c = 0; c < inference->traffic.copies.count; c++) {
+        const spli_inferred_copy *copy = &inference->traffic.copies.at[c];
+        saved_bytes = spli_add_saturated(saved_bytes, copy->source == SPLI_NONE ? 0 : spli_box_volume(&copy->box));
+    }
+    return (double)saved_bytes > notable_bytes;
+}
+
+void spli_try_other_routes(spli_candidates *s)
+{
+    const spl_machine *machine = s->problem->machine;
+    if (!s->units.any_is_shared || machine->peer.gb_per_s <= 0)
+        return;
+    spli_eviction eviction = s->best_eviction;
+    const bool link_may_hinder = machine->peer.gb_per_s < machine->h2d.gb_per_s &&
+                                 spli_busy_ns(s->best, SPLI_PEER_LINK) > s->best->makespan_ns / NOTABLE_RELIEF;
+    eviction.route = link_may_hinder ? SPLI_THROUGH_HOST : SPLI_PEERS_FIRST;
+    if (link_may_hinder || peers_may_relieve(s, eviction))
+        (void)spli_try_candidate(s, eviction, NULL);
+}
+
 void spli_try_prefetching(spli_candidates *s)
 {
-    if (!spli_may_prefetch(s->problem, spli_arena_budget(s->problem, spli_resident_bytes(s->best)), s->best))
+    if (s->units.gpus > 1 ||
+        !spli_may_prefetch(s->problem, spli_arena_budget(s->problem, spli_resident_bytes(s->best)), s->best))
         return;
     spli_recipe recipe = s->best->recipe;
     recipe.prefetches = true;
@@ -253,10 +307,13 @@ void spli_note_time_without_budget(spli_candidates *s)
     s->best->unbounded_ns = spli_max(1, spli_min(ns, s->best->makespan_ns));
 }
 
-static bool has_scratch(const spli_program *program)
+static bool has_scratch(const spli_program *program, const spli_units *units)
 {
     for (size_t b = 0; b < program->buffers.count; b++)
         if (program->buffers.at[b].automatic && !spli_lives_on_host(&program->buffers.at[b]))
+            return true;
+    for (size_t u = 0; u < units->count && units->any_is_shared; u++)
+        if (units->at[u].is_scratch)
             return true;
     return false;
 }
@@ -269,15 +326,47 @@ static bool streams_kept_data(const spli_candidates *s)
     return false;
 }
 
+static bool keep_all(const spli_problem *problem, spli_candidates *s)
+{
+    *s = (spli_candidates){.problem = problem, .status = SPL_NO_MEMORY};
+    if (!spli_find_units(problem->program, problem->gpus, &s->units))
+        return false;
+    if (problem->gpus > 1)
+        spli_note_sharing(problem->program, &s->units);
+    return spli_choose_evictions(problem, &s->units, (spli_eviction){0}, &s->all_kept) &&
+           spli_infer_copies(problem, &s->units, &s->all_kept);
+}
+
+/* Takes the program as one GPU would run it, with the memory of all. No plan moves less than that one must. And there a
+ * read of what nothing wrote shows, which an upload from the spill area would hide. */
+static bool look_as_one_gpu(spli_candidates *s)
+{
+    spli_problem problem = spli_with_gpus(s->problem, 1);
+    problem.budget_bytes = spli_min(spli_multiply_saturated(problem.budget_bytes, s->units.gpus), INT64_MAX / 4);
+    const bool checks_reads = s->units.any_is_shared && s->all_kept.spill_bytes;
+    if (!checks_reads && !(s->units.any_is_shared && problem.program->has_automatic))
+        return spli_count_least_bytes(&problem, &s->units, &s->all_kept.traffic.exact_bytes, s->least_bytes);
+    spli_candidates one;
+    bool ok = keep_all(&problem, &one) &&
+              spli_count_least_bytes(&problem, &one.units, &one.all_kept.traffic.exact_bytes, s->least_bytes);
+    if (ok && checks_reads) {
+        const spl_status status = check_reads(&one);
+        ok = s->reads_are_checked = status == SPL_OK;
+        s->status = ok ? s->status : status;
+    }
+    spli_candidates_free(&one);
+    return ok;
+}
+
 bool spli_candidates_start(const spli_problem *problem, spli_candidates *s)
 {
-    *s = (spli_candidates){.problem = problem, .has_scratch = has_scratch(problem->program), .status = SPL_NO_MEMORY};
-    if (!spli_find_units(problem->program, &s->units) ||
-        !spli_choose_evictions(problem, &s->units, (spli_eviction){0}, &s->all_kept) ||
-        !spli_infer_copies(problem->program, &s->units, &s->all_kept))
+    if (!keep_all(problem, s))
         return false;
+    s->has_scratch = has_scratch(problem->program, &s->units);
     s->all_kept_hash = hash_of(s, &s->all_kept);
     s->streams_kept_data = streams_kept_data(s);
+    if (problem->gpus > 1)
+        return look_as_one_gpu(s);
     return spli_count_least_bytes(problem, &s->units, &s->all_kept.traffic.exact_bytes, s->least_bytes);
 }
 

@@ -1,5 +1,6 @@
-/* The candidates for a program with automatic buffers. Each is a choice of what stays on the GPU (spli_eviction). Here
- * one gets its copies and its plan, and is compared with the best so far. infer.h proposes them. */
+/* The candidates for a program with automatic buffers or several GPUs. Each is a choice of what stays on the GPU
+ * (spli_eviction). Here one gets its copies and its plan, and is compared with the best so far. infer.h proposes them.
+ */
 #ifndef SPLI_PLAN_INFER_CANDIDATES_H
 #define SPLI_PLAN_INFER_CANDIDATES_H
 
@@ -33,7 +34,7 @@ typedef enum { SPLI_REPEATS, SPLI_FAILS, SPLI_LOSES, SPLI_WINS } spli_verdict;
 /* For an ordinary program: by the recipe, or with none by a search. */
 spl_status spli_plan_as_it_is(const spli_problem *problem, const spli_recipe *recipe, spl_plan **plan);
 
-/* False if memory runs out. Free them even then; `best` is left to the caller. */
+/* If it gives false, `status` says why. Free them even then; `best` is left to the caller. */
 bool spli_candidates_start(const spli_problem *problem, spli_candidates *s);
 void spli_candidates_free(spli_candidates *s);
 
@@ -47,6 +48,7 @@ spli_verdict spli_try_candidate(spli_candidates *s, spli_eviction eviction, cons
 bool spli_candidate_beats(const spl_plan *plan, const spl_plan *best);
 
 /* These need a best plan. */
+void spli_try_other_routes(spli_candidates *s);
 void spli_try_prefetching(spli_candidates *s);
 void spli_note_time_without_budget(spli_candidates *s);
 

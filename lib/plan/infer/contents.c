@@ -2,51 +2,69 @@
  * very many pieces. Then the unit's debts are paid, and whole regions are copied. That is slower, and never wrong. */
 #include "plan/infer/contents.h"
 
+#include "plan/infer/peers.h"
+#include "plan/infer/sharing.h"
+
 enum { MOST_PIECES = 4096, EARLIER_LAUNCH = SPLI_MAX_TASKS };
 
-typedef struct {
-    spli_cuboid cuboid;
-    uint32_t owed_by; /* the task that wrote it, or SPLI_NONE if the host has it too */
-    bool on_gpu;
-} piece;
+typedef spli_holding piece;
+typedef spli_unit_contents unit_contents;
 
-typedef struct spli_unit_contents {
-    SPLI_ARRAY(piece) pieces;
-    int64_t copied_bytes[SPLI_DIRECTIONS];
-    bool is_inexact;
-} unit_contents;
+/* To a unit, another GPU is like the host. */
+typedef enum { GPU_READS, GPU_WRITES, HOST_READS, HOST_WRITES, HEIR_TAKES } access_kind;
 
-typedef enum { GPU_READS, GPU_WRITES, HOST_READS, HOST_WRITES } access_kind;
-
-static bool is_shared_with_host(const spli_contents *c, uint32_t unit)
+/* A resident unit whose GPU has the newest values at all times. */
+static bool is_always_current(const spli_contents *c, uint32_t unit)
 {
-    return c->fates[unit] == SPLI_RESIDES && (c->units->at[unit].host_reads || c->units->at[unit].host_writes);
+    return c->fates[unit] == SPLI_RESIDES && !c->units->at[unit].shares_writes;
 }
 
-/* A packed unit lies otherwise in a home of its own, so it goes there whole, though it may be several cuboids. */
+/* A resident unit that others use too. Unlike one that is alone, it may need copies within a launch. */
+static bool resides_in_company(const spli_contents *c, uint32_t index)
+{
+    const spli_unit *unit = &c->units->at[index];
+    return c->fates[index] == SPLI_RESIDES && (unit->host_reads || unit->host_writes || unit->is_shared);
+}
+
+/* A packed unit lies otherwise in a home of its own, so it goes there whole, though it may be several cuboids. Shared
+ * scratch has homes that suit its copies. */
+static bool goes_whole(const spli_contents *c, uint32_t index)
+{
+    const spli_unit *unit = &c->units->at[index];
+    return (c->fates[index] == SPLI_RESIDES || (c->fates[index] == SPLI_SPILLS && !unit->is_shared)) &&
+           spli_is_packed(unit);
+}
+
 static bool list_copy(const spli_contents *c, spli_inferred_copies *list, spli_inferred_copy copy)
 {
-    const spli_unit *unit = &c->units->at[copy.unit];
-    if (c->fates[copy.unit] == SPLI_AS_DECLARED || !spli_is_packed(unit))
+    if (!goes_whole(c, copy.unit))
         return spli_push(list, copy);
-    copy.box = unit->box;
+    copy.box = c->units->at[copy.unit].box;
     if (!list->count)
         return spli_push(list, copy);
     const spli_inferred_copy last = list->at[list->count - 1];
-    return (last.unit == copy.unit && last.task == copy.task && last.direction == copy.direction) ||
+    return (last.unit == copy.unit && last.task == copy.task && last.direction == copy.direction &&
+            last.follows_task == copy.follows_task) ||
            spli_push(list, copy);
+}
+
+static spli_inferred_copy copy_for(const spli_contents *c, uint32_t unit, spli_direction direction, uint32_t task,
+                                   spli_box box)
+{
+    return (spli_inferred_copy){.box = box,
+                                .unit = unit,
+                                .source = SPLI_NONE,
+                                .task = task == EARLIER_LAUNCH ? c->task : task,
+                                .direction = (uint8_t)direction,
+                                .follows_task = direction == SPLI_DOWN ? task != EARLIER_LAUNCH : c->is_ending};
 }
 
 static bool add_copy(spli_contents *c, uint32_t unit, spli_direction direction, uint32_t task, spli_box box)
 {
     int64_t *bytes = &c->of_units[unit].copied_bytes[direction];
     *bytes = spli_add_saturated(*bytes, spli_box_volume(&box));
-    const spli_inferred_copy copy = {.box = box,
-                                     .unit = unit,
-                                     .task = task == EARLIER_LAUNCH ? c->task : task,
-                                     .direction = (uint8_t)direction,
-                                     .follows_task = direction == SPLI_DOWN && task != EARLIER_LAUNCH};
-    if (c->fates[unit] != SPLI_RESIDES || (is_shared_with_host(c, unit) && c->task != SPLI_NONE))
+    const spli_inferred_copy copy = copy_for(c, unit, direction, task, box);
+    if (c->fates[unit] != SPLI_RESIDES || (resides_in_company(c, unit) && c->task != SPLI_NONE))
         return list_copy(c, &c->traffic->copies, copy);
     return direction == SPLI_UP || list_copy(c, &c->traffic->owed, copy);
 }
@@ -57,6 +75,14 @@ static bool pay(spli_contents *c, uint32_t unit, piece *debt)
     debt->owed_by = SPLI_NONE;
     return writer == SPLI_NONE ||
            add_copy(c, unit, SPLI_DOWN, writer, spli_box_of_cuboid(c->units->at[unit].grid, &debt->cuboid));
+}
+
+static bool bequeath(spli_contents *c, uint32_t unit, piece *debt)
+{
+    const spli_box box = spli_box_of_cuboid(c->units->at[unit].grid, &debt->cuboid);
+    const spli_inferred_copy download = copy_for(c, c->heir, SPLI_DOWN, debt->owed_by, box);
+    debt->owed_by = SPLI_NONE;
+    return list_copy(c, &c->traffic->owed, download);
 }
 
 /* Drops the pieces that say nothing any more. */
@@ -91,7 +117,7 @@ static bool is_changed_by(const piece *old, access_kind kind)
 {
     if (kind == GPU_READS)
         return !old->on_gpu;
-    return kind != HOST_READS || old->owed_by != SPLI_NONE;
+    return kind == GPU_WRITES || kind == HOST_WRITES || old->owed_by != SPLI_NONE;
 }
 
 /* Within the cuboid, a read has the debts paid that it needs, and a write makes all pieces void. */
@@ -106,64 +132,17 @@ static bool prepare(spli_contents *c, uint32_t unit, const spli_cuboid *cuboid, 
         piece inside = own->pieces.at[p];
         const spli_remainder rest = spli_take_out(&inside.cuboid, cuboid);
         for (int r = 0; r < rest.count; r++)
-            if (!spli_push(&own->pieces, (piece){rest.at[r], inside.owed_by, inside.on_gpu}))
+            if (!spli_push(&own->pieces, (piece){rest.at[r], inside.owed_by, inside.turns, inside.on_gpu}))
                 return false;
         if (kind == GPU_WRITES || kind == HOST_WRITES)
             inside = (piece){.owed_by = SPLI_NONE};
-        if (!pay(c, unit, &inside))
+        if (!(kind == HEIR_TAKES ? bequeath : pay)(c, unit, &inside))
             return false;
         own->pieces.at[p] = inside;
     }
     if (changed)
         sweep(own);
     return true;
-}
-
-/* Takes a piece that is on the GPU out of what is missing there. */
-static bool strike_off(spli_cuboids *missing, const spli_cuboid *present, bool *any_present)
-{
-    for (size_t m = missing->count; m-- > 0;) {
-        if (!spli_cuboids_meet(&missing->at[m], present))
-            continue;
-        *any_present = true;
-        const spli_remainder rest = spli_take_out(&missing->at[m], present);
-        missing->at[m] = missing->at[--missing->count];
-        for (int r = 0; r < rest.count; r++)
-            if (!spli_push(missing, rest.at[r]))
-                return false;
-    }
-    return true;
-}
-
-static bool meets_any(const spli_cuboids *cuboids, const spli_cuboid *other)
-{
-    for (size_t i = 0; i < cuboids->count; i++)
-        if (spli_cuboids_meet(&cuboids->at[i], other))
-            return true;
-    return false;
-}
-
-/* `wanted` has the box's cuboids. If all of it is missing, it goes up as declared, in one copy. */
-static bool upload_missing(spli_contents *c, uint32_t unit, uint32_t task, spli_box box)
-{
-    unit_contents *own = &c->of_units[unit];
-    if (!spli_resize(&c->missing, c->wanted.count))
-        return false;
-    for (size_t w = 0; w < c->wanted.count; w++)
-        c->missing.at[w] = c->wanted.at[w];
-    bool any_present = false;
-    for (size_t p = 0; p < own->pieces.count && c->missing.count; p++) {
-        const spli_cuboid *present = &own->pieces.at[p].cuboid;
-        if (meets_any(&c->wanted, present) && !strike_off(&c->missing, present, &any_present))
-            return false;
-    }
-    for (size_t m = 0; m < c->missing.count; m++) {
-        const spli_box part = spli_box_of_cuboid(c->units->at[unit].grid, &c->missing.at[m]);
-        if (!spli_push(&own->pieces, (piece){c->missing.at[m], SPLI_NONE, true}) ||
-            (any_present && !add_copy(c, unit, SPLI_UP, task, part)))
-            return false;
-    }
-    return any_present || add_copy(c, unit, SPLI_UP, task, box);
 }
 
 /* With no debts, a piece on the GPU equals the host's bytes. A copy of the whole box, either way, keeps that so. */
@@ -174,10 +153,10 @@ static bool access_whole(spli_contents *c, uint32_t unit, uint32_t task, spli_bo
         return false;
     if (kind == HOST_WRITES)
         spli_contents_evict(c, unit);
-    return kind == HOST_READS || kind == HOST_WRITES ||
-           add_copy(c, unit, kind == GPU_READS ? SPLI_UP : SPLI_DOWN, task, box);
+    return kind != GPU_WRITES || add_copy(c, unit, SPLI_DOWN, task, box);
 }
 
+/* All of an access but the copies that bring what it reads. If the box suits the grid, `wanted` gets its cuboids. */
 static bool access_unit(spli_contents *c, uint32_t unit, uint32_t task, spli_box box, access_kind kind)
 {
     unit_contents *own = &c->of_units[unit];
@@ -194,18 +173,90 @@ static bool access_unit(spli_contents *c, uint32_t unit, uint32_t task, spli_box
         return false;
     for (size_t w = 0; w < c->wanted.count; w++)
         if (!prepare(c, unit, &c->wanted.at[w], kind) ||
-            (kind == GPU_WRITES && !spli_push(&own->pieces, (piece){c->wanted.at[w], task, true})))
+            (kind == GPU_WRITES && !spli_push(&own->pieces, (piece){c->wanted.at[w], task, 0, true})))
             return false;
-    return kind != GPU_READS || upload_missing(c, unit, task, box);
+    return true;
+}
+
+static bool access_sharers(spli_contents *c, uint32_t unit, uint32_t task, spli_box box, access_kind kind)
+{
+    if (!c->units->at[unit].shares_writes)
+        return true;
+    spli_sharers sharers = spli_sharers_of(c->units, unit, box);
+    for (uint32_t other; (other = spli_next_sharer(&sharers)) != SPLI_NONE;)
+        if (c->of_units[other].pieces.count && !access_unit(c, other, task, box, kind))
+            return false;
+    return true;
+}
+
+static bool upload(spli_contents *c, uint32_t unit, uint32_t task, spli_box box)
+{
+    return access_sharers(c, unit, task, box, HOST_READS) && add_copy(c, unit, SPLI_UP, task, box);
+}
+
+static bool find_missing(spli_contents *c, uint32_t unit)
+{
+    const unit_contents *own = &c->of_units[unit];
+    if (!spli_resize(&c->missing, c->wanted.count))
+        return false;
+    for (size_t w = 0; w < c->wanted.count; w++)
+        c->missing.at[w] = c->wanted.at[w];
+    c->struck.count = 0;
+    for (size_t p = 0; p < own->pieces.count && c->missing.count; p++) {
+        const spli_cuboid *present = &own->pieces.at[p].cuboid;
+        if (spli_any_meets(&c->wanted, present) && !spli_strike_off(&c->missing, present, &c->struck))
+            return false;
+    }
+    return true;
+}
+
+static bool copy_from_peers(spli_contents *c, uint32_t unit, uint32_t task, spli_box box, bool *has_some)
+{
+    if (!spli_take_from_peers(c, unit, box))
+        return false;
+    for (size_t i = 0; i < c->loans.count; i++) {
+        spli_inferred_copy copy = copy_for(c, unit, SPLI_UP, task, c->loans.at[i].box);
+        copy.source = c->loans.at[i].source;
+        *has_some = true;
+        if (!list_copy(c, &c->traffic->copies, copy))
+            return false;
+    }
+    return true;
+}
+
+/* If all of the box must come from the host, it goes up as declared, in one copy. */
+static bool read_on_gpu(spli_contents *c, uint32_t index, uint32_t task, spli_box box)
+{
+    const spli_unit *unit = &c->units->at[index];
+    if (!access_unit(c, index, task, box, GPU_READS))
+        return false;
+    if (!spli_suits_grid(unit->grid, box))
+        return upload(c, index, task, box);
+    if (!find_missing(c, index))
+        return false;
+    bool has_some = c->struck.count > 0;
+    const bool asks_peers = unit->is_shared && c->missing.count && c->route != SPLI_THROUGH_HOST;
+    if (asks_peers && !copy_from_peers(c, index, task, box, &has_some))
+        return false;
+    for (size_t m = 0; m < c->missing.count; m++)
+        if (!spli_push(&c->of_units[index].pieces, (piece){c->missing.at[m], SPLI_NONE, 0, true}) ||
+            (has_some && !upload(c, index, task, spli_box_of_cuboid(unit->grid, &c->missing.at[m]))))
+            return false;
+    return has_some || upload(c, index, task, box);
+}
+
+static bool write_on_gpu(spli_contents *c, uint32_t unit, uint32_t task, spli_box box)
+{
+    return access_sharers(c, unit, task, box, HOST_WRITES) && access_unit(c, unit, task, box, GPU_WRITES);
 }
 
 static bool write_through(spli_contents *c, uint32_t index, uint32_t task, spli_box box)
 {
     const spli_unit *unit = &c->units->at[index];
     const int64_t low = spli_max(unit->low, box.offset), high = spli_min(unit->high, spli_box_end(&box));
-    const spli_inferred_copy upload = {
-        .box = spli_flat_box(low, high - low), .unit = index, .task = task, .direction = SPLI_UP, .follows_task = true};
-    return low >= high || spli_push(&c->traffic->copies, upload);
+    spli_inferred_copy copy = copy_for(c, index, SPLI_UP, task, spli_flat_box(low, high - low));
+    copy.follows_task = true;
+    return low >= high || spli_push(&c->traffic->copies, copy);
 }
 
 /* The host's regions play no part in making the units, so one may meet several. */
@@ -213,36 +264,56 @@ static bool access_on_host(spli_contents *c, uint32_t buffer, uint32_t task, spl
 {
     const spli_units *units = c->units;
     const int64_t end = spli_box_end(&box);
-    for (uint32_t unit = spli_first_unit_past(units, buffer, box.offset);
-         unit < units->first_unit[buffer + 1] && units->at[unit].low < end; unit++) {
-        if (c->of_units[unit].pieces.count && !access_unit(c, unit, task, box, kind))
-            return false;
-        if (kind == HOST_WRITES && c->fates[unit] == SPLI_RESIDES && !write_through(c, unit, task, box))
-            return false;
-    }
+    for (uint32_t side = spli_side_on(units, buffer, 0); side < spli_side_on(units, buffer + 1, 0); side++)
+        for (uint32_t unit = spli_first_unit_past(units, side, box.offset);
+             unit < units->first_unit[side + 1] && units->at[unit].low < end; unit++) {
+            if (c->of_units[unit].pieces.count && !access_unit(c, unit, task, box, kind))
+                return false;
+            if (kind == HOST_WRITES && is_always_current(c, unit) && !write_through(c, unit, task, box))
+                return false;
+        }
     return true;
+}
+
+static bool follow_use(spli_contents *c, uint32_t task, uint32_t index, bool writing)
+{
+    const spli_use *use = &c->program->uses.at[index];
+    const uint32_t unit = c->units->unit_of[index];
+    const spli_box box = spli_touched_box(c->program, task, use);
+    if (!spli_box_volume(&box))
+        return true;
+    if (unit == SPLI_NONE)
+        return access_on_host(c, use->buffer, task, box, writing ? HOST_WRITES : HOST_READS);
+    if (writing)
+        return write_on_gpu(c, unit, task, box);
+    return (is_always_current(c, unit) && resides_in_company(c, unit)) || read_on_gpu(c, unit, task, box);
 }
 
 static bool follow_uses(spli_contents *c, uint32_t index, bool writing)
 {
     const spli_task *task = &c->program->tasks.at[index];
-    for (uint32_t u = 0; u < task->use_count; u++) {
-        const spli_use *use = &c->program->uses.at[task->first_use + u];
-        const uint32_t unit = c->units->unit_of[task->first_use + u];
+    for (uint32_t u = task->first_use; u < task->first_use + task->use_count; u++) {
+        const spli_use *use = &c->program->uses.at[u];
+        const uint32_t unit = c->units->unit_of[u];
         const bool is_followed = spli_lives_on_host(&c->program->buffers.at[use->buffer]) ||
                                  (unit != SPLI_NONE && c->fates[unit] == SPLI_SPILLS);
-        if (!is_followed || use->mode == (writing ? SPLI_IN : SPLI_OUT))
-            continue;
-        const spli_box box = spli_touched_box(c->program, index, use);
-        if (!spli_box_volume(&box) || (!writing && unit != SPLI_NONE && is_shared_with_host(c, unit)))
-            continue;
-        const bool ok = unit == SPLI_NONE
-                            ? access_on_host(c, use->buffer, index, box, writing ? HOST_WRITES : HOST_READS)
-                            : access_unit(c, unit, index, box, writing ? GPU_WRITES : GPU_READS);
-        if (!ok)
+        if (is_followed && use->mode != (writing ? SPLI_IN : SPLI_OUT) && !follow_use(c, index, u, writing))
             return false;
     }
     return true;
+}
+
+/* With no link, a declared copy out of another GPU's external buffer goes through the spill area. */
+static bool relay_if_needed(spli_contents *c, uint32_t index)
+{
+    const spli_task *task = &c->program->tasks.at[index];
+    if (task->kind != SPLI_D2D || c->has_link || c->units->gpus == 1)
+        return true;
+    const spli_use *from = &c->program->uses.at[task->first_use];
+    const spli_buffer *source = &c->program->buffers.at[from->buffer];
+    spli_inferred_copy download = copy_for(c, SPLI_NONE, SPLI_DOWN, index, from->box);
+    download.follows_task = false;
+    return !source->external || source->gpu == task->gpu || spli_push(&c->traffic->copies, download);
 }
 
 /* A task reads before it writes. */
@@ -250,30 +321,45 @@ bool spli_contents_follow(spli_contents *contents, uint32_t task)
 {
     contents->task = task;
     return contents->program->tasks.at[task].empty ||
-           (follow_uses(contents, task, false) && follow_uses(contents, task, true));
+           (relay_if_needed(contents, task) && follow_uses(contents, task, false) && follow_uses(contents, task, true));
 }
 
-static bool start_stale(spli_contents *c, uint32_t index)
+/* For a resident unit that others read. They find it stale on the host if the launch writes it. */
+static bool start_resident(spli_contents *c, uint32_t index)
 {
     const spli_unit *unit = &c->units->at[index];
-    return spli_find_cuboids(unit->grid, unit->box, &c->wanted) &&
-           spli_push(&c->of_units[index].pieces, (piece){c->wanted.at[0], EARLIER_LAUNCH, false});
+    const uint32_t owed_by = unit->is_all_written ? EARLIER_LAUNCH : SPLI_NONE;
+    bool ok = spli_find_cuboids(unit->grid, unit->box, &c->wanted);
+    for (size_t w = 0; ok && w < c->wanted.count; w++)
+        ok = spli_push(&c->of_units[index].pieces, (piece){c->wanted.at[w], owed_by, 0, unit->is_shared});
+    return ok;
 }
 
-bool spli_contents_start(const spli_program *program, const spli_units *units, const uint8_t *fates,
-                         spli_traffic *traffic, spli_contents *contents)
+bool spli_contents_start(const spli_problem *problem, const spli_units *units, const uint8_t *fates,
+                         spli_peer_route route, spli_traffic *traffic, spli_contents *contents)
 {
-    *contents = (spli_contents){.program = program,
+    *contents = (spli_contents){.program = problem->program,
                                 .units = units,
                                 .fates = fates,
                                 .traffic = traffic,
+                                .route = spli_possible_route(problem, route),
+                                .has_link = problem->machine->peer.gb_per_s > 0,
                                 .of_units = spli_allocate_zeroed(units->count, sizeof(unit_contents))};
     traffic->copies.count = traffic->owed.count = traffic->overwritten.count = 0;
     traffic->exact_bytes = (spli_exact_bytes){0};
     bool ok = contents->of_units != NULL;
     for (uint32_t unit = 0; ok && unit < units->count; unit++)
-        ok = fates[unit] != SPLI_RESIDES || !units->at[unit].host_reads || start_stale(contents, unit);
+        if (fates[unit] == SPLI_RESIDES && (units->at[unit].host_reads || units->at[unit].is_shared))
+            ok = start_resident(contents, unit);
     return ok;
+}
+
+/* The next launch must find the newest values in it, wherever they were written. */
+static bool refresh_resident(spli_contents *c, uint32_t unit)
+{
+    const spli_box box = c->units->at[unit].box;
+    c->heir = unit;
+    return read_on_gpu(c, unit, c->task, box) && access_sharers(c, unit, c->task, box, HEIR_TAKES);
 }
 
 static bool finish_unit(spli_contents *c, uint32_t index)
@@ -282,7 +368,7 @@ static bool finish_unit(spli_contents *c, uint32_t index)
     const unit_contents *own = &c->of_units[index];
     if (!pay_all(c, index))
         return false;
-    if (own->is_inexact || is_shared_with_host(c, index))
+    if (own->is_inexact || resides_in_company(c, index))
         return true;
     spli_exact_bytes *exact = &c->traffic->exact_bytes;
     int64_t *sums = c->program->buffers.at[unit->buffer].kept ? exact->kept : exact->others;
@@ -294,6 +380,11 @@ static bool finish_unit(spli_contents *c, uint32_t index)
 
 bool spli_contents_finish(spli_contents *contents)
 {
+    contents->is_ending = true;
+    for (uint32_t unit = 0; contents->units->any_is_shared && unit < contents->units->count; unit++)
+        if (contents->fates[unit] == SPLI_RESIDES && contents->units->at[unit].shares_writes &&
+            !refresh_resident(contents, unit))
+            return false;
     contents->task = SPLI_NONE;
     for (uint32_t unit = 0; unit < contents->units->count; unit++)
         if (contents->fates[unit] != SPLI_SPILLS && !finish_unit(contents, unit))
@@ -308,4 +399,8 @@ void spli_contents_free(spli_contents *contents)
     free(contents->of_units);
     spli_clear(&contents->wanted);
     spli_clear(&contents->missing);
+    spli_clear(&contents->offered);
+    spli_clear(&contents->struck);
+    spli_clear(&contents->offers);
+    spli_clear(&contents->loans);
 }

@@ -18,7 +18,20 @@
  *
  * - Scratch owes its bytes to the spill area, and its debts lapse at the end.
  * - A resident unit is on the GPU throughout, and its debts outlast the launch. So what a host task reads of it before
- *   the GPU writes is downloaded first, and what a host task writes is uploaded at once. */
+ *   the GPU writes is downloaded first, and what a host task writes is uploaded at once.
+ *
+ * With several GPUs, a shared unit (sharing.h) also looks at the pieces of those that overlap it. A write makes them
+ * void, so only the last writer of a byte can owe it. A read takes from them what it can (peers.h), and has their debts
+ * paid for the rest. With a peer link:
+ *
+ *     task                        copies                      GPU 0                     GPU 1
+ *     0  GPU 0 writes [0, 100)                                [0, 100), owed
+ *     1  GPU 1 reads [96, 200)    [96, 100) from GPU 0,       [0, 100), owed            [96, 200)
+ *                                 and upload [100, 200)
+ *     2  GPU 1 writes [98, 200)                               [0, 98), owed             [96, 98); [98, 200), owed
+ *
+ * If a resident unit shares written bytes, it is followed like any other. It starts on its GPU and owed, and ends with
+ * a read of all of it, which takes over the debts of the others. */
 #ifndef SPLI_PLAN_INFER_CONTENTS_H
 #define SPLI_PLAN_INFER_CONTENTS_H
 
@@ -31,10 +44,13 @@ typedef enum { SPLI_AS_DECLARED, SPLI_RESIDES, SPLI_SPILLS } spli_fate;
 /* It stands just before a task that reads its bytes, or just after the one that wrote them. */
 typedef struct {
     spli_box box;
-    int64_t spill_at; /* of a unit that spills: where its home starts in the spill area */
-    uint32_t unit, task;
+    int64_t spill_at; /* if it uses the spill area: where its first byte lies there */
+    uint32_t unit;    /* SPLI_NONE for the first half of a declared copy between GPUs with no link */
+    uint32_t source;  /* of a peer copy, which counts as up: the unit that it reads. Else SPLI_NONE */
+    uint32_t task;
     uint8_t direction;
     bool follows_task;
+    bool is_compact_in_spill; /* its rows lie end to end there */
 } spli_inferred_copy;
 typedef SPLI_ARRAY(spli_inferred_copy) spli_inferred_copies;
 
@@ -50,19 +66,58 @@ typedef struct {
     spli_exact_bytes exact_bytes;
 } spli_traffic;
 
+/* A piece. */
+typedef struct {
+    spli_cuboid cuboid;
+    uint32_t owed_by; /* the task that wrote it, or SPLI_NONE if the host has it too, or another unit owes it */
+    uint16_t turns;   /* see peers.h; 0 unless it has crossed a peer link */
+    bool on_gpu;
+} spli_holding;
+
+typedef struct {
+    SPLI_ARRAY(spli_holding) pieces;
+    int64_t copied_bytes[SPLI_DIRECTIONS];
+    bool is_inexact;
+} spli_unit_contents;
+
+/* Bytes that come from another GPU's unit. */
+typedef struct {
+    spli_box box;
+    uint32_t source;
+} spli_loan;
+
 typedef struct {
     const spli_program *program;
     const spli_units *units;
     const uint8_t *fates;
     spli_traffic *traffic;
-    struct spli_unit_contents *of_units;
-    uint32_t task;                /* in hand; SPLI_NONE after the last */
-    spli_cuboids wanted, missing; /* working memory */
+    spli_unit_contents *of_units;
+    spli_peer_route route;
+    bool has_link;
+    uint32_t task;  /* in hand; SPLI_NONE after the last */
+    bool is_ending; /* the copies in hand follow that task, which was the last */
+    uint32_t heir;  /* the resident unit that takes over debts */
+    int64_t sent_bytes[SPLI_MAX_GPUS];
+    /* Working memory: */
+    spli_cuboids wanted, missing, offered, struck;
+    SPLI_ARRAY(struct spli_offer) offers;
+    SPLI_ARRAY(spli_loan) loans;
 } spli_contents;
 
+static inline bool spli_uses_spill_area(const uint8_t *fates, const spli_inferred_copy *copy)
+{
+    return copy->unit == SPLI_NONE || (fates[copy->unit] == SPLI_SPILLS && copy->source == SPLI_NONE);
+}
+
+/* The route that the machine allows. */
+static inline spli_peer_route spli_possible_route(const spli_problem *problem, spli_peer_route wanted)
+{
+    return problem->machine->peer.gb_per_s > 0 ? wanted : SPLI_THROUGH_HOST;
+}
+
 /* Replaces what `traffic` held. These give false if memory runs out. Free the contents even then. */
-bool spli_contents_start(const spli_program *program, const spli_units *units, const uint8_t *fates,
-                         spli_traffic *traffic, spli_contents *contents);
+bool spli_contents_start(const spli_problem *problem, const spli_units *units, const uint8_t *fates,
+                         spli_peer_route route, spli_traffic *traffic, spli_contents *contents);
 /* The tasks come in an order that gives the declared result. */
 bool spli_contents_follow(spli_contents *contents, uint32_t task);
 void spli_contents_evict(spli_contents *contents, uint32_t unit);

@@ -4,18 +4,19 @@
 
 #include "plan/infer/spill.h"
 
-static bool follow_contents(const spli_program *program, const spli_units *units, spli_inference *inference)
+static bool follow_contents(const spli_problem *problem, const spli_units *units, spli_inference *inference)
 {
     const spli_evictions *evictions = &inference->evictions;
     spli_contents contents;
-    bool ok = spli_contents_start(program, units, inference->fates.at, &inference->traffic, &contents);
+    bool ok = spli_contents_start(problem, units, inference->fates.at, inference->eviction.route, &inference->traffic,
+                                  &contents);
     size_t next = 0;
-    for (uint32_t position = 0; ok && position < program->tasks.count; position++) {
+    for (uint32_t position = 0; ok && position <= inference->order.count; position++) {
         for (; next < evictions->count && evictions->at[next].key == position; next++)
             spli_contents_evict(&contents, evictions->at[next].index);
-        ok = spli_contents_follow(&contents, inference->order.at[position]);
+        ok = position < inference->order.count ? spli_contents_follow(&contents, inference->order.at[position])
+                                               : spli_contents_finish(&contents);
     }
-    ok = ok && spli_contents_finish(&contents);
     spli_contents_free(&contents);
     return ok;
 }
@@ -109,12 +110,12 @@ static bool join_downloads(const spli_program *program, const spli_units *units,
     return true;
 }
 
-bool spli_infer_copies(const spli_program *program, const spli_units *units, spli_inference *inference)
+bool spli_infer_copies(const spli_problem *problem, const spli_units *units, spli_inference *inference)
 {
     spli_inferred_copies *copies = &inference->traffic.copies;
     if (!inference->has_copies)
-        inference->has_copies = follow_contents(program, units, inference) && sort_copies(&inference->order, copies) &&
-                                join_downloads(program, units, copies) &&
-                                spli_find_homes(units, inference->fates.at, copies, &inference->spill_bytes);
+        inference->has_copies = follow_contents(problem, units, inference) && sort_copies(&inference->order, copies) &&
+                                join_downloads(problem->program, units, copies) &&
+                                spli_find_homes(problem, units, inference->fates.at, copies, &inference->spill_bytes);
     return inference->has_copies;
 }

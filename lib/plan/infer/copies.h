@@ -15,6 +15,6 @@
 
 /* Completes an inference whose evictions are chosen. That costs several times as much as choosing them, so candidates
  * are compared by their tallies first. False if memory runs out. */
-bool spli_infer_copies(const spli_program *program, const spli_units *units, spli_inference *inference);
+bool spli_infer_copies(const spli_problem *problem, const spli_units *units, spli_inference *inference);
 
 #endif

@@ -1,5 +1,6 @@
 #include "plan/infer/cuboids.h"
 
+#include "base/numbers.h"
 #include "graph/reshape.h"
 
 enum { MOST_PARTS = 64 }; /* rows or planes that are followed one by one */
@@ -123,4 +124,33 @@ spli_remainder spli_take_out(spli_cuboid *whole, const spli_cuboid *hole)
         }
     }
     return rest;
+}
+
+bool spli_strike_off(spli_cuboids *cuboids, const spli_cuboid *hole, spli_cuboids *struck)
+{
+    for (size_t i = cuboids->count; i-- > 0;) {
+        if (!spli_cuboids_meet(&cuboids->at[i], hole))
+            continue;
+        const spli_remainder rest = spli_take_out(&cuboids->at[i], hole);
+        if (!spli_push(struck, cuboids->at[i]))
+            return false;
+        cuboids->at[i] = cuboids->at[--cuboids->count];
+        for (int r = 0; r < rest.count; r++)
+            if (!spli_push(cuboids, rest.at[r]))
+                return false;
+    }
+    return true;
+}
+
+int64_t spli_common_volume(const spli_cuboids *a, const spli_cuboids *b)
+{
+    int64_t sum = 0;
+    for (const spli_cuboid *x = a->at; x < a->at + a->count; x++)
+        for (const spli_cuboid *y = b->at; y < b->at + b->count; y++) {
+            int64_t volume = 1;
+            for (int axis = 0; axis < SPLI_AXES; axis++)
+                volume *= spli_max(0, spli_min(x->high[axis], y->high[axis]) - spli_max(x->low[axis], y->low[axis]));
+            sum += volume;
+        }
+    return sum;
 }

@@ -31,6 +31,11 @@ typedef struct {
     int count;
 } spli_remainder;
 
+static inline bool spli_same_grid(spli_grid a, spli_grid b)
+{
+    return a.pitch == b.pitch && a.rows_a_plane == b.rows_a_plane;
+}
+
 /* The grid in which this box has the fewest cuboids. */
 spli_grid spli_grid_for(spli_box box);
 
@@ -48,7 +53,20 @@ static inline bool spli_cuboids_meet(const spli_cuboid *a, const spli_cuboid *b)
     return true;
 }
 
+static inline bool spli_any_meets(const spli_cuboids *cuboids, const spli_cuboid *other)
+{
+    for (size_t i = 0; i < cuboids->count; i++)
+        if (spli_cuboids_meet(&cuboids->at[i], other))
+            return true;
+    return false;
+}
+
+/* Of two lists, in each of which no cuboids meet. */
+int64_t spli_common_volume(const spli_cuboids *a, const spli_cuboids *b);
+
 /* The two must meet. `whole` shrinks to what they share. */
 spli_remainder spli_take_out(spli_cuboid *whole, const spli_cuboid *hole);
+/* Takes the hole out of a list, and appends to `struck` what it took. False if memory runs out. */
+bool spli_strike_off(spli_cuboids *cuboids, const spli_cuboid *hole, spli_cuboids *struck);
 
 #endif

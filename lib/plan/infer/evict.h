@@ -21,6 +21,9 @@
  *
  * Resident units (resident.h) are outside the count. Scratch is evicted only if the recipe lets it spill (spill.h).
  *
+ * Each GPU has its own walk, through its own tasks and in its own room. What it has written and no longer needs still
+ * counts as needed until the last read on another GPU, which can then take it over the peer link.
+ *
  * The count is an estimate. Only the placer knows what fits, and infer.h tries other recipes where it does not. */
 #ifndef SPLI_PLAN_INFER_EVICT_H
 #define SPLI_PLAN_INFER_EVICT_H
@@ -34,7 +37,7 @@ typedef struct {
     bool overflows; /* what may not be evicted is over the budget at some task */
 } spli_tally;
 
-/* Units, each with the place in the order of the first task that misses it. */
+/* Units, each with the place in the order of the first task that misses it; ascending. */
 typedef SPLI_ARRAY(spli_keyed) spli_evictions;
 
 typedef struct {

@@ -1,6 +1,7 @@
 #include "plan/infer/expand.h"
 
 #include "base/error.h"
+#include "graph/reshape.h"
 #include "plan/model/moves.h"
 
 /* The task's `first_use` counts in `uses`. The arrays have room for all that is appended. */
@@ -26,18 +27,32 @@ static void use_device_buffer(const spli_expansion *expansion, uint32_t index, s
 }
 
 /* Until all other buffers are known, the spill area is SPLI_NONE. */
+static void use_spill_area(const spli_inferred_copy *copy, spli_use *use)
+{
+    use->buffer = SPLI_NONE;
+    use->box = copy->is_compact_in_spill ? spli_compact_box(0, &copy->box) : copy->box;
+    use->box.offset = copy->spill_at;
+}
+
 static void append_copy(spli_expansion *expansion, const spli_inferred_copy *copy)
 {
     const spli_unit *unit = &expansion->units->at[copy->unit];
     const bool up = copy->direction == SPLI_UP;
-    const spli_task task = {
-        .name = SPLI_NONE, .use_count = 2, .work = SPLI_NONE, .copy_us = -1, .kind = up ? SPLI_H2D : SPLI_D2H};
+    spli_task task = {.name = SPLI_NONE,
+                      .use_count = 2,
+                      .work = SPLI_NONE,
+                      .copy_us = -1,
+                      .kind = up ? SPLI_H2D : SPLI_D2H,
+                      .gpu = unit->gpu};
     spli_use ends[] = {{.box = copy->box, .buffer = unit->buffer, .mode = SPLI_IN},
                        {.box = copy->box, .buffer = unit->buffer, .mode = SPLI_OUT}};
     use_device_buffer(expansion, copy->unit, &ends[up]);
-    if (expansion->inference->fates.at[copy->unit] == SPLI_SPILLS) {
-        ends[!up].buffer = SPLI_NONE;
-        ends[!up].box = spli_box_in_home(unit, copy->box, copy->spill_at);
+    if (copy->source != SPLI_NONE) {
+        use_device_buffer(expansion, copy->source, &ends[0]);
+        task.kind = SPLI_D2D;
+        task.gpu = expansion->units->at[copy->source].gpu;
+    } else if (spli_uses_spill_area(expansion->inference->fates.at, copy)) {
+        use_spill_area(copy, &ends[!up]);
     }
     append(expansion, task, ends, copy->task, true);
 }
@@ -45,36 +60,67 @@ static void append_copy(spli_expansion *expansion, const spli_inferred_copy *cop
 /* An idle copy of an automatic buffer has regions, which no pass should see. */
 static void append_declared(spli_expansion *expansion, const spli_program *declared, uint32_t index)
 {
-    const spli_task *task = &declared->tasks.at[index];
+    spli_task task = declared->tasks.at[index];
     spli_use *uses = expansion->program.uses.at + expansion->program.uses.count;
-    append(expansion, *task, declared->uses.at, index, false);
-    for (uint32_t u = 0; u < task->use_count; u++) {
-        const uint32_t unit = expansion->units->unit_of[task->first_use + u];
+    task.gpu = spli_gpu_of_task(expansion->units, &task);
+    append(expansion, task, declared->uses.at, index, false);
+    for (uint32_t u = 0; u < task.use_count; u++) {
+        const uint32_t unit = expansion->units->unit_of[task.first_use + u];
         if (unit != SPLI_NONE)
             use_device_buffer(expansion, unit, &uses[u]);
-        else if (task->empty && task->work == SPLI_NONE)
+        else if (task.empty && task.work == SPLI_NONE)
             uses[u].box = spli_flat_box(uses[u].box.offset, 0);
+    }
+    if (task.kind == SPLI_D2D && !task.empty)
+        spli_newest_task(&expansion->program)->gpu = expansion->program.buffers.at[uses[0].buffer].gpu;
+}
+
+/* A declared copy as two halves, through the spill area. Both serve that task. */
+static void append_relayed(spli_expansion *expansion, const spli_program *declared, const spli_inferred_copy *copy)
+{
+    spli_program *program = &expansion->program;
+    for (int half = 0; half < 2; half++) {
+        append_declared(expansion, declared, copy->task);
+        spli_task *task = spli_newest_task(program);
+        spli_use *ends = &program->uses.at[task->first_use];
+        task->kind = half ? SPLI_H2D : SPLI_D2H;
+        task->gpu = program->buffers.at[ends[half].buffer].gpu;
+        task->copy_us = -1;
+        ends[!half].buffer = SPLI_NONE;
+        ends[!half].box = spli_compact_box(copy->spill_at, &ends[half].box);
     }
 }
 
-/* `numbers` gets the new number of each declared task. */
-static void interleave(const spli_program *declared, uint32_t *numbers, spli_expansion *expansion)
+/* The tasks that a declared one has become. */
+typedef struct {
+    uint32_t first, last;
+} renumbering;
+
+static void interleave(const spli_program *declared, renumbering *numbers, spli_expansion *expansion)
 {
     const spli_indices *order = &expansion->inference->order;
     const spli_inferred_copies *copies = &expansion->inference->traffic.copies;
     size_t next = 0;
     for (uint32_t p = 0; p < order->count; p++) {
         const uint32_t task = order->at[p];
+        const spli_inferred_copy *relay = NULL;
         for (; next < copies->count && copies->at[next].task == task && !copies->at[next].follows_task; next++)
-            append_copy(expansion, &copies->at[next]);
-        numbers[task] = (uint32_t)expansion->program.tasks.count;
-        append_declared(expansion, declared, task);
+            if (copies->at[next].unit == SPLI_NONE)
+                relay = &copies->at[next];
+            else
+                append_copy(expansion, &copies->at[next]);
+        numbers[task].first = (uint32_t)expansion->program.tasks.count;
+        if (relay)
+            append_relayed(expansion, declared, relay);
+        else
+            append_declared(expansion, declared, task);
+        numbers[task].last = (uint32_t)expansion->program.tasks.count - 1;
         for (; next < copies->count && copies->at[next].task == task; next++)
             append_copy(expansion, &copies->at[next]);
     }
     for (size_t a = 0; a < declared->afters.count; a++) {
         const spli_after *after = &declared->afters.at[a];
-        expansion->program.afters.at[a] = (spli_after){numbers[after->earlier], numbers[after->later]};
+        expansion->program.afters.at[a] = (spli_after){numbers[after->earlier].last, numbers[after->later].first};
     }
 }
 
@@ -86,32 +132,54 @@ static bool add_buffer(spli_expansion *expansion, spli_buffer buffer, uint8_t ho
 
 static bool copy_buffers(const spli_program *declared, const uint8_t *host_kinds, spli_expansion *expansion)
 {
-    for (uint32_t b = 0; b < declared->buffers.count; b++)
-        if (!add_buffer(expansion, declared->buffers.at[b], host_kinds[b], b))
+    const spli_units *units = expansion->units;
+    for (uint32_t b = 0; b < declared->buffers.count; b++) {
+        spli_buffer buffer = declared->buffers.at[b];
+        const uint32_t first = spli_first_unit_of(units, b);
+        if (first < spli_first_unit_of(units, b + 1)) {
+            buffer.gpu = units->at[first].gpu;
+            buffer.automatic |= units->at[first].is_scratch;
+        } else if (units->gpus == 1) {
+            buffer.gpu = 0;
+        }
+        if (!add_buffer(expansion, buffer, host_kinds[b], b))
             return false;
+    }
     return true;
 }
 
-/* Their labels follow each other in the order of the units. */
-static bool add_residents(const spli_program *declared, spli_expansion *expansion)
+/* For the unit's buffer on the unit's GPU. Gives SPLI_NONE if memory runs out. */
+static uint32_t add_stand_in(spli_expansion *expansion, const spli_unit *unit)
+{
+    spli_buffer buffer = expansion->program.declared->buffers.at[unit->buffer];
+    buffer.gpu = unit->gpu;
+    buffer.automatic |= unit->is_scratch;
+    const uint32_t index = (uint32_t)expansion->program.buffers.count;
+    return add_buffer(expansion, buffer, SPLI_HOST_NONE, unit->buffer) ? index : SPLI_NONE;
+}
+
+/* The labels of a GPU's resident units follow each other in the order of the units. */
+static bool add_device_buffers(spli_expansion *expansion)
 {
     const spli_units *units = expansion->units;
-    int64_t label = 0;
+    int64_t labels[SPLI_MAX_GPUS] = {0};
+    uint32_t of_side = SPLI_NONE;
     for (uint32_t u = 0; u < units->count; u++) {
         const spli_unit *unit = &units->at[u];
-        uint32_t *buffer = &expansion->device_buffers.at[u];
-        *buffer = unit->buffer;
-        if (expansion->inference->fates.at[u] != SPLI_RESIDES)
+        const uint32_t *bounds = &units->first_unit[spli_side_on(units, unit->buffer, unit->gpu)];
+        if (u == bounds[0])
+            of_side = u == spli_first_unit_of(units, unit->buffer) ? unit->buffer : add_stand_in(expansion, unit);
+        const bool resides = expansion->inference->fates.at[u] == SPLI_RESIDES;
+        const uint32_t buffer = resides && bounds[1] - bounds[0] > 1 ? add_stand_in(expansion, unit) : of_side;
+        if (buffer == SPLI_NONE)
+            return false;
+        expansion->device_buffers.at[u] = buffer;
+        if (!resides)
             continue;
-        if (units->first_unit[unit->buffer + 1] - units->first_unit[unit->buffer] > 1) {
-            *buffer = (uint32_t)expansion->program.buffers.count;
-            if (!add_buffer(expansion, declared->buffers.at[unit->buffer], SPLI_HOST_NONE, unit->buffer))
-                return false;
-        }
-        expansion->program.buffers.at[*buffer].external = true;
-        expansion->program.buffers.at[*buffer].fixed = false;
-        expansion->shifts.at[*buffer] = label + unit->low % SPLI_ALIGNMENT - unit->low;
-        label += spli_unit_room(unit);
+        expansion->program.buffers.at[buffer].external = true;
+        expansion->program.buffers.at[buffer].fixed = false;
+        expansion->shifts.at[buffer] = labels[unit->gpu] + unit->low % SPLI_ALIGNMENT - unit->low;
+        labels[unit->gpu] += spli_unit_room(unit);
     }
     return true;
 }
@@ -127,7 +195,7 @@ static bool add_spill_area(spli_expansion *expansion)
     return add_buffer(expansion, area, SPLI_HOST_PINNED, 0);
 }
 
-/* `newest` has each declared buffer's latest stand-in. Those from `first_own` on are the declared task's in hand. */
+/* `newest` has each buffer's latest stand-in. Those from `first_own` on are the declared task's in hand. */
 static bool use_stand_in(spli_expansion *expansion, uint32_t *newest, size_t first_own, spli_use *use)
 {
     const spli_buffer *declared = &expansion->program.buffers.at[use->buffer];
@@ -137,8 +205,9 @@ static bool use_stand_in(spli_expansion *expansion, uint32_t *newest, size_t fir
         return true;
     if (newest[use->buffer] < first_own) {
         newest[use->buffer] = (uint32_t)expansion->program.buffers.count;
-        const spli_buffer stand_in = {.bytes = declared->bytes, .name = declared->name, .automatic = true};
-        if (!add_buffer(expansion, stand_in, SPLI_HOST_NONE, use->buffer))
+        const spli_buffer stand_in = {
+            .bytes = declared->bytes, .name = declared->name, .automatic = true, .gpu = declared->gpu};
+        if (!add_buffer(expansion, stand_in, SPLI_HOST_NONE, expansion->buffer_origins.at[use->buffer]))
             return false;
     }
     use->buffer = newest[use->buffer];
@@ -185,11 +254,11 @@ spl_status spli_expand(const spli_problem *problem, const spli_units *units, con
     if (tasks > SPLI_MAX_TASKS || uses >= SPLI_NONE)
         return spli_fail(SPL_LIMIT, "with the copies of its automatic buffers, the graph is over the limit of %d tasks",
                          SPLI_MAX_TASKS);
-    uint32_t *numbers = spli_allocate(declared->tasks.count, sizeof *numbers);
+    renumbering *numbers = spli_allocate(declared->tasks.count, sizeof *numbers);
     bool ok = numbers && spli_reserve(&program->tasks, tasks) && spli_reserve(&program->uses, uses + 1) &&
               spli_resize(&program->afters, declared->afters.count) && spli_reserve(&expansion->task_origins, tasks) &&
               spli_reserve(&expansion->is_inferred, tasks) && spli_resize(&expansion->device_buffers, units->count) &&
-              copy_buffers(declared, problem->host_kinds, expansion) && add_residents(declared, expansion);
+              copy_buffers(declared, problem->host_kinds, expansion) && add_device_buffers(expansion);
     if (ok)
         interleave(declared, numbers, expansion);
     ok = ok && (inference->eviction.rule != SPLI_KEEP_NOTHING || add_stand_ins(expansion)) &&
@@ -198,7 +267,7 @@ spl_status spli_expand(const spli_problem *problem, const spli_units *units, con
     program->buffer_origins = expansion->buffer_origins.at;
     expansion->problem.program = program;
     expansion->problem.host_kinds = expansion->host_kinds.at;
-    expansion->problem.budget_bytes = spli_max(1, inference->residence.arena_bytes);
+    spli_set_budgets(&expansion->problem, inference->residence.arena_bytes);
     expansion->problem.spills = inference->spill_bytes > 0;
     free(numbers);
     if (ok && program->buffers.count > SPLI_MAX_BUFFERS)
@@ -227,8 +296,9 @@ static void restore_place(const spli_expansion *expansion, spli_place *place)
 {
     if (place->buffer == SPLI_NONE)
         return;
-    if (place->memory == SPLI_IN_EXTERNAL && expansion->program.buffers.at[place->buffer].kept) {
-        place->memory = SPLI_IN_RESIDENT;
+    const spli_buffer *buffer = &expansion->program.buffers.at[place->buffer];
+    if (buffer->kept && place->memory == spli_external_row(buffer->gpu)) {
+        place->memory = spli_resident_row(buffer->gpu);
         place->at += expansion->shifts.at[place->buffer];
     }
     place->buffer = expansion->buffer_origins.at[place->buffer];
@@ -254,7 +324,7 @@ static spli_move resident_move(const spli_expansion *expansion, const spli_infer
     const bool up = copy->direction == SPLI_UP;
     const spli_box *at_host = &copy->box, there = spli_box_in_home(unit, copy->box, label);
     const spli_place host = {at_host->offset, at_host->pitch, at_host->plane_pitch, unit->buffer, SPLI_IN_HOST};
-    const spli_place gpu = {there.offset, there.pitch, there.plane_pitch, unit->buffer, SPLI_IN_RESIDENT};
+    const spli_place gpu = {there.offset, there.pitch, there.plane_pitch, unit->buffer, spli_resident_row(unit->gpu)};
     spli_move move = {.from = up ? host : gpu, .to = up ? gpu : host, .task = copy->task, .inferred = true};
     spli_shape_move(&move, up ? at_host : &there, up ? &there : at_host);
     return move;
@@ -273,6 +343,21 @@ static uint32_t task_of_use(const spli_program *program, uint32_t use)
     return low;
 }
 
+static void list_residents(const spli_expansion *expansion, uint32_t gpu, spl_plan *plan)
+{
+    const spli_indices *overwritten = &expansion->inference->traffic.overwritten;
+    for (uint32_t u = 0, next = 0; u < expansion->units->count; u++) {
+        const spli_unit *unit = &expansion->units->at[u];
+        const bool is_overwritten = next < overwritten->count && overwritten->at[next] == u;
+        next += is_overwritten;
+        if (expansion->inference->fates.at[u] != SPLI_RESIDES || unit->gpu != gpu)
+            continue;
+        const spli_inferred_copy upload = {
+            .box = unit->box, .unit = u, .task = task_of_use(plan->program, unit->first_use), .direction = SPLI_UP};
+        plan->kept.at[plan->kept.count++] = (spli_kept){resident_move(expansion, &upload), is_overwritten};
+    }
+}
+
 /* The plan's own lists stay empty, since they may lie in one block with it. */
 static spl_plan *copy_with_residents(const spli_expansion *expansion, const spl_plan *plan)
 {
@@ -281,16 +366,8 @@ static spl_plan *copy_with_residents(const spli_expansion *expansion, const spl_
     whole.kept.at = spli_allocate(expansion->units->count, sizeof *whole.kept.at);
     whole.owed.at = spli_allocate(traffic->owed.count, sizeof *whole.owed.at);
     const bool ok = whole.kept.at && whole.owed.at;
-    for (uint32_t u = 0, next = 0; ok && u < expansion->units->count; u++) {
-        if (expansion->inference->fates.at[u] != SPLI_RESIDES)
-            continue;
-        const spli_unit *unit = &expansion->units->at[u];
-        const spli_inferred_copy upload = {
-            .box = unit->box, .unit = u, .task = task_of_use(plan->program, unit->first_use), .direction = SPLI_UP};
-        const bool is_overwritten = next < traffic->overwritten.count && traffic->overwritten.at[next] == u;
-        next += is_overwritten;
-        whole.kept.at[whole.kept.count++] = (spli_kept){resident_move(expansion, &upload), is_overwritten};
-    }
+    for (uint32_t gpu = 0; ok && gpu < expansion->units->gpus; gpu++)
+        list_residents(expansion, gpu, &whole);
     for (size_t o = 0; ok && o < traffic->owed.count; o++)
         whole.owed.at[whole.owed.count++] = resident_move(expansion, &traffic->owed.at[o]);
     spl_plan *copy = ok ? spli_plan_copy(&whole, plan->program) : NULL;
@@ -328,8 +405,9 @@ bool spli_restore_plan(const spli_expansion *expansion, spl_plan **plan)
     spl_plan *restored = *plan;
     restore_numbers(expansion, restored);
     restored->memories.at[SPLI_IN_SPILL].bytes = inference->spill_bytes;
-    restored->memories.at[SPLI_IN_RESIDENT].bytes = inference->residence.resident_bytes;
-    if (!inference->residence.resident_bytes)
+    for (uint32_t gpu = 0; gpu < spli_plan_gpu_count(restored); gpu++)
+        restored->memories.at[spli_resident_row(gpu)].bytes = inference->residence.resident_bytes[gpu];
+    if (!inference->residence.most_bytes)
         return true;
     *plan = copy_with_residents(expansion, restored);
     spl_plan_destroy(restored);

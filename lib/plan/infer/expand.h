@@ -9,7 +9,9 @@
  *
  * Works keep their numbers, so their costs serve both programs. So do buffers, but there may be more:
  *
- * - A resident unit is an external buffer: its own, if it is all that the GPU uses of that, or else a stand-in.
+ * - A planned buffer lies on the first GPU that uses it. Each further one has a stand-in for its device side, and a
+ *   peer copy is a copy between two of those.
+ * - A resident unit is an external buffer: its own, if it is all that its GPU uses of that, or else a stand-in.
  * - Where nothing is kept, each task gets a stand-in for the device side of each automatic buffer. Live ranges of one
  *   buffer may be joined where their rows interleave, and then a task would need more room than its own.
  * - The spill area is the host side of a last buffer. */
@@ -20,7 +22,7 @@
 
 typedef struct {
     spli_program program; /* it borrows from the declared one, and no plan of it may outlive it */
-    spli_problem problem; /* of that program, in the budget that the resident units leave */
+    spli_problem problem; /* of that program, in the budgets that the resident units leave */
     const spli_units *units;
     const spli_inference *inference;
     spli_indices task_origins, buffer_origins;

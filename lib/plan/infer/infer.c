@@ -67,7 +67,8 @@ static int64_t copied_bytes(const spli_inference *inference)
 {
     int64_t bytes = 0;
     for (size_t c = 0; c < inference->traffic.copies.count; c++)
-        bytes = spli_add_saturated(bytes, spli_box_volume(&inference->traffic.copies.at[c].box));
+        if (inference->traffic.copies.at[c].source == SPLI_NONE)
+            bytes = spli_add_saturated(bytes, spli_box_volume(&inference->traffic.copies.at[c].box));
     return bytes;
 }
 
@@ -143,7 +144,7 @@ static spli_eviction spread(spli_eviction eviction)
 static bool spreading_suits(spli_candidates *s, spli_eviction eviction, int64_t fraction)
 {
     const spli_inference *inference = spli_inference_for(s, eviction);
-    if (!inference || eviction.block_percent || inference->residence.resident_bytes)
+    if (!inference || eviction.block_percent || inference->residence.most_bytes)
         return false;
     const int64_t bytes = inference->tally.moved_bytes;
     eviction = spread(eviction);
@@ -182,7 +183,7 @@ static spli_verdict try_some_residents(spli_candidates *s, uint8_t half_slots)
     eviction.spills = s->has_scratch;
     if (overflows(s, eviction))
         return SPLI_FAILS;
-    return s->latest.residence.resident_bytes ? try_residents(s, half_slots) : SPLI_LOSES;
+    return s->latest.residence.most_bytes ? try_residents(s, half_slots) : SPLI_LOSES;
 }
 
 static int64_t fewest_bytes(spli_candidates *s, spli_eviction eviction)
@@ -303,9 +304,9 @@ static bool is_hopeless(const spli_candidates *s)
 static void search(spli_candidates *s, uint8_t none_resident)
 {
     const spli_residence *all = &s->all_kept.residence;
-    if (all->arena_bytes >= (s->problem->has_loops ? 0 : all->slot_bytes))
+    if (s->problem->has_loops ? all->fits : all->leaves_a_slot)
         (void)try_residents(s, SPLI_ALL_RESIDENT);
-    if (all->resident_bytes && goes_on(s))
+    if (all->most_bytes && goes_on(s))
         try_shares_of_residents(s);
     if (s->best && goes_on(s))
         refine(s);
@@ -335,8 +336,14 @@ static void try_without_spilling(spli_candidates *s, uint8_t none_resident)
 static void try_candidates(spli_candidates *s)
 {
     const spli_residence *all = &s->all_kept.residence;
-    const uint8_t none_resident = all->resident_bytes ? SPLI_NONE_RESIDENT : SPLI_ALL_RESIDENT;
-    const bool shares_residents = all->resident_bytes && s->problem->options.depth > 1;
+    const uint8_t none_resident = all->most_bytes ? SPLI_NONE_RESIDENT : SPLI_ALL_RESIDENT;
+    const bool shares_residents = all->most_bytes && s->problem->options.depth > 1;
+    const bool has_choice = s->problem->program->has_automatic || s->units.any_is_shared;
+    if (!has_choice) {
+        s->is_last_resort = true;
+        (void)spli_try_candidate(s, s->all_kept.eviction, NULL);
+        return;
+    }
     if (!shares_residents && is_hopeless(s)) {
         const spli_eviction nothing = {
             .rule = SPLI_KEEP_NOTHING, .half_slots = none_resident, .spills = s->has_scratch};
@@ -352,6 +359,8 @@ static void try_candidates(spli_candidates *s)
     }
     if (s->best && s->has_spilled && s->problem->program->tasks.count <= FEW_TASKS)
         try_without_spilling(s, none_resident);
+    if (s->best)
+        spli_try_other_routes(s);
     if (s->best && !is_large(s->problem))
         spli_try_prefetching(s);
     if (!s->best && goes_on(s) && s->wanted_spill_bytes)
@@ -407,7 +416,7 @@ static void try_portions(const spli_problem *problem, spl_plan **best)
 
 spl_status spli_infer_and_plan(const spli_problem *problem, const spli_recipe *recipe, spl_plan **plan)
 {
-    if (!problem->program->has_automatic)
+    if (!problem->program->has_automatic && problem->gpus == 1)
         return spli_plan_as_it_is(problem, recipe, plan);
     if (recipe && recipe->portions)
         return plan_in_portions(problem, recipe->portions, recipe, plan);

@@ -31,7 +31,8 @@ static void note_use(const survey *s, uint32_t task, uint32_t index)
     const spli_work *work = spli_work_of(s->program, task);
     const uint32_t unit = s->units->unit_of[index];
     if (unit == SPLI_NONE) { /* a buffer's units are marked all at once, so its last one tells */
-        const uint32_t first = s->units->first_unit[use->buffer], end = s->units->first_unit[use->buffer + 1];
+        const uint32_t first = spli_first_unit_of(s->units, use->buffer),
+                       end = spli_first_unit_of(s->units, use->buffer + 1);
         for (uint32_t u = first; u < end && s->facts[end - 1].last_reader != SPLI_NONE; u++)
             s->facts[u] = (unit_facts){.last_reader = SPLI_NONE, .is_unclear = true};
         return;

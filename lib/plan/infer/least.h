@@ -17,7 +17,8 @@
 
 #include "plan/infer/contents.h"
 
-/* `exact` is of the inference that evicts nothing. Sets a count for each direction. False if memory runs out. */
+/* For one GPU, or units that are not shared and the budget of all GPUs together.
+ * `exact` is of the inference that evicts nothing. Sets a count for each direction. False if memory runs out. */
 bool spli_count_least_bytes(const spli_problem *problem, const spli_units *units, const spli_exact_bytes *exact,
                             int64_t *least_bytes);
 

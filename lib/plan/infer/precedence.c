@@ -62,7 +62,8 @@ static bool add_hazards(precedence *p, const spli_units *units)
     for (uint32_t t = 0; ok && t < program->tasks.count; t++) {
         const spli_task *task = &program->tasks.at[t];
         for (uint32_t u = task->first_use; u < task->first_use + task->use_count && !task->empty; u++)
-            is_whole[program->uses.at[u].buffer] |= units->unit_of[u] == SPLI_NONE;
+            is_whole[program->uses.at[u].buffer] |=
+                units->unit_of[u] == SPLI_NONE || units->at[units->unit_of[u]].shares_writes;
     }
     for (uint32_t t = 0; ok && t < program->tasks.count; t++) {
         const spli_task *task = &program->tasks.at[t];

@@ -9,6 +9,7 @@ enum { MOST_ROUNDS = 4, STREAMED_SHARE = 4, OUTLIER_SHARE = 8 };
 typedef struct {
     const spli_problem *problem;
     const spli_units *units;
+    uint32_t gpu;
     bool for_one_launch;
     spli_keyed *ranked; /* the units that may be chosen: the most gainful first, and equals by their first use */
     size_t count;
@@ -38,6 +39,8 @@ int64_t spli_arena_budget(const spli_problem *problem, int64_t resident_bytes)
 
 static bool may_be_chosen(const chooser *c, const spli_unit *unit)
 {
+    if (unit->gpu != c->gpu)
+        return false;
     if (!c->for_one_launch)
         return unit->may_reside;
     return unit->use_count > 1 && spli_lives_on_host(&c->problem->program->buffers.at[unit->buffer]);
@@ -121,7 +124,8 @@ static void spread(chooser *c, size_t first, size_t end, int64_t most_bytes)
 
 static void take_up_to(chooser *c, int64_t most_bytes)
 {
-    memset(c->fates, SPLI_AS_DECLARED, c->units->count);
+    for (size_t i = 0; i < c->count; i++)
+        c->fates[c->ranked[i].index] = SPLI_AS_DECLARED;
     c->taken_bytes = 0;
     c->taken_count = 0;
     for (size_t first = 0, end = 0; first < c->count && most_bytes > 0; first = end) {
@@ -153,6 +157,8 @@ static int64_t slot_bytes(const chooser *c)
     memset(c->counted_for, 0xff, c->units->count * sizeof *c->counted_for);
     for (uint32_t t = 0; t < program->tasks.count; t++) {
         const spli_task *task = &program->tasks.at[t];
+        if (spli_gpu_of_task(c->units, task) != c->gpu)
+            continue;
         int64_t whole_bytes = 0, tiled_bytes = 0;
         for (uint32_t u = task->first_use; u < task->first_use + task->use_count; u++) {
             const uint32_t unit = c->units->unit_of[u];
@@ -182,29 +188,49 @@ static int64_t leave_slots(chooser *c, uint8_t half_slots, int64_t budget_bytes,
     return slot;
 }
 
-bool spli_choose_residents(const spli_problem *problem, const spli_units *units, uint8_t half_slots, uint8_t *fates,
-                           spli_residence *residence)
+static bool choose_on_gpu(chooser *c, uint8_t half_slots, spli_residence *residence)
 {
-    chooser c = {.problem = problem, .units = units, .fates = fates};
-    const bool ok = rank(&c);
+    const spli_problem *problem = c->problem;
+    const bool ok = rank(c);
+    int64_t slot = 0;
     if (ok && half_slots != SPLI_ALL_RESIDENT && half_slots != SPLI_NONE_RESIDENT) {
-        residence->slot_bytes = leave_slots(&c, half_slots, spli_shared_budget(problem), depth_of(problem));
+        slot = leave_slots(c, half_slots, spli_shared_budget(problem), depth_of(problem));
     } else if (ok) {
-        take_up_to(&c, half_slots == SPLI_ALL_RESIDENT ? INT64_MAX / 2 : 0);
-        residence->slot_bytes = c.taken_count ? slot_bytes(&c) : 0;
+        take_up_to(c, half_slots == SPLI_ALL_RESIDENT ? INT64_MAX / 2 : 0);
+        slot = c->taken_count ? slot_bytes(c) : 0;
     }
-    residence->resident_bytes = c.taken_bytes;
-    residence->arena_bytes = spli_arena_budget(problem, c.taken_bytes);
-    residence->takes_all = c.taken_count == c.count;
-    free(c.ranked);
-    free(c.counted_for);
+    const int64_t arena_bytes = spli_arena_budget(problem, c->taken_bytes);
+    residence->resident_bytes[c->gpu] = c->taken_bytes;
+    residence->arena_bytes[c->gpu] = arena_bytes;
+    residence->most_bytes = spli_max(residence->most_bytes, c->taken_bytes);
+    residence->fits &= arena_bytes >= 0;
+    residence->leaves_a_slot &= arena_bytes >= slot;
+    free(c->ranked);
+    free(c->counted_for);
     return ok;
 }
 
-uint8_t *spli_choose_stayers(const spli_problem *problem, const spli_units *units, uint8_t half_slots,
+bool spli_choose_residents(const spli_problem *problem, const spli_units *units, uint8_t half_slots, uint8_t *fates,
+                           spli_residence *residence)
+{
+    *residence = (spli_residence){.fits = true, .leaves_a_slot = true};
+    for (size_t u = 0; u < units->count; u++)
+        fates[u] = units->at[u].is_shared && units->at[u].is_scratch ? SPLI_SPILLS : SPLI_AS_DECLARED;
+    bool ok = true;
+    for (uint32_t gpu = 0; ok && gpu < units->gpus; gpu++)
+        ok = choose_on_gpu(&(chooser){.problem = problem, .units = units, .gpu = gpu, .fates = fates}, half_slots,
+                           residence);
+    return ok;
+}
+
+uint8_t *spli_choose_stayers(const spli_problem *problem, const spli_units *units, uint32_t gpu, uint8_t half_slots,
                              int64_t room_bytes)
 {
-    chooser c = {.problem = problem, .units = units, .for_one_launch = true, .fates = spli_allocate(units->count, 1)};
+    chooser c = {.problem = problem,
+                 .units = units,
+                 .gpu = gpu,
+                 .for_one_launch = true,
+                 .fates = spli_allocate_zeroed(units->count, 1)};
     const bool ok = c.fates && rank(&c);
     if (ok)
         (void)leave_slots(&c, half_slots, room_bytes, 1);

@@ -14,6 +14,8 @@
  * A few that are far larger than their equals go first, since each would make every slot as large as itself. Of 24
  * layers of 1 and a last one of 10, in room for 16, that one and 4 layers stay. If it streamed, only 6 layers would.
  *
+ * Each GPU chooses among its own units, within its own budget. sharing.h says which of those that overlap may reside.
+ *
  * Costs play no part in that, so one recipe always picks the same units.
  *
  * A unit that the host's side also uses may reside only if all those regions are ranges. If the host reads it, the
@@ -26,10 +28,10 @@
 enum { SPLI_TILED_SHARE = 8 }; /* the tiles of a region are taken to need this fraction of the budget */
 
 typedef struct {
-    int64_t resident_bytes;
-    int64_t arena_bytes; /* that they leave for each launch; negative if they do not fit */
-    int64_t slot_bytes;
-    bool takes_all; /* that may reside */
+    int64_t resident_bytes[SPLI_MAX_GPUS];
+    int64_t arena_bytes[SPLI_MAX_GPUS]; /* that they leave for each launch; negative if they do not fit */
+    int64_t most_bytes;                 /* resident on one GPU */
+    bool fits, leaves_a_slot;           /* on every GPU */
 } spli_residence;
 
 /* What all launches of a run may take together. */
@@ -37,12 +39,13 @@ int64_t spli_shared_budget(const spli_problem *problem);
 /* What resident data leaves for each arena; negative if it does not fit. */
 int64_t spli_arena_budget(const spli_problem *problem, int64_t resident_bytes);
 
-/* Sets each unit's fate to SPLI_RESIDES or SPLI_AS_DECLARED. False if memory runs out. */
+/* Sets each unit's fate to SPLI_RESIDES or SPLI_AS_DECLARED; or, for shared scratch, SPLI_SPILLS. False if memory runs
+ * out. */
 bool spli_choose_residents(const spli_problem *problem, const spli_units *units, uint8_t half_slots, uint8_t *fates,
                            spli_residence *residence);
-/* The same choice within one launch, among all units that are used again. Gives an array with SPLI_RESIDES for each
- * that is to stay from its first use to its last; or NULL if memory runs out. */
-uint8_t *spli_choose_stayers(const spli_problem *problem, const spli_units *units, uint8_t half_slots,
+/* The same choice within one launch, among all units of a GPU that are used again. Gives an array with SPLI_RESIDES for
+ * each that is to stay from its first use to its last; or NULL if memory runs out. */
+uint8_t *spli_choose_stayers(const spli_problem *problem, const spli_units *units, uint32_t gpu, uint8_t half_slots,
                              int64_t room_bytes);
 
 #endif

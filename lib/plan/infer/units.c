@@ -12,29 +12,29 @@ enum { COMPARISONS_A_REGION = 256 }; /* to tell whether blocks overlap */
 typedef struct {
     spli_box box;
     int64_t reach; /* its unit goes at least so far */
-    uint32_t buffer, use;
+    uint32_t side, use;
     bool may_pack, is_tied;
 } region;
 
 typedef SPLI_ARRAY(region) regions;
 
-static int by_buffer_and_box(const void *left, const void *right)
+static int by_side_and_box(const void *left, const void *right)
 {
     const region *a = left;
     const region *b = right;
-    if (a->buffer != b->buffer)
-        return a->buffer < b->buffer ? -1 : 1;
+    if (a->side != b->side)
+        return a->side < b->side ? -1 : 1;
     return spli_compare_boxes(&a->box, &b->box);
 }
 
 /* Takes the regions of one task. Those of a buffer in which any is tied all reach to the end of the last. */
 static void tie_regions(region *own, size_t count)
 {
-    qsort(own, count, sizeof *own, by_buffer_and_box);
+    qsort(own, count, sizeof *own, by_side_and_box);
     for (size_t first = 0, end = 0; first < count; first = end) {
         bool is_tied = false;
         int64_t reach = 0;
-        for (; end < count && own[end].buffer == own[first].buffer; end++) {
+        for (; end < count && own[end].side == own[first].side; end++) {
             is_tied |= own[end].is_tied;
             reach = spli_max(reach, own[end].reach);
         }
@@ -45,7 +45,7 @@ static void tie_regions(region *own, size_t count)
     }
 }
 
-static bool list_regions(const spli_program *program, regions *all)
+static bool list_regions(const spli_program *program, const spli_units *units, regions *all)
 {
     for (uint32_t t = 0; t < program->tasks.count; t++) {
         const spli_task *task = &program->tasks.at[t];
@@ -56,7 +56,7 @@ static bool list_regions(const spli_program *program, regions *all)
             const spli_box box = spli_touched_box(program, t, use);
             const region next = {.box = box,
                                  .reach = spli_box_end(&box),
-                                 .buffer = use->buffer,
+                                 .side = spli_side_on(units, use->buffer, spli_gpu_of_task(units, task)),
                                  .use = task->first_use + u,
                                  .may_pack = use->packed || task->work == SPLI_NONE,
                                  .is_tied = use->depend};
@@ -104,10 +104,12 @@ static bool are_packed_blocks(const region *first, const region *end, bool *apar
 static void add_unit(const spli_program *program, const region *first, const region *end, bool packed,
                      spli_units *units)
 {
-    const spli_buffer *buffer = &program->buffers.at[first->buffer];
+    const spli_buffer *buffer = &program->buffers.at[first->side / units->gpus];
     spli_unit unit = {.low = buffer->fixed ? 0 : first->box.offset,
                       .high = buffer->fixed ? buffer->bytes : 0,
-                      .buffer = first->buffer,
+                      .buffer = first->side / units->gpus,
+                      .gpu = (uint8_t)(first->side % units->gpus),
+                      .is_scratch = buffer->automatic && !spli_lives_on_host(buffer),
                       .first_use = first->use,
                       .use_count = (uint32_t)(end - first),
                       .may_reside = buffer->kept};
@@ -125,12 +127,12 @@ static void add_unit(const spli_program *program, const region *first, const reg
             unit.grid = spli_grid_for(r->box);
         }
     }
-    const bool is_first = !units->first_unit[unit.buffer + 1];
+    const bool is_first = !units->first_unit[first->side + 1];
     unit.reach = is_first ? unit.high : spli_max(units->at[units->count - 1].reach, unit.high);
     unit.bytes = packed ? spli_box_volume(&first->box) : unit.high - unit.low;
     unit.box = spli_is_packed(&unit) ? first->box : spli_flat_box(unit.low, unit.bytes);
-    unit.is_all_written = written_to == unit.high;
-    units->first_unit[unit.buffer + 1]++;
+    unit.is_all_written = written_to == unit.high || (packed && unit.is_written);
+    units->first_unit[first->side + 1]++;
     units->at[units->count++] = unit;
 }
 
@@ -138,7 +140,7 @@ static void add_unit(const spli_program *program, const region *first, const reg
 static bool add_units(const spli_program *program, const region *first, const region *end, spli_units *units)
 {
     bool apart = false;
-    if (!program->buffers.at[first->buffer].fixed && !are_packed_blocks(first, end, &apart))
+    if (!program->buffers.at[first->side / units->gpus].fixed && !are_packed_blocks(first, end, &apart))
         return false;
     for (const region *next = end; first < end; first = next) {
         next = apart ? next_distinct(first, end) : end;
@@ -147,12 +149,12 @@ static bool add_units(const spli_program *program, const region *first, const re
     return true;
 }
 
-static bool sort_by_buffer(regions *all)
+static bool sort_by_side(regions *all)
 {
     spli_keyed *keys = spli_allocate(all->count, sizeof *keys);
     region *sorted = spli_allocate(all->count, sizeof *sorted);
     for (uint32_t r = 0; keys && r < all->count; r++)
-        keys[r] = (spli_keyed){all->at[r].buffer, r};
+        keys[r] = (spli_keyed){all->at[r].side, r};
     const bool ok = keys && sorted && spli_sort(keys, all->count);
     for (size_t r = 0; ok && r < all->count; r++)
         sorted[r] = all->at[keys[r].index];
@@ -165,14 +167,14 @@ static bool sort_by_buffer(regions *all)
 /* Most buffers are only used whole, and so need no more than the first, quick sort. */
 static bool sort_regions(regions *all)
 {
-    if (!sort_by_buffer(all))
+    if (!sort_by_side(all))
         return false;
     for (size_t first = 0, end = 0; first < all->count; first = end) {
         bool is_sorted = true;
-        for (end++; end < all->count && all->at[end].buffer == all->at[first].buffer; end++)
-            is_sorted &= by_buffer_and_box(&all->at[end - 1], &all->at[end]) <= 0;
+        for (end++; end < all->count && all->at[end].side == all->at[first].side; end++)
+            is_sorted &= by_side_and_box(&all->at[end - 1], &all->at[end]) <= 0;
         if (!is_sorted)
-            qsort(all->at + first, end - first, sizeof *all->at, by_buffer_and_box);
+            qsort(all->at + first, end - first, sizeof *all->at, by_side_and_box);
     }
     return true;
 }
@@ -183,23 +185,23 @@ static bool group_regions(const spli_program *program, regions *all, spli_units 
     if (!units->at || !sort_regions(all))
         return false;
     for (size_t first = 0, end = 0; first < all->count; first = end) {
-        const uint32_t buffer = all->at[first].buffer;
-        int64_t reach = program->buffers.at[buffer].fixed ? INT64_MAX : all->at[first].reach;
-        for (; end < all->count && all->at[end].buffer == buffer && all->at[end].box.offset < reach; end++)
+        const uint32_t side = all->at[first].side;
+        int64_t reach = program->buffers.at[side / units->gpus].fixed ? INT64_MAX : all->at[first].reach;
+        for (; end < all->count && all->at[end].side == side && all->at[end].box.offset < reach; end++)
             reach = spli_max(reach, all->at[end].reach);
         if (!add_units(program, all->at + first, all->at + end, units))
             return false;
     }
-    for (size_t b = 0; b < program->buffers.count; b++)
-        units->first_unit[b + 1] += units->first_unit[b];
+    for (size_t side = 0; side < program->buffers.count * units->gpus; side++)
+        units->first_unit[side + 1] += units->first_unit[side];
     return true;
 }
 
-static void note_host_use(const spli_use *use, spli_box box, spli_units *units)
+static void note_host_use(const spli_use *use, uint32_t side, spli_box box, spli_units *units)
 {
-    const uint32_t end = units->first_unit[use->buffer + 1];
-    for (uint32_t u = spli_first_unit_past(units, use->buffer, box.offset);
-         u < end && units->at[u].low < spli_box_end(&box); u++) {
+    const uint32_t end = units->first_unit[side + 1];
+    for (uint32_t u = spli_first_unit_past(units, side, box.offset); u < end && units->at[u].low < spli_box_end(&box);
+         u++) {
         spli_unit *unit = &units->at[u];
         unit->host_reads |= use->mode != SPLI_OUT;
         unit->host_writes |= use->mode != SPLI_IN;
@@ -217,21 +219,22 @@ static void note_host_uses(const spli_program *program, spli_units *units)
             if (!spli_use_on_host(task, u) || !program->buffers.at[use->buffer].kept)
                 continue;
             const spli_box box = spli_touched_box(program, t, use);
-            if (spli_box_volume(&box))
-                note_host_use(use, box, units);
+            for (uint32_t gpu = 0; gpu < units->gpus && spli_box_volume(&box); gpu++)
+                note_host_use(use, spli_side_on(units, use->buffer, gpu), box, units);
         }
     }
 }
 
-bool spli_find_units(const spli_program *program, spli_units *units)
+bool spli_find_units(const spli_program *program, uint32_t gpus, spli_units *units)
 {
-    *units = (spli_units){.first_unit = spli_allocate_zeroed(program->buffers.count + 1, sizeof(uint32_t)),
+    *units = (spli_units){.gpus = gpus,
+                          .first_unit = spli_allocate_zeroed(program->buffers.count * gpus + 1, sizeof(uint32_t)),
                           .unit_of = spli_allocate(program->uses.count, sizeof(uint32_t))};
     if (!units->first_unit || !units->unit_of)
         return false;
     memset(units->unit_of, 0xff, program->uses.count * sizeof *units->unit_of);
     regions all = {0};
-    const bool ok = list_regions(program, &all) && group_regions(program, &all, units);
+    const bool ok = list_regions(program, units, &all) && group_regions(program, &all, units);
     spli_clear(&all);
     if (ok)
         note_host_uses(program, units);
@@ -253,9 +256,9 @@ spli_box spli_box_in_home(const spli_unit *unit, spli_box box, int64_t at)
     return box;
 }
 
-uint32_t spli_first_unit_past(const spli_units *units, uint32_t buffer, int64_t offset)
+uint32_t spli_first_unit_past(const spli_units *units, uint32_t side, int64_t offset)
 {
-    uint32_t low = units->first_unit[buffer], high = units->first_unit[buffer + 1];
+    uint32_t low = units->first_unit[side], high = units->first_unit[side + 1];
     while (low < high) {
         const uint32_t middle = low + (high - low) / 2;
         if (units->at[middle].reach <= offset)

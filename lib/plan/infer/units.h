@@ -8,6 +8,8 @@
  *
  * Blocks of a matrix interleave, and so are one unit. But if they may be packed and no two overlap, each is its own.
  *
+ * Each GPU has its own units, made of the regions of its own tasks. Those of two GPUs may overlap (sharing.h).
+ *
  * None of this depends on the budget, so it is found once for all candidates. */
 #ifndef SPLI_PLAN_INFER_UNITS_H
 #define SPLI_PLAN_INFER_UNITS_H
@@ -17,28 +19,49 @@
 
 typedef struct {
     int64_t low, high; /* in the buffer */
-    int64_t reach;     /* the highest `high` of the buffer's units up to this one */
+    int64_t reach;     /* the highest `high` of the buffer's units on its GPU, up to this one */
     int64_t bytes;     /* that its regions could cover: with no gaps, if it is packed */
     spli_box box;      /* those bytes */
     spli_grid grid;
     uint32_t buffer;
     uint32_t first_use, use_count;
-    bool is_written, is_all_written; /* on the GPU: in part; and surely in every byte */
+    uint8_t gpu;
+    bool is_written, is_all_written; /* on its GPU, in part; and on some GPU, surely in every byte */
+    bool is_scratch;                 /* it may go to the spill area */
+    bool is_shared, shares_writes;   /* another GPU's unit overlaps it; and one of the two is written */
     /* Of a kept buffer only: */
     bool host_reads, host_writes;
     bool may_reside; /* see resident.h */
 } spli_unit;
 
 typedef struct {
-    spli_unit *at; /* by buffer, and then by `low` */
+    spli_unit *at; /* by buffer, then by GPU, and then by `low` */
     size_t count;
-    uint32_t *first_unit; /* for each buffer, and one more */
+    uint32_t gpus;
+    bool any_is_shared;
+    uint32_t *first_unit; /* for each buffer's side on each GPU, and one more */
     uint32_t *unit_of;    /* for each use; SPLI_NONE unless it touches planned memory */
 } spli_units;
 
-/* Free them even on failure. */
-bool spli_find_units(const spli_program *program, spli_units *units);
+/* For one GPU, all tasks count as its own. Several still need spli_note_sharing(). Free them even on failure. */
+bool spli_find_units(const spli_program *program, uint32_t gpus, spli_units *units);
 void spli_units_free(spli_units *units);
+
+static inline uint8_t spli_gpu_of_task(const spli_units *units, const spli_task *task)
+{
+    return units->gpus > 1 ? task->gpu : 0;
+}
+
+static inline uint32_t spli_side_on(const spli_units *units, uint32_t buffer, uint32_t gpu)
+{
+    return buffer * units->gpus + gpu;
+}
+
+/* On any GPU. Its units end where the next buffer's start. */
+static inline uint32_t spli_first_unit_of(const spli_units *units, uint32_t buffer)
+{
+    return units->first_unit[spli_side_on(units, buffer, 0)];
+}
 
 /* With the bytes before it that keep its alignment. */
 static inline int64_t spli_unit_room(const spli_unit *unit)
@@ -61,8 +84,16 @@ static inline bool spli_is_packed(const spli_unit *unit)
 /* Where some of a unit's bytes lie in a home of its own that starts at `at`. Of a packed unit, they are all of it. */
 spli_box spli_box_in_home(const spli_unit *unit, spli_box box, int64_t at);
 
-/* The first unit of the buffer that may hold a byte at or past `offset`. */
-uint32_t spli_first_unit_past(const spli_units *units, uint32_t buffer, int64_t offset);
+/* The first unit of the side that may hold a byte at or past `offset`. */
+uint32_t spli_first_unit_past(const spli_units *units, uint32_t side, int64_t offset);
+
+/* It may say no of boxes with gaps that do. */
+static inline bool spli_box_covers(const spli_box *box, const spli_box *part)
+{
+    if (!spli_box_is_contiguous(box))
+        return !spli_compare_boxes(box, part);
+    return box->offset <= part->offset && spli_box_end(part) <= spli_box_end(box);
+}
 
 /* What a use of a task touches: in a loop, that of all its items. */
 static inline spli_box spli_touched_box(const spli_program *program, uint32_t task, const spli_use *use)
