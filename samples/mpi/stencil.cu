@@ -1,5 +1,6 @@
-// Heat diffusion on a grid that wraps around, with its rows split among MPI ranks: `stencil [SIZE [STEPS]]`.
-// Each step trades edge rows with the neighbouring ranks. The interior needs none of theirs, so it runs meanwhile.
+// Heat diffusion on a grid that wraps around, with its rows split among MPI ranks: `stencil [SIZE [ROUNDS [BUDGET]]]`.
+// A rank's share need not fit its BUDGET of device bytes: the buffers are automatic, and no transfer is declared.
+// In a round, neighbours trade 16 rows, and then each tile takes 16 steps while it is on the GPU.
 // This is also valid C, which is how the tests run it without a GPU.
 #include <streamplan/streamplan.h>
 
@@ -9,8 +10,10 @@
 #include <string.h>
 
 enum { MPI_QUEUE = 1, UPWARD = 0, DOWNWARD = 1 };
+enum { GHOSTS = 16 }; // rows on each side, and so the steps of a round; even
 
-// A rank's rows are numbered from 1. Row 0 and row `rows + 1` are ghosts: copies of its neighbours' edges.
+// A rank's rows lie between ghosts: copies of its neighbours' edges. Each step spoils the outermost good ghost on each
+// side, so the ranks trade anew after as many steps as there are ghosts.
 typedef struct {
     int width, first, rows;
     int above, below; // ranks
@@ -35,65 +38,64 @@ static __host__ __device__ float relaxed(const float *up, const float *row, cons
     return (up[x] + down[x] + row[x ? x - 1 : width - 1] + row[x + 1 < width ? x + 1 : 0]) / 4;
 }
 
-// `from` starts one row above `to`.
-__global__ void relax(int width, const float *from, float *to)
+// A tile of rows that starts at row `first` of `height`. The outermost rows stand in for their missing neighbours.
+__global__ void relax(int first, int height, int width, const float *from, float *to)
 {
-    const int x = (int)(blockIdx.x * blockDim.x + threadIdx.x);
-    const float *row = from + (size_t)(blockIdx.y + 1) * (size_t)width;
+    const int x = (int)(blockIdx.x * blockDim.x + threadIdx.x), y = first + (int)blockIdx.y;
+    const size_t at = (size_t)blockIdx.y * (size_t)width;
+    const float *row = from + at;
     if (x < width)
-        to[(size_t)blockIdx.y * (size_t)width + (size_t)x] = relaxed(row - width, row, row + width, x, width);
+        to[at + (size_t)x] = relaxed(y > 0 ? row - width : row, row, y + 1 < height ? row + width : row, x, width);
 }
 
-// Its arguments are the first row, the last row, and the ghosts above and below.
+// Its arguments are the top edge, the bottom edge, and the ghosts above and below.
 static int exchange(const spl_frame *frame)
 {
     const slab *s = (const slab *)frame->user;
-    return MPI_Sendrecv(frame->args[0], s->width, MPI_FLOAT, s->above, UPWARD, frame->args[3], s->width, MPI_FLOAT,
-                        s->below, UPWARD, MPI_COMM_WORLD, MPI_STATUS_IGNORE) ||
-           MPI_Sendrecv(frame->args[1], s->width, MPI_FLOAT, s->below, DOWNWARD, frame->args[2], s->width, MPI_FLOAT,
+    const int cells = GHOSTS * s->width;
+    return MPI_Sendrecv(frame->args[0], cells, MPI_FLOAT, s->above, UPWARD, frame->args[3], cells, MPI_FLOAT, s->below,
+                        UPWARD, MPI_COMM_WORLD, MPI_STATUS_IGNORE) ||
+           MPI_Sendrecv(frame->args[1], cells, MPI_FLOAT, s->below, DOWNWARD, frame->args[2], cells, MPI_FLOAT,
                         s->above, DOWNWARD, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
-static spl_region rows_of(const slab *s, spl_region field, int first, int count)
+static spl_region edge_at(const slab *s, spl_region field, int row)
 {
     const int64_t row_bytes = s->width * (int64_t)sizeof(float);
-    return spl_range(field, first * row_bytes, count * row_bytes);
-}
-
-static void declare_rows(spl_graph *g, const char *name, const slab *s, spl_region from, spl_region to, int first,
-                         int count)
-{
-    spl_kernel(g, SPL_KERNEL(relax, .name = name, .grid = spl_dim2((s->width + 255) / 256, count)), spl_int(s->width),
-               spl_in(rows_of(s, from, first - 1, count + 2)), spl_out(rows_of(s, to, first, count)));
+    return spl_range(field, row * row_bytes, GHOSTS * row_bytes);
 }
 
 // Ranks plan apart, and may order their work differently. The queue keeps every rank's exchanges in the order
 // declared and on one thread, so that sends meet their receives.
-static void declare_step(spl_graph *g, slab *s, spl_region from, spl_region to)
+static void declare_exchange(spl_graph *g, slab *s, spl_region field)
 {
-    const spl_region top = rows_of(s, from, 1, 1), bottom = rows_of(s, from, s->rows, 1);
-    const spl_region above = rows_of(s, from, 0, 1), below = rows_of(s, from, s->rows + 1, 1);
-    spl_d2h(g, top);
-    spl_d2h(g, bottom);
-    spl_host(g, SPL_CALLBACK(exchange, .user = s, .cost = {.us = 20}, .queue = MPI_QUEUE), spl_in(top), spl_in(bottom),
-             spl_out(above), spl_out(below));
-    spl_h2d(g, above);
-    spl_h2d(g, below);
-    declare_rows(g, "top edge", s, from, to, 1, 1);
-    declare_rows(g, "bottom edge", s, from, to, s->rows, 1);
-    declare_rows(g, "interior", s, from, to, 2, s->rows - 2);
+    spl_host(g, SPL_CALLBACK(exchange, .user = s, .cost = {.us = 100}, .queue = MPI_QUEUE),
+             spl_in(edge_at(s, field, GHOSTS)), spl_in(edge_at(s, field, s->rows)), spl_out(edge_at(s, field, 0)),
+             spl_out(edge_at(s, field, GHOSTS + s->rows)));
 }
 
-// The result lands in host[steps % 2]. SPL_FIXED holds a rank to these two arrays, since ranks may share a GPU.
-static spl_graph *declare(slab *s, float *const host[2], size_t bytes, int steps)
+static void declare_step(spl_graph *g, const slab *s, spl_region from, spl_region to)
+{
+    const int height = s->rows + 2 * GHOSTS;
+    const int64_t row_bytes = s->width * (int64_t)sizeof(float);
+    spl_kernel(g,
+               SPL_KERNEL(relax, .grid = spl_dim2((s->width + 255) / 256, height), .block = spl_dim1(256),
+                          .loop = spl_items(height), .axis = 1),
+               spl_tile_first(), spl_int(height), spl_int(s->width), spl_in(spl_halo(spl_each(from, row_bytes), 1, 1)),
+               spl_out(spl_each(to, row_bytes)));
+}
+
+// One round, which starts and ends in `host`. The odd steps' grid is scratch, so it need not leave the GPU.
+static spl_graph *declare(slab *s, float *host, size_t bytes)
 {
     spl_graph *g = spl_graph_create();
-    const spl_region field[2] = {spl_buffer(g, .name = "even", .bytes = bytes, .host = host[0], .flags = SPL_FIXED),
-                                 spl_buffer(g, .name = "odd", .bytes = bytes, .host = host[1], .flags = SPL_FIXED)};
-    spl_h2d(g, rows_of(s, field[0], 1, s->rows));
-    for (int step = 0; step < steps; step++)
-        declare_step(g, s, field[step % 2], field[(step + 1) % 2]);
-    spl_d2h(g, rows_of(s, field[steps % 2], 1, s->rows));
+    const spl_region even = spl_buffer(g, .name = "even", .bytes = bytes, .host = host, .flags = SPL_AUTO);
+    const spl_region odd = spl_buffer(g, .name = "odd", .bytes = bytes, .flags = SPL_AUTO);
+    declare_exchange(g, s, even);
+    for (int step = 0; step < GHOSTS; step += 2) {
+        declare_step(g, s, even, odd);
+        declare_step(g, s, odd, even);
+    }
     return g;
 }
 
@@ -155,14 +157,16 @@ static uint64_t checksum(const slab *s, const float *result)
     return sum;
 }
 
-static int run_and_report(spl_context *gpu, const spl_graph *g, const slab *s, const float *result, int steps)
+static int run_and_report(spl_context *gpu, const spl_graph *g, const spl_options *options, const slab *s,
+                          const float *result, int rounds)
 {
     spl_run *run;
-    check(spl_prepare(gpu, g, NULL, 0, &run));
+    check(spl_prepare(gpu, g, options, sizeof *options, &run));
     MPI_Barrier(MPI_COMM_WORLD);
-    check(spl_launch(run, SPL_NO_STREAM, NULL));
+    for (int round = 0; round < rounds; round++)
+        check(spl_launch(run, SPL_NO_STREAM, NULL));
     check(spl_wait(run)); // until here, MPI is the queue's
-    uint64_t totals[2] = {count_wrong(s, result, steps), checksum(s, result)};
+    uint64_t totals[2] = {count_wrong(s, result, rounds * GHOSTS), checksum(s, result)};
     MPI_Allreduce(MPI_IN_PLACE, totals, 2, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
     if (s->first == 0) {
         check(spl_run_print(run, SPL_SUMMARY, stdout));
@@ -173,6 +177,15 @@ static int run_and_report(spl_context *gpu, const spl_graph *g, const slab *s, c
     return totals[0] ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+static void print_dry_run(const spl_graph *g, const spl_options *options)
+{
+    spl_plan *plan;
+    check(spl_plan_create(g, NULL, options, sizeof *options, &plan));
+    check(spl_plan_print(plan, SPL_SUMMARY, stdout));
+    printf("\nThis was the first rank's dry run for the default machine. Running it takes a GPU for each rank.\n");
+    spl_plan_destroy(plan);
+}
+
 int main(int argc, char **argv)
 {
     int threading, rank, ranks;
@@ -180,31 +193,36 @@ int main(int argc, char **argv)
     require(threading >= MPI_THREAD_SERIALIZED, "this MPI cannot be called from a second thread");
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    const long size = argc > 1 ? strtol(argv[1], NULL, 10) : 8192, steps = argc > 2 ? strtol(argv[2], NULL, 10) : 20;
-    require(size >= 2L * ranks && size <= 65536 && steps >= 1 && steps <= 10000,
-            "usage: stencil [SIZE [STEPS]], with a SIZE from 2 rows a rank to 65536, and 1 to 10000 STEPS");
+    const long size = argc > 1 ? strtol(argv[1], NULL, 10) : 8192, rounds = argc > 2 ? strtol(argv[2], NULL, 10) : 2;
+    const long budget = argc > 3 ? strtol(argv[3], NULL, 10) : 32L << 20;
+    require(size >= (long)GHOSTS * ranks && size <= 65000 && rounds >= 1 && rounds <= 1000 && budget >= 1,
+            "usage: stencil [SIZE [ROUNDS [BUDGET]]], with a SIZE from 16 rows a rank to 65000, 1 to 1000 ROUNDS, "
+            "and a BUDGET in bytes");
+    const spl_options options = {.memory_bytes = (size_t)budget};
 
     const int first = (int)(size * rank / ranks), end = (int)(size * (rank + 1) / ranks);
     slab s = {(int)size, first, end - first, (rank + ranks - 1) % ranks, (rank + 1) % ranks};
     spl_context *gpu = open_gpu();
-    const size_t bytes = (size_t)(s.rows + 2) * (size_t)size * sizeof(float);
-    float *const host[2] = {(float *)spl_host_alloc(bytes), (float *)spl_host_alloc(bytes)};
-    require(host[0] && host[1], spl_error());
-    fill(host[0] + size, s.width, s.first, s.rows);
-    spl_graph *g = declare(&s, host, bytes, (int)steps);
+    const size_t bytes = (size_t)(s.rows + 2 * GHOSTS) * (size_t)size * sizeof(float);
+    float *const host = (float *)spl_host_alloc(bytes);
+    require(host != NULL, spl_error());
+    float *const own_rows = host + GHOSTS * size;
+    fill(own_rows, s.width, s.first, s.rows);
+    spl_graph *g = declare(&s, host, bytes);
 
+    if (rank == 0)
+        printf("The first rank's share is %zu bytes, and its budget %ld.\n\n",
+               (size_t)s.rows * (size_t)size * sizeof(float), budget);
     int result = EXIT_SUCCESS, all_have_gpus = gpu != NULL;
     MPI_Allreduce(MPI_IN_PLACE, &all_have_gpus, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
     if (all_have_gpus) {
-        result = run_and_report(gpu, g, &s, host[steps % 2] + size, (int)steps);
+        result = run_and_report(gpu, g, &options, &s, own_rows, (int)rounds);
     } else if (rank == 0) {
-        check(spl_dry_run(g, stdout));
-        printf("\nThis was the first rank's dry run for the default machine. Running it takes a GPU for each rank.\n");
+        print_dry_run(g, &options);
     }
     spl_graph_destroy(g);
     spl_context_destroy(gpu);
-    spl_host_free(host[0]);
-    spl_host_free(host[1]);
+    spl_host_free(host);
     MPI_Finalize();
     return result;
 }

@@ -18,9 +18,9 @@ typedef CUkernel cudaKernel_t;
 #include "../../samples/mpi/stencil.cu" /* NOLINT(bugprone-suspicious-include) */
 #undef main
 
-KERNEL(simulated_relax, (int, width), (const float *, from), (float *, to))
+KERNEL(simulated_relax, (int, first), (int, height), (int, width), (const float *, from), (float *, to))
 {
-    relax(width, from, to);
+    relax(first, height, width, from, to);
 }
 
 int main(int argc, char **argv)
@@ -34,6 +34,10 @@ int main(int argc, char **argv)
     if (setenv("STREAMPLAN_DRIVER", sim_path(), 1))
         return EXIT_FAILURE;
     const int result = stencil_main(argc, argv);
+    int64_t peak_bytes = 0;
+    for (int device = 0; device < SIM_DEVICES; device++)
+        peak_bytes += sim_count_on(device).peak_device_bytes;
+    printf("A rank held %" PRId64 " bytes, and uploaded %" PRId64 ".\n", peak_bytes, sim_count().uploaded_bytes);
     if (sim_misuse())
         fprintf(stderr, "the simulated driver objects: %s\n", sim_misuse());
     return sim_misuse() ? EXIT_FAILURE : result;
