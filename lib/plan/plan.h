@@ -132,13 +132,15 @@ typedef enum {
     SPLI_PEER_LINK, /* out of a GPU to the others */
     SPLI_SMS,
     SPLI_HOST_THREADS,
-    SPLI_STAGERS, /* the threads that copy between pageable memory and the staging pool */
-    SPLI_ISSUER,  /* the thread that issues steps to the GPUs */
+    SPLI_STAGERS,     /* the threads that copy between pageable memory and the staging pool */
+    SPLI_ISSUER,      /* the thread that issues steps to the GPUs */
+    SPLI_HOST_UPLINK, /* what the uploads of all GPUs share, where that is less than their links together */
+    SPLI_HOST_DOWNLINK,
     SPLI_RESOURCE_KINDS
 } spli_resource_kind;
 
-/* Each GPU has up to four resources, and all share four. */
-enum { SPLI_MAX_RESOURCES = 4 * SPLI_MAX_GPUS + 4 };
+/* Each GPU has up to four resources, and all share up to six. */
+enum { SPLI_MAX_RESOURCES = 4 * SPLI_MAX_GPUS + 6 };
 
 /* Something that steps compete for. */
 typedef struct {
@@ -189,8 +191,10 @@ typedef struct {
 
 /* Steps that each need the one before. */
 typedef struct {
-    int64_t ns;     /* if issued directly, without the issuing */
-    int64_t on_sms; /* how many of them run there */
+    int64_t ns;            /* if issued directly, without the issuing */
+    int64_t on_sms;        /* how many of them run there */
+    int64_t loop_work_ns;  /* of its loops on a GPU, without their gaps: further GPUs could share that */
+    int64_t whole_work_ns; /* of its other kernels, calls and host tasks */
 } spli_chain;
 
 enum { SPLI_BUNDLE_KERNELS = 16 };
@@ -314,6 +318,12 @@ static inline uint8_t spli_step_kind_of(const spli_task *task)
 static inline bool spli_crosses_link(uint8_t kind)
 {
     return kind == SPLI_STEP_H2D || kind == SPLI_STEP_D2H;
+}
+
+/* Over the host's link or the peer link. */
+static inline bool spli_takes_copy_engine(uint8_t kind)
+{
+    return spli_crosses_link(kind) || kind == SPLI_STEP_PEER;
 }
 
 static inline bool spli_has_moves(uint8_t kind)

@@ -124,9 +124,9 @@ static void put_times(spli_view *view)
 static const char *name_of(const spli_resource *resource)
 {
     static const char *const names[SPLI_RESOURCE_KINDS] = {
-        [SPLI_UPLOAD] = "upload", [SPLI_DOWNLOAD] = "download",       [SPLI_PEER_LINK] = "peer link",
-        [SPLI_SMS] = "SMs",       [SPLI_HOST_THREADS] = "host tasks", [SPLI_STAGERS] = "staging",
-        [SPLI_ISSUER] = "issuing"};
+        [SPLI_UPLOAD] = "upload",  [SPLI_DOWNLOAD] = "download",       [SPLI_PEER_LINK] = "peer link",
+        [SPLI_SMS] = "SMs",        [SPLI_HOST_THREADS] = "host tasks", [SPLI_STAGERS] = "staging",
+        [SPLI_ISSUER] = "issuing", [SPLI_HOST_UPLINK] = "host uplink", [SPLI_HOST_DOWNLINK] = "host downlink"};
     return resource->kind == SPLI_UPLOAD && resource->opposite == SPLI_NO_RESOURCE ? "copies" : names[resource->kind];
 }
 

@@ -33,7 +33,10 @@ bool spli_place_cautiously(const spli_placer *placer, const spli_placer_input *i
     const bool ok = spli_schedule_copy(&input->ordered->schedule, &late.schedule) &&
                     delay_ends(input, &late.schedule) && placer->place(&cautious, placement);
     spli_schedule_free(&late.schedule);
-    if (!ok || placement->bytes <= input->problem->budget_bytes / BUDGET_SHARE)
+    bool is_small = true;
+    for (uint32_t gpu = 0; gpu < input->problem->gpus; gpu++)
+        is_small &= placement->bytes[gpu] <= spli_budget_on(input->problem, gpu) / BUDGET_SHARE;
+    if (!ok || is_small)
         return ok;
     spli_placement_free(placement);
     return spli_placement_start(input->tiled, placement);

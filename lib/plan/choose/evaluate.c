@@ -97,8 +97,12 @@ static spl_status tile(spli_evaluator *e)
     outcome->is_cut = e->tiled.tiles.count > 0;
     if (status != SPL_OK)
         return status;
-    for (size_t r = 0; r < e->tiled.ranges.count; r++)
-        outcome->unshared_bytes = spli_add_saturated(outcome->unshared_bytes, spli_range_room(&e->tiled.ranges.at[r]));
+    int64_t bytes[SPLI_MAX_GPUS] = {0};
+    for (size_t r = 0; r < e->tiled.ranges.count; r++) {
+        const spli_live_range *range = &e->tiled.ranges.at[r];
+        bytes[range->gpu] = spli_add_saturated(bytes[range->gpu], spli_range_room(range));
+    }
+    outcome->unshared_bytes = spli_fullest_bytes(e->problem, bytes);
     return unless_out_of_memory(spli_dag_index_build(&e->tiled.dag, NULL, SPLI_ALL_EDGES, &e->dag));
 }
 
@@ -217,7 +221,7 @@ static spl_status place(spli_evaluator *e)
     e->outcome.may_take_over = placement->may_take_over;
     e->outcome.fits = placement->fits;
     e->outcome.shortage = placement->shortage;
-    e->outcome.arena_bytes = placement->bytes;
+    e->outcome.arena_bytes = spli_placed_bytes(e->problem, placement);
     if (!placement->fits)
         return SPL_OK;
     const bool reuses = spli_count_edges(&placement->reuse, SPLI_ALL_EDGES) > 0;

@@ -37,7 +37,7 @@ typedef enum {
 typedef struct {
     spli_recipe recipe;     /* as evaluated: without the flags and priorities that gained nothing */
     size_t nodes;           /* TILE, even if it fails */
-    int64_t unshared_bytes; /* TILE: the arena if no live range reused another's bytes */
+    int64_t unshared_bytes; /* TILE: the fullest arena if no live range reused another's bytes */
     bool is_cut;            /* TILE: some task is cut into tiles */
     int64_t busiest_ns;     /* ORDER: the load of the busiest resource */
     bool waits_for_memory;  /* LIST: steps may be held up by the reuse of memory */
@@ -45,7 +45,7 @@ typedef struct {
     bool fits;              /* PLACE. If it does not, no later pass runs */
     bool may_take_over;     /* PLACE: `takes_over` would change it */
     spli_shortage shortage; /* PLACE */
-    int64_t arena_bytes;    /* PLACE */
+    int64_t arena_bytes;    /* PLACE: the longest */
     bool may_merge, stages; /* LOWER: it has small copies; it has copies of pageable memory */
     int64_t ns;             /* ORDER, RESCHEDULE and REWRITE: the predicted time so far */
 } spli_outcome;

@@ -33,25 +33,44 @@ typedef struct {
     uint8_t placer;
 } measurement;
 
+/* `bytes` is that of the fullest arena. */
+static bool place_tightly(const spli_placer_input *input, const spli_all_events *events, spli_placement *placement,
+                          int64_t *bytes)
+{
+    const spli_problem *problem = input->problem;
+    for (uint32_t gpu = 0; gpu < problem->gpus; gpu++)
+        if (!spli_place_tightly(input->tiled, &events->on[gpu], spli_budget_on(problem, gpu), placement))
+            return false;
+    *bytes = spli_fullest_bytes(problem, placement->bytes);
+    return true;
+}
+
+static spli_need need_of(const spli_problem *problem, const spli_all_events *events, int64_t arena_bytes)
+{
+    const spli_range_events *fullest = &events->on[events->peak.gpu];
+    const int64_t room = spli_add_saturated(fullest->peak_room, spli_budget_lack(problem, fullest->gpu));
+    return (spli_need){events->peak.need_bytes, room, arena_bytes, fullest->most_live};
+}
+
 static bool measure_list(series *s, const spli_placer_input *input, uint8_t placer, measurement *least)
 {
     const int64_t budget_bytes = s->problem->budget_bytes;
     spli_refusal *refusal = &s->fit->refusal;
     spli_placement placement = {0};
-    spli_range_events events = {0};
+    spli_all_events events = {0};
     bool ok = spli_placement_start(input->tiled, &placement) && spli_placer_at(placer)->list(input, &placement) &&
-              spli_list_events(input->tiled, &placement.list, &events);
+              spli_list_events(s->problem, input->tiled, &placement.list, &events);
     const int64_t peak_bytes = events.peak.need_bytes;
-    placement.bytes = INT64_MAX;
+    int64_t arena_bytes = INT64_MAX;
     if (ok && (peak_bytes <= budget_bytes || (s->last_resort && peak_bytes < refusal->enough_bytes)))
-        ok = spli_place_tightly(input->tiled, &events, budget_bytes, &placement);
+        ok = place_tightly(input, &events, &placement, &arena_bytes);
     if (ok) {
-        s->fit->fits = placement.bytes <= budget_bytes;
-        refusal->enough_bytes = spli_min(refusal->enough_bytes, placement.bytes);
+        s->fit->fits = arena_bytes <= budget_bytes;
+        refusal->enough_bytes = spli_min(refusal->enough_bytes, arena_bytes);
         if (peak_bytes < refusal->shortage.need_bytes)
             refusal->shortage = events.peak;
         if (peak_bytes < least->need.peak_bytes)
-            *least = (measurement){{peak_bytes, events.peak_room, placement.bytes, events.most_live}, placer};
+            *least = (measurement){need_of(s->problem, &events, arena_bytes), placer};
     }
     free(events.at);
     spli_placement_free(&placement);
@@ -300,7 +319,7 @@ spl_status spli_find_fit(const spli_problem *problem, const spli_loops *loops, s
                          int64_t most_steps, spli_fit *fit)
 {
     /* Side by side, whole buffers need no more than this. */
-    const int64_t all_bytes = spli_planned_bytes(problem->program);
+    const int64_t all_bytes = spli_fullest_planned_bytes(problem);
     *fit = (spli_fit){
         .fits = all_bytes <= problem->budget_bytes,
         .whole_buffers = true,

@@ -231,7 +231,7 @@ bool spli_outgrows_its_buffers(const spli_problem *problem, const spli_loops *lo
     if (!loops->needs_skew)
         return false;
     const int64_t bytes = spli_planned_bytes(problem->program);
-    if (bytes > problem->budget_bytes || spli_meets_goal(found))
+    if (spli_fullest_planned_bytes(problem) > problem->budget_bytes || spli_meets_goal(found))
         return false;
     return found->goal || found->overflowed || spli_arena_bytes(found->best) / 2 > bytes;
 }

@@ -81,7 +81,7 @@ static bool add_task(survey *s, uint32_t t)
     const spli_task *task = &program->tasks.at[t];
     const spli_use *uses = &program->uses.at[task->first_use];
     s->sources[t] = 0;
-    if (task->empty)
+    if (task->empty || task->gpu || spli_is_peer_copy(s->problem, task))
         return false;
     for (uint32_t u = 0; u < task->use_count; u++) {
         const spli_use use = uses[u];
@@ -173,7 +173,7 @@ spl_status spli_plan_shortcut(const spli_problem *problem, spl_plan **plan)
         if (!add_task(&s, t))
             return SPL_OK;
     if (!can_stage(&s) || !has_nothing_to_gain(&s) ||
-        spli_line_place(&s.line) > spli_min(MOST_ARENA_BYTES, problem->budget_bytes))
+        spli_line_place(&s.line) > spli_min(MOST_ARENA_BYTES, spli_budget_on(problem, 0)))
         return SPL_OK;
     *plan = spli_line_plan(&s.line, s.sources);
     if (*plan && spli_choose_issuing(problem, SPLI_ANY_ISSUING, *plan))

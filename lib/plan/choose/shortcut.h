@@ -1,5 +1,5 @@
 /* The shortcut: a small graph with nothing to gain skips the search and the passes. Its tasks run whole and as
- * declared, on one stream, so they need no waits. Each buffer has bytes of its own in the arena.
+ * declared, on one stream of the first GPU, so they need no waits. Each buffer has bytes of its own in the arena.
  *
  * Overlap has a price: the events between streams, and the time to plan it. That is taken to be two launches with their
  * events: 8 us on the h200. Of the time that tiles could hide, so few reach about half.

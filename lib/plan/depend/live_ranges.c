@@ -160,7 +160,8 @@ static bool add_range(const space *s, const spli_buffer *buffer, uint32_t set)
     spli_tiled *tiled = s->tiled;
     const spli_interval own = s->finder->sets.at[set];
     const uint32_t *members = s->finder->members.at + own.low;
-    spli_live_range range = {.first = start_of(s) + own.low, .count = own.high - own.low, .packing = SPLI_NONE};
+    spli_live_range range = {
+        .first = start_of(s) + own.low, .count = own.high - own.low, .packing = SPLI_NONE, .gpu = buffer->gpu};
     int64_t low = INT64_MAX, high = 0;
     bool has_gaps = false;
     for (uint32_t n = 0; n < range.count; n++) {
@@ -237,11 +238,12 @@ static bool is_simple(const space *s)
 }
 
 /* Each access that does not read then starts a live range. */
-static bool add_simple_ranges(const space *s)
+static bool add_simple_ranges(const space *s, const spli_buffer *buffer)
 {
     spli_tiled *tiled = s->tiled;
     const spli_box *box = access_of(s, 0)->box;
-    spli_live_range range = {.low = box->offset, .bytes = spli_box_volume(box), .packing = SPLI_NONE};
+    spli_live_range range = {
+        .low = box->offset, .bytes = spli_box_volume(box), .packing = SPLI_NONE, .gpu = buffer->gpu};
     for (uint32_t i = 0; i < s->count; i++) {
         spli_access *access = access_of(s, i);
         range.first = start_of(s) + i;
@@ -266,7 +268,7 @@ bool spli_find_live_ranges(const spli_problem *problem, spli_tiled *tiled, uint3
     const bool is_one_range = buffer->fixed || finder->whole_buffers || flags & SPLI_PER_TILE;
     const bool may_interleave = !(flags & SPLI_CARRIES);
     if (!is_one_range && is_simple(&s))
-        return add_simple_ranges(&s);
+        return add_simple_ranges(&s, buffer);
 
     if (!spli_resize(&finder->parents, count) || !spli_resize(&finder->generations, count) ||
         !spli_labels_reset(&finder->last_access, cells->count))

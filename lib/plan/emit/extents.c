@@ -35,15 +35,17 @@ spli_extent spli_nth_extent(const spl_plan *plan, const spli_step *step, uint32_
     return extent_at(place, box.bytes, box.rows, box.planes);
 }
 
-bool spli_share_source(const spli_move *a, const spli_move *b)
+bool spli_share_source(const spl_plan *plan, const spli_move *move, const spli_move *upload)
 {
-    return a->from.buffer == b->from.buffer && a->from.memory == SPLI_IN_HOST && b->from.memory == SPLI_IN_HOST &&
-           spli_extents_meet(spli_extent_of_end(a, &a->from), spli_extent_of_end(b, &b->from));
+    if (move->to.memory != upload->to.memory && spli_memory_of(plan, &move->to)->kind == SPLI_ARENA)
+        return false;
+    return move->from.buffer == upload->from.buffer && move->from.memory == SPLI_IN_HOST &&
+           spli_extents_meet(spli_extent_of_end(move, &move->from), spli_extent_of_end(upload, &upload->from));
 }
 
 bool spli_uploads_kept_data(const spl_plan *plan, const spli_move *move)
 {
-    return move->inferred && move->from.memory == SPLI_IN_HOST && move->to.memory == SPLI_IN_ARENA &&
+    return move->inferred && move->from.memory == SPLI_IN_HOST && spli_memory_of(plan, &move->to)->kind == SPLI_ARENA &&
            plan->program->buffers.at[move->from.buffer].kept;
 }
 

@@ -1,4 +1,4 @@
-/* Where the steps of a finished plan touch its arena, for the rewrites that carry kept data from launch to launch. */
+/* Where the steps of a finished plan touch its arenas, for the rewrites that carry kept data from launch to launch. */
 #ifndef SPLI_PLAN_EMIT_EXTENTS_H
 #define SPLI_PLAN_EMIT_EXTENTS_H
 
@@ -14,11 +14,6 @@ static inline bool spli_extents_meet(spli_extent a, spli_extent b)
     return a.low < b.high && b.low < a.high;
 }
 
-static inline bool spli_is_in_arena(const spli_place *place)
-{
-    return place->buffer != SPLI_NONE && place->memory == SPLI_IN_ARENA;
-}
-
 /* A step has a place for each region, or two for each move. */
 static inline uint32_t spli_place_count(const spli_step *step)
 {
@@ -32,9 +27,10 @@ spli_box spli_nth_box(const spl_plan *plan, const spli_step *step, uint32_t nth)
 spli_extent spli_nth_extent(const spl_plan *plan, const spli_step *step, uint32_t nth, uint8_t memory);
 spli_extent spli_extent_of_end(const spli_move *move, const spli_place *end);
 
-/* Whether both moves start from some of the same bytes of a host buffer, going by their extents. */
-bool spli_share_source(const spli_move *a, const spli_move *b);
-/* From the host straight into the arena. */
+/* Whether a move starts from some of the same bytes of a host buffer as an upload, going by their extents. One that is
+ * plainly for another GPU does not count. */
+bool spli_share_source(const spl_plan *plan, const spli_move *move, const spli_move *upload);
+/* From the host straight into an arena. */
 bool spli_uploads_kept_data(const spl_plan *plan, const spli_move *move);
 /* Whether no task writes the buffer. */
 bool spli_is_only_read(const spli_program *program, uint32_t buffer);

@@ -39,6 +39,19 @@ static const char *obstacle_in_step(const spl_plan *plan, const spli_step *step,
     return NULL;
 }
 
+/* Bundles are each one stream's, and so on one GPU. */
+static spli_obstacle obstacle_on_further_gpus(const spl_plan *plan)
+{
+    for (size_t s = 0; spli_plan_gpu_count(plan) > 1 && s < plan->steps.count; s++) {
+        const spli_step *step = &plan->steps.at[s];
+        if (spli_step_gpu(plan, step) || step->kind == SPLI_STEP_PEER)
+            return (spli_obstacle){"uses a GPU beyond the first, and the library's CUDA Graphs hold only the first's "
+                                   "steps; plan for one GPU to have one",
+                                   step->task};
+    }
+    return obstacle(NULL);
+}
+
 spli_obstacle spli_obstacle_in_steps(const spl_plan *plan, bool captures_calls)
 {
     for (const spli_step *step = plan->steps.at; step < plan->steps.at + plan->steps.count; step++) {
@@ -46,7 +59,7 @@ spli_obstacle spli_obstacle_in_steps(const spl_plan *plan, bool captures_calls)
         if (text)
             return (spli_obstacle){text, step->task};
     }
-    return obstacle(NULL);
+    return captures_calls ? obstacle_on_further_gpus(plan) : obstacle(NULL);
 }
 
 /* What rules out every CUDA Graph, for a replay or for bundles. */
@@ -138,8 +151,10 @@ bool spli_choose_issuing(const spli_problem *problem, spli_issuing allowed, spl_
     bundled.times = replayed.times = NULL;
     /* At a greater depth any member of a bundle may have to wait for the launch before. */
     const bool may_bundle = allowed.bundled && plan->options.depth <= 1;
-    const bool ok = (!may_bundle || try_bundles(problem, plan, &bundled)) &&
-                    (!allowed.replayed || try_replay(problem, plan, &replayed));
+    plan->no_replay = obstacle_on_further_gpus(plan);
+    const bool may_replay = allowed.replayed && !plan->no_replay.text;
+    const bool ok =
+        (!may_bundle || try_bundles(problem, plan, &bundled)) && (!may_replay || try_replay(problem, plan, &replayed));
     if (!plan->recipe.issuing.replayed && !plan->no_replay.text)
         plan->no_replay =
             obstacle(plan->recipe.issuing.bundled ? "its bundles are predicted to be as fast"

@@ -22,7 +22,8 @@
  * gives it the times, loads and lower bound of the last. False if memory runs out. */
 bool spli_choose_issuing(const spli_problem *problem, spli_issuing allowed, spl_plan *plan);
 
-/* The first task that keeps the plan out of a CUDA Graph, with the cure. Bundles hold no calls, and so capture none. */
+/* The first task that keeps the plan out of a CUDA Graph, with the cure. Bundles hold no calls, and so capture none;
+ * nor do further GPUs stand in their way. */
 spli_obstacle spli_obstacle_in_steps(const spl_plan *plan, bool captures_calls);
 
 #endif

@@ -155,6 +155,7 @@ static spli_chain longest_chain(const spli_line *line, const uint32_t *sources)
                 chain = ending_in[__builtin_ctz(rest)];
         chain.ns += line->nodes[t].ns;
         chain.on_sms += !spli_crosses_link(line->nodes[t].kind);
+        spli_add_work_to_chain(line->problem, &line->nodes[t], &chain);
         ending_in[t] = chain;
         if (chain.ns > longest.ns)
             longest = chain;

@@ -4,29 +4,31 @@
 
 #include "plan/depend/pack.h"
 
-static spli_place place_of(const spli_tiled *tiled, const spli_placement *placement, const spli_access *access)
+static spli_place place_of(const spli_program *program, const spli_tiled *tiled, const spli_placement *placement,
+                           const spli_access *access)
 {
     const spli_box *box = access->box;
     const bool on_host = !spli_is_device_side(access->side);
+    const uint32_t gpu = program->buffers.at[spli_side_buffer(access->side)].gpu;
     if (!box)
-        return (spli_place){.buffer = SPLI_NONE, .memory = on_host ? SPLI_IN_HOST : SPLI_IN_ARENA};
-    spli_place place = {box->offset, box->pitch, box->plane_pitch, 0, on_host ? SPLI_IN_HOST : SPLI_IN_EXTERNAL};
+        return (spli_place){.buffer = SPLI_NONE, .memory = on_host ? SPLI_IN_HOST : spli_arena_row(gpu)};
+    spli_place place = {box->offset, box->pitch, box->plane_pitch, 0, on_host ? SPLI_IN_HOST : spli_external_row(gpu)};
     if (access->range != SPLI_NONE) {
         const spli_live_range *range = &tiled->ranges.at[access->range];
         place = spli_place_in_range(tiled, range, box);
         place.at += placement->at[access->range] + spli_range_lead(range);
-        place.memory = SPLI_IN_ARENA;
+        place.memory = spli_arena_row(gpu);
     }
     place.buffer = spli_side_buffer(access->side);
     return place;
 }
 
 /* A fill's one access is both `from` and `to`. */
-static spli_move move_of(const spli_tiled *tiled, const spli_placement *placement, const spli_access *from,
-                         const spli_access *to)
+static spli_move move_of(const spli_program *program, const spli_tiled *tiled, const spli_placement *placement,
+                         const spli_access *from, const spli_access *to)
 {
-    spli_move move = {.from = place_of(tiled, placement, from),
-                      .to = place_of(tiled, placement, to),
+    spli_move move = {.from = place_of(program, tiled, placement, from),
+                      .to = place_of(program, tiled, placement, to),
                       .task = tiled->dag.nodes.at[from->node].task};
     spli_shape_move(&move, from->box, from == to ? NULL : to->box);
     return move;
@@ -34,8 +36,10 @@ static spli_move move_of(const spli_tiled *tiled, const spli_placement *placemen
 
 bool spli_lower(const spli_problem *problem, const spli_tiled *tiled, const spli_placement *placement, spl_plan *plan)
 {
+    const spli_program *program = problem->program;
     plan->memories = problem->hardware.memories;
-    plan->memories.at[SPLI_IN_ARENA].bytes = placement->bytes;
+    for (uint32_t gpu = 0; gpu < problem->gpus; gpu++)
+        plan->memories.at[spli_arena_row(gpu)].bytes = placement->bytes[gpu];
     if (!spli_resize(&plan->places, tiled->place_count) || !spli_resize(&plan->moves, tiled->move_count))
         return false;
     for (uint32_t v = 0; v < tiled->declared_count; v++) {
@@ -43,12 +47,12 @@ bool spli_lower(const spli_problem *problem, const spli_tiled *tiled, const spli
         for (uint32_t i = 0; i < node->count; i++) {
             const spli_access *access = &tiled->accesses.at[tiled->first_access.at[v]];
             if (!spli_has_moves(node->kind))
-                plan->places.at[node->first + i] = place_of(tiled, placement, access + i);
+                plan->places.at[node->first + i] = place_of(program, tiled, placement, access + i);
             else if (node->kind == SPLI_STEP_FILL)
-                plan->moves.at[node->first] = move_of(tiled, placement, access, access);
+                plan->moves.at[node->first] = move_of(program, tiled, placement, access, access);
             else
                 plan->moves.at[node->first + i] =
-                    move_of(tiled, placement, access + 2 * (size_t)i, access + 2 * (size_t)i + 1);
+                    move_of(program, tiled, placement, access + 2 * (size_t)i, access + 2 * (size_t)i + 1);
         }
     }
     return true;

@@ -42,7 +42,7 @@ typedef struct {
 
 static gpu_state *gpu_of(merger *m, const spli_node *node)
 {
-    return &m->gpus[spli_resource_of(m->problem, node)->gpu];
+    return &m->gpus[spli_gpu_of(m->problem, node)];
 }
 
 static int64_t overhead_ns(const spli_problem *problem, const spli_node *node)

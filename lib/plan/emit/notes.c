@@ -32,7 +32,7 @@ bool spli_note_lifetimes(const spli_tiled *tiled, const spli_rewrite *rewrite, c
         return false;
     for (size_t r = 0; r < tiled->ranges.count; r++) {
         const spli_live_range *range = &tiled->ranges.at[r];
-        spli_lifetime life = {.bytes = range->bytes, .start_ns = INT64_MAX};
+        spli_lifetime life = {.bytes = range->bytes, .start_ns = INT64_MAX, .gpu = range->gpu};
         for (uint32_t i = 0; i < range->count; i++) {
             const spli_span time = spli_device_span(rewrite, schedule, spli_range_access(tiled, range, i)->node);
             life.start_ns = spli_min(life.start_ns, time.start_ns);

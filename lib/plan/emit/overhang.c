@@ -1,6 +1,7 @@
 #include "plan/emit/overhang.h"
 
 #include "plan/emit/extents.h"
+#include "plan/model/costs.h"
 
 enum { MOST_TRIES = 8 }; /* each walks through the plan */
 
@@ -17,7 +18,7 @@ static bool has_rigid_regions(const spli_program *program)
 static bool may_read(const spl_plan *plan, const spli_step *step, uint32_t nth, const spli_move *upload)
 {
     const spli_place *place = spli_nth_place(plan, step, nth);
-    if (place->buffer != upload->from.buffer || place->memory != SPLI_IN_ARENA)
+    if (place->buffer != upload->from.buffer || place->memory != upload->to.memory)
         return false;
     if (spli_step_has_moves(step))
         return place == &plan->moves.at[step->first + nth / 2].from;
@@ -28,12 +29,12 @@ static bool may_read(const spl_plan *plan, const spli_step *step, uint32_t nth, 
 static bool is_in_the_way(const spl_plan *plan, const spli_step *step, uint32_t nth, const spli_move *upload)
 {
     const spli_extent room = spli_extent_of_end(upload, &upload->to),
-                      own = spli_nth_extent(plan, step, nth, SPLI_IN_ARENA);
+                      own = spli_nth_extent(plan, step, nth, upload->to.memory);
     const bool has_moves = spli_step_has_moves(step);
     if (own.low < room.high && room.high < own.high + (has_moves && step->method == SPLI_BY_SPAN))
         return true;
     const spli_move *move = has_moves ? &plan->moves.at[step->first + nth / 2] : upload;
-    if (move != upload && spli_share_source(move, upload))
+    if (move != upload && spli_share_source(plan, move, upload))
         return true;
     return may_read(plan, step, nth, upload) && (has_moves || own.low < room.low || own.high > room.high);
 }
@@ -48,13 +49,14 @@ static bool may_overhang(const spl_plan *plan, const spli_move *upload)
 }
 
 /* Of the uploads that end below `limit`, the one that ends highest; or SPLI_NONE. */
-static uint32_t highest_upload(const spl_plan *plan, int64_t spare_bytes, int64_t *limit)
+static uint32_t highest_upload(const spl_plan *plan, uint32_t gpu, int64_t spare_bytes, int64_t *limit)
 {
     uint32_t found = SPLI_NONE;
     int64_t highest = 0;
     for (uint32_t s = 0; s < plan->steps.count; s++) {
         const spli_step *step = &plan->steps.at[s];
-        if (step->kind != SPLI_STEP_H2D || step->count != 1 || step->method != SPLI_BY_COPY)
+        if (step->kind != SPLI_STEP_H2D || step->count != 1 || step->method != SPLI_BY_COPY ||
+            spli_step_gpu(plan, step) != gpu)
             continue;
         const spli_move *move = &plan->moves.at[step->first];
         const int64_t end = move->to.at + move->bytes;
@@ -68,13 +70,13 @@ static uint32_t highest_upload(const spl_plan *plan, int64_t spare_bytes, int64_
     return found;
 }
 
-uint32_t spli_find_overhang(const spl_plan *plan, int64_t spare_bytes)
+uint32_t spli_find_overhang(const spl_plan *plan, uint32_t gpu, int64_t spare_bytes)
 {
     if (has_rigid_regions(plan->program))
         return SPLI_NONE;
     int64_t limit = INT64_MAX;
     for (int tries = 0; tries < MOST_TRIES; tries++) {
-        const uint32_t found = highest_upload(plan, spare_bytes, &limit);
+        const uint32_t found = highest_upload(plan, gpu, spare_bytes, &limit);
         if (found == SPLI_NONE || may_overhang(plan, &plan->moves.at[plan->steps.at[found].first]))
             return found;
     }
@@ -86,7 +88,8 @@ static void shift_places(const spli_move *upload, int64_t bytes, spl_plan *plan)
     for (const spli_step *step = plan->steps.at; step < plan->steps.at + plan->steps.count; step++)
         for (uint32_t nth = 0; nth < spli_place_count(step); nth++) {
             spli_place *place = spli_nth_place(plan, step, nth);
-            const bool is_above = spli_is_in_arena(place) && place->at >= upload->to.at + upload->bytes;
+            const bool is_above = place->buffer != SPLI_NONE && place->memory == upload->to.memory &&
+                                  place->at >= upload->to.at + upload->bytes;
             place->at += is_above || may_read(plan, step, nth, upload) ? bytes : 0;
         }
 }
@@ -96,7 +99,7 @@ void spli_add_overhang(const spli_problem *problem, uint32_t upload, int64_t spa
     spli_step *step = &plan->steps.at[upload];
     spli_move *head = &plan->moves.at[step->first];
     shift_places(head, spare_bytes, plan);
-    plan->memories.at[SPLI_IN_ARENA].bytes += spare_bytes;
+    plan->memories.at[head->to.memory].bytes += spare_bytes;
     head->to.at += spare_bytes;
     head->bytes -= spare_bytes;
 
@@ -106,7 +109,11 @@ void spli_add_overhang(const spli_problem *problem, uint32_t upload, int64_t spa
     tail.bytes = spare_bytes;
     plan->kept.at[plan->kept.count++] = (spli_kept){.move = tail};
 
-    const int64_t saved_ns = (int64_t)((double)spare_bytes / problem->machine->h2d.gb_per_s);
+    const spli_hardware *hardware = &problem->hardware;
+    const int64_t saved_ns = (int64_t)((double)spare_bytes / spli_link_of(problem, SPLI_UP)->gb_per_s);
     step->end_ns -= saved_ns;
-    plan->busy_ns[problem->hardware.resource_for[0][SPLI_STEP_H2D]] -= saved_ns;
+    plan->busy_ns[hardware->resource_for[spli_step_gpu(plan, step)][SPLI_STEP_H2D]] -= saved_ns;
+    if (hardware->host_links[SPLI_UP] != SPLI_NO_RESOURCE)
+        plan->busy_ns[hardware->host_links[SPLI_UP]] -=
+            (int64_t)((double)spare_bytes / problem->machine->host_gb_per_s);
 }

@@ -17,10 +17,11 @@
 
 #include "plan/model/problem.h"
 
-/* The upload that has room for so many spare bytes to overhang; or SPLI_NONE. */
-uint32_t spli_find_overhang(const spl_plan *plan, int64_t spare_bytes);
+/* The upload to this GPU that has room for so many spare bytes to overhang; or SPLI_NONE. */
+uint32_t spli_find_overhang(const spl_plan *plan, uint32_t gpu, int64_t spare_bytes);
 
-/* Takes a plan that prefetches nothing yet, and has room for one more kept entry. It then needs new times. */
+/* Takes a plan that prefetches nothing on that GPU yet, and has room for one more kept entry. It then needs new times.
+ */
 void spli_add_overhang(const spli_problem *problem, uint32_t upload, int64_t spare_bytes, spl_plan *plan);
 
 #endif

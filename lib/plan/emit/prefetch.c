@@ -5,6 +5,7 @@
 #include "plan/emit/extents.h"
 #include "plan/emit/overhang.h"
 #include "plan/emit/retime.h"
+#include "plan/model/costs.h"
 
 enum {
     MOST_UPLOADS = 64,
@@ -15,11 +16,12 @@ enum {
 
 typedef struct {
     uint32_t on_link, on_thread; /* steps; the second is SPLI_NONE unless it is staged */
-    uint32_t moves_end;          /* among the choice's */
+    uint32_t first_move, moves;  /* among the choice's */
+    uint32_t round;              /* how many copies before it on its GPU may move */
 } upload;
 
 typedef struct {
-    uint32_t count, move_count;
+    uint32_t count, move_count, rounds;
     upload uploads[MOST_UPLOADS];
     spli_move moves[MOST_MOVES]; /* each all the way from the application's memory */
 } choice;
@@ -75,41 +77,61 @@ static bool may_move(const spl_plan *plan, spli_move move, choice *c)
     if (!spli_uploads_kept_data(plan, &move) || c->move_count == MOST_MOVES)
         return false;
     for (uint32_t m = 0; m < c->move_count; m++)
-        if (spli_share_source(&c->moves[m], &move))
+        if (spli_share_source(plan, &c->moves[m], &move))
             return false;
     const bool is_known = c->move_count && c->moves[c->move_count - 1].from.buffer == move.from.buffer;
     c->moves[c->move_count++] = move;
     return is_known || spli_is_only_read(plan->program, move.from.buffer);
 }
 
+/* The chunks of one copy move together. */
+static uint32_t round_of(const spl_plan *plan, const choice *c, const upload *u)
+{
+    const spli_step *step = &plan->steps.at[u->on_link];
+    for (uint32_t i = c->count; i--;) {
+        const spli_step *before = &plan->steps.at[c->uploads[i].on_link];
+        if (before->stream == step->stream)
+            return c->uploads[i].round + (u->on_thread == SPLI_NONE || step->task != before->task);
+    }
+    return 0;
+}
+
 static void consider(const spl_plan *plan, uint32_t index, choice *c)
 {
     const spli_step *step = &plan->steps.at[index];
     const uint32_t moves_before = c->move_count;
-    const upload u = {index, find_staging(plan, index), moves_before + step->count};
+    upload u = {index, find_staging(plan, index), moves_before, step->count, 0};
     bool ok = true;
     for (uint32_t i = 0; ok && i < step->count; i++)
         ok = may_move(plan, whole_move(plan, u, i), c);
     for (uint32_t earlier = 0; ok && earlier < index; earlier++)
         ok = !shares_room(plan, &plan->steps.at[earlier], step);
-    if (ok)
-        c->uploads[c->count++] = u;
-    else
+    if (!ok) {
         c->move_count = moves_before;
+        return;
+    }
+    u.round = round_of(plan, c, &u);
+    c->rounds = (uint32_t)spli_max(c->rounds, u.round + 1);
+    c->uploads[c->count++] = u;
 }
 
+/* On each GPU, from those that its link starts with. */
 static void choose_uploads(const spl_plan *plan, choice *c)
 {
-    uint32_t link = SPLI_NONE;
-    c->count = c->move_count = 0;
-    for (uint32_t s = 0, seen = 0; s < plan->steps.count && seen < MOST_UPLOADS; s++) {
+    uint32_t links[SPLI_MAX_GPUS];
+    memset(links, 0xff, sizeof links);
+    unsigned open = (1U << spli_plan_gpu_count(plan)) - 1;
+    c->count = c->move_count = c->rounds = 0;
+    for (uint32_t s = 0, seen = 0; open && s < plan->steps.count && seen < MOST_UPLOADS; s++) {
         const spli_step *step = &plan->steps.at[s];
-        if (step->kind != SPLI_STEP_H2D && step->stream != link)
+        const uint32_t gpu = spli_step_gpu(plan, step);
+        if (!(open >> gpu & 1) || (step->kind != SPLI_STEP_H2D && step->stream != links[gpu]))
             continue;
-        if (step->kind != SPLI_STEP_H2D || !waits_only_for(plan, step, SPLI_STEP_STAGE) ||
-            (link != SPLI_NONE && step->stream != link))
-            break;
-        link = step->stream;
+        if (step->kind != SPLI_STEP_H2D || !waits_only_for(plan, step, SPLI_STEP_STAGE)) {
+            open &= ~(1U << gpu);
+            continue;
+        }
+        links[gpu] = step->stream;
         seen++;
         consider(plan, s, c);
     }
@@ -130,25 +152,42 @@ static bool may_rotate(const spl_plan *plan)
     return c.count;
 }
 
-static int64_t spare_bytes_of(const spl_plan *plan, int64_t arena_budget)
+static int64_t spare_bytes_of(const spli_problem *problem, const spl_plan *plan, uint32_t gpu)
 {
-    return (arena_budget - spli_arena_bytes(plan)) / SPLI_ALIGNMENT * SPLI_ALIGNMENT;
+    const int64_t resident_bytes = plan->memories.at[spli_resident_row(gpu)].bytes;
+    int64_t budget_bytes = spli_budget_on(problem, gpu);
+    if (resident_bytes)
+        budget_bytes = (budget_bytes - resident_bytes) / SPLI_ALIGNMENT * SPLI_ALIGNMENT;
+    return (budget_bytes - plan->memories.at[spli_arena_row(gpu)].bytes) / SPLI_ALIGNMENT * SPLI_ALIGNMENT;
 }
 
-static uint32_t upload_to_shorten(const spli_problem *problem, const spl_plan *plan, int64_t spare_bytes)
+static uint32_t upload_to_shorten(const spli_problem *problem, const spl_plan *plan, uint32_t gpu)
 {
-    const int64_t saved_ns = spli_whole_ns((double)spare_bytes / problem->machine->h2d.gb_per_s);
+    const int64_t spare_bytes = spare_bytes_of(problem, plan, gpu);
+    const int64_t saved_ns = spli_whole_ns((double)spare_bytes / spli_link_of(problem, SPLI_UP)->gb_per_s);
     const bool may_gain = is_notable(spli_min(saved_ns, plan->makespan_ns - spli_busy_ns(plan, SPLI_SMS)), plan);
-    return may_gain ? spli_find_overhang(plan, spare_bytes) : SPLI_NONE;
+    return may_gain ? spli_find_overhang(plan, gpu, spare_bytes) : SPLI_NONE;
 }
 
-bool spli_may_prefetch(const spli_problem *problem, int64_t arena_budget, const spl_plan *plan)
+/* Gives whether any GPU has one. */
+static bool find_uploads_to_shorten(const spli_problem *problem, const spl_plan *plan, uint32_t *uploads)
+{
+    bool has_any = false;
+    for (uint32_t gpu = 0; gpu < spli_plan_gpu_count(plan); gpu++) {
+        uploads[gpu] = upload_to_shorten(problem, plan, gpu);
+        has_any |= uploads[gpu] != SPLI_NONE;
+    }
+    return has_any;
+}
+
+bool spli_may_prefetch(const spli_problem *problem, const spl_plan *plan)
 {
     if ((problem->is_one_off && !problem->recurs) || problem->options.depth > 1 ||
         problem->options.order != SPL_ORDER_BEST || plan->recipe.one_stream ||
         plan->streams.count > SPLI_MAX_GPU_STREAMS)
         return false;
-    return may_rotate(plan) || upload_to_shorten(problem, plan, spare_bytes_of(plan, arena_budget)) != SPLI_NONE;
+    uint32_t uploads[SPLI_MAX_GPUS];
+    return may_rotate(plan) || find_uploads_to_shorten(problem, plan, uploads);
 }
 
 /* A plan that is being rotated. The draft borrows all but three of the plan's arrays.
@@ -226,39 +265,30 @@ static bool append_copy(const spli_step *copy, bool is_its_source, spl_plan *dra
     return add_step(*copy, row, draft);
 }
 
-/* Moves so many of the chosen uploads. */
-static bool rotate(const spli_problem *problem, rotation *r, uint32_t count)
+/* Moves the chosen uploads of so many rounds. */
+static bool rotate(const spli_problem *problem, rotation *r, uint32_t rounds)
 {
-    const upload *uploads = r->chosen.uploads;
+    const upload *uploads = r->chosen.uploads, *end = uploads + r->chosen.count;
     const spli_step *steps = r->plan->steps.at;
     spl_plan *draft = &r->draft;
-    for (const upload *u = uploads; u < uploads + count; u++) {
-        r->is_moved[u->on_link] = true;
+    for (const upload *u = uploads; u < end; u++) {
+        r->is_moved[u->on_link] = u->round < rounds;
         if (u->on_thread != SPLI_NONE)
-            r->is_moved[u->on_thread] = true;
+            r->is_moved[u->on_thread] = u->round < rounds;
     }
     draft->steps.count = draft->waits.count = 0;
+    draft->kept.count = r->plan->kept.count;
     bool ok = copy_other_steps(r);
-    for (const upload *u = uploads; ok && u < uploads + count; u++) {
+    for (const upload *u = uploads; ok && u < end; u++) {
+        if (u->round >= rounds)
+            continue;
         const bool is_staged = u->on_thread != SPLI_NONE;
         ok = (!is_staged || append_copy(&steps[u->on_thread], false, draft)) &&
              append_copy(&steps[u->on_link], is_staged, draft);
+        for (uint32_t m = u->first_move; m < u->first_move + u->moves; m++)
+            draft->kept.at[draft->kept.count++] = (spli_kept){.move = r->chosen.moves[m]};
     }
-    draft->kept.count = r->plan->kept.count;
-    for (uint32_t m = 0; count && m < uploads[count - 1].moves_end; m++)
-        draft->kept.at[draft->kept.count++] = (spli_kept){.move = r->chosen.moves[m]};
     return ok && spli_time_directly(problem, draft);
-}
-
-/* The chunks of one copy move together. */
-static uint32_t next_count(const rotation *r, uint32_t count)
-{
-    const upload *uploads = r->chosen.uploads;
-    const spli_step *steps = r->plan->steps.at;
-    while (++count < r->chosen.count && uploads[count].on_thread != SPLI_NONE &&
-           steps[uploads[count].on_link].task == steps[uploads[count - 1].on_link].task) {
-    }
-    return count;
 }
 
 /* NULL in `best` means that no rotation gains. */
@@ -266,12 +296,11 @@ static bool find_best(const spli_problem *problem, rotation *r, spl_plan **best)
 {
     choose_uploads(r->plan, &r->chosen);
     int64_t best_ns = r->plan->makespan_ns;
-    for (uint32_t count = 0, tries = 0; count <= r->chosen.count && tries++ <= MOST_TRIES;
-         count = next_count(r, count)) {
-        if (!rotate(problem, r, count))
+    for (uint32_t rounds = 0; rounds <= r->chosen.rounds && rounds <= MOST_TRIES; rounds++) {
+        if (!rotate(problem, r, rounds))
             return false;
-        const bool gains = count && r->draft.makespan_ns < best_ns - best_ns / NOTABLE_GAIN;
-        if (gains || !count) /* else what the two ways of timing differ by could pass for a gain */
+        const bool gains = rounds && r->draft.makespan_ns < best_ns - best_ns / NOTABLE_GAIN;
+        if (gains || !rounds) /* else what the two ways of timing differ by could pass for a gain */
             best_ns = spli_min(best_ns, r->draft.makespan_ns);
         if (!gains)
             continue;
@@ -301,28 +330,29 @@ static spli_kept *copy_kept(const spl_plan *plan, size_t more)
 }
 
 /* NULL if memory runs out. */
-static spl_plan *copy_with_room_for_an_entry(const spl_plan *plan)
+static spl_plan *copy_with_room_for_overhangs(const spl_plan *plan)
 {
     spl_plan longer = *plan;
-    longer.kept.at = copy_kept(plan, 1);
-    longer.kept.count++;
+    longer.kept.at = copy_kept(plan, spli_plan_gpu_count(plan));
+    longer.kept.count += spli_plan_gpu_count(plan);
     spl_plan *copy = longer.kept.at ? spli_plan_copy(&longer, plan->program) : NULL;
     free(longer.kept.at);
     if (copy)
-        copy->kept.count--;
+        copy->kept.count = plan->kept.count;
     return copy;
 }
 
-static bool try_overhang(const spli_problem *problem, int64_t spare_bytes, spl_plan **plan)
+static bool try_overhangs(const spli_problem *problem, spl_plan **plan)
 {
-    const uint32_t shortened = upload_to_shorten(problem, *plan, spare_bytes);
-    if (shortened == SPLI_NONE)
+    uint32_t shortened[SPLI_MAX_GPUS];
+    if (!find_uploads_to_shorten(problem, *plan, shortened))
         return true;
-    spl_plan *draft = copy_with_room_for_an_entry(*plan);
+    spl_plan *draft = copy_with_room_for_overhangs(*plan);
     bool ok = draft && spli_time_directly(problem, draft);
     const int64_t before_ns = ok ? spli_min(draft->makespan_ns, (*plan)->makespan_ns) : 0;
-    if (ok)
-        spli_add_overhang(problem, shortened, spare_bytes, draft);
+    for (uint32_t gpu = 0; ok && gpu < spli_plan_gpu_count(*plan); gpu++)
+        if (shortened[gpu] != SPLI_NONE)
+            spli_add_overhang(problem, shortened[gpu], spare_bytes_of(problem, *plan, gpu), draft);
     ok = ok && spli_time_directly(problem, draft);
     if (ok && is_notable(before_ns - draft->makespan_ns, *plan))
         replace(plan, draft);
@@ -358,8 +388,7 @@ static bool try_rotations(const spli_problem *problem, spl_plan **plan)
     return ok;
 }
 
-bool spli_prefetch(const spli_problem *problem, int64_t arena_budget, spl_plan **plan)
+bool spli_prefetch(const spli_problem *problem, spl_plan **plan)
 {
-    return !spli_may_prefetch(problem, arena_budget, *plan) ||
-           (try_overhang(problem, spare_bytes_of(*plan, arena_budget), plan) && try_rotations(problem, plan));
+    return !spli_may_prefetch(problem, *plan) || (try_overhangs(problem, plan) && try_rotations(problem, plan));
 }

@@ -11,7 +11,7 @@
  * An upload may move if it waits for nothing, nothing before it has used its room, and no task writes its buffer. A
  * chunk of pageable memory moves with the thread's copy that stages it. The uploads for the first task, the first two
  * and so on are tried, and the fastest plan is kept. Before that, bytes that the budget has to spare go to an overhang
- * (overhang.h).
+ * (overhang.h). Several GPUs do both together, since the launch ends only when the last of them does.
  *
  * The moved uploads are steps of the launch, whose wait covers them: after it the application may write the host's
  * copy. Plans of a depth over 1 are left as they are, since their launches overlap anyway. */
@@ -20,10 +20,11 @@
 
 #include "plan/model/problem.h"
 
-/* A quick test, for a plan with any way of issuing. The arena may grow up to its budget. */
-bool spli_may_prefetch(const spli_problem *problem, int64_t arena_budget, const spl_plan *plan);
+/* A quick test, for a plan with any way of issuing. Each arena may grow by what resident data leaves of the
+ * budget. */
+bool spli_may_prefetch(const spli_problem *problem, const spl_plan *plan);
 
 /* Takes a plan with the times of direct issuing, and replaces it if that gains. False if memory runs out. */
-bool spli_prefetch(const spli_problem *problem, int64_t arena_budget, spl_plan **plan);
+bool spli_prefetch(const spli_problem *problem, spl_plan **plan);
 
 #endif

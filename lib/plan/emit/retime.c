@@ -17,16 +17,20 @@ typedef struct {
 } stream_state;
 
 typedef struct {
+    int64_t held;    /* the sum of its streams' widths */
+    int64_t room_ns; /* no further step starts on its SMs before this */
+    int64_t sms_ns;
+    double area_ns;
+} gpu_state;
+
+typedef struct {
     const spli_problem *problem;
     const spl_plan *plan;
     spli_retimed *out;
     int64_t node_ns;
     int64_t issued_ns;
-    int64_t held;    /* the sum of the streams' widths */
-    int64_t room_ns; /* no further step starts on the SMs before this */
-    int64_t sms_ns;
-    double area_ns;
     stream_state *streams;
+    gpu_state gpus[SPLI_MAX_GPUS];
 } retimer;
 
 static int64_t nodes_of(const spli_step *step)
@@ -60,19 +64,23 @@ static uint32_t width_of(const retimer *r, const spli_step *step)
 }
 
 /* Waits for the steps that end first, until the step fits beside the rest. */
-static void take_room(retimer *r, stream_state *own, uint32_t width)
+static void take_room(retimer *r, stream_state *own, uint32_t number, uint32_t width)
 {
+    gpu_state *gpu = &r->gpus[number];
     if (width < own->width)
-        r->room_ns = spli_max(r->room_ns, own->end_ns);
-    r->held += (int64_t)width - own->width;
+        gpu->room_ns = spli_max(gpu->room_ns, own->end_ns);
+    gpu->held += (int64_t)width - own->width;
     own->width = width;
-    while (r->held > r->problem->slots) {
+    while (gpu->held > r->problem->slots) {
         stream_state *first = own;
-        for (stream_state *other = r->streams; other < r->streams + r->plan->streams.count; other++)
-            if (other != own && other->width && (first == own || other->end_ns < first->end_ns))
+        for (size_t s = 0; s < r->plan->streams.count; s++) {
+            stream_state *other = &r->streams[s];
+            const bool is_in_the_way = other != own && other->width && r->plan->streams.at[s].gpu == number;
+            if (is_in_the_way && (first == own || other->end_ns < first->end_ns))
                 first = other;
-        r->room_ns = spli_max(r->room_ns, first->end_ns);
-        r->held -= first->width;
+        }
+        gpu->room_ns = spli_max(gpu->room_ns, first->end_ns);
+        gpu->held -= first->width;
         first->width = 0;
     }
 }
@@ -91,15 +99,36 @@ static void place(retimer *r, uint32_t index, int64_t issue_ns, int64_t ns)
         const int64_t delay_ns = hands_over ? r->problem->handover_ns : r->problem->wait_ns;
         start_ns = spli_max(start_ns, r->out->times[awaited].end_ns + delay_ns);
     }
-    if (!spli_crosses_link(step->kind) && !is_on_thread) {
-        take_room(r, stream, width_of(r, step));
-        start_ns = spli_max(start_ns, r->room_ns);
-        r->sms_ns = spli_add_saturated(r->sms_ns, ns);
-        r->area_ns += (double)ns * stream->width;
+    if (!spli_takes_copy_engine(step->kind) && !is_on_thread) {
+        const uint32_t number = spli_step_gpu(r->plan, step);
+        gpu_state *gpu = &r->gpus[number];
+        take_room(r, stream, number, width_of(r, step));
+        start_ns = spli_max(start_ns, gpu->room_ns);
+        gpu->sms_ns = spli_add_saturated(gpu->sms_ns, ns);
+        gpu->area_ns += (double)ns * stream->width;
     }
     stream->end_ns = spli_min(start_ns + ns, SPLI_LONGEST_NS);
     r->out->times[index] = (spli_span){start_ns, stream->end_ns};
     r->out->makespan_ns = spli_max(r->out->makespan_ns, stream->end_ns);
+}
+
+/* Slows all steps alike, so that they take at least so long. */
+static void stretch(retimer *r, int64_t least_ns)
+{
+    if (r->out->makespan_ns >= least_ns || !r->out->makespan_ns)
+        return;
+    const double factor = (double)least_ns / (double)r->out->makespan_ns;
+    for (spli_span *time = r->out->times; time < r->out->times + r->plan->steps.count; time++)
+        *time = (spli_span){(int64_t)((double)time->start_ns * factor), (int64_t)((double)time->end_ns * factor)};
+    r->out->makespan_ns = (int64_t)((double)r->out->makespan_ns * factor);
+}
+
+/* Each copy keeps the time that it had beside those of the other GPUs. But more of them may now run at once. */
+static void keep_to_host_links(retimer *r)
+{
+    const uint8_t *rows = r->problem->hardware.host_links;
+    if (rows[SPLI_UP] != SPLI_NO_RESOURCE)
+        stretch(r, spli_max(r->plan->busy_ns[rows[SPLI_UP]], r->plan->busy_ns[rows[SPLI_DOWN]]));
 }
 
 /* A copy's time includes what the other direction cost it, which another order might spare it. So the links keep the
@@ -110,8 +139,9 @@ static void sum_up(const retimer *r, int64_t least_issuing_ns)
     const spl_plan *plan = r->plan;
     spli_retimed *out = r->out;
     memcpy(out->busy_ns, plan->busy_ns, sizeof out->busy_ns);
-    out->busy_ns[problem->hardware.resource_for[0][SPLI_STEP_KERNEL]] =
-        spli_max(r->sms_ns / problem->streams, spli_whole_ns(r->area_ns / problem->slots - 0.5));
+    for (uint32_t gpu = 0; gpu < problem->gpus; gpu++)
+        out->busy_ns[problem->hardware.resource_for[gpu][SPLI_STEP_KERNEL]] = spli_max(
+            r->gpus[gpu].sms_ns / problem->streams, spli_whole_ns(r->gpus[gpu].area_ns / problem->slots - 0.5));
     out->busy_ns[problem->hardware.issuer] = least_issuing_ns;
 
     const int64_t saved_ns = spli_max(0, problem->gap_ns - r->node_ns);
@@ -148,10 +178,13 @@ bool spli_time_directly(const spli_problem *problem, spl_plan *plan)
     if (!start(problem, plan, streams, &retimed, &r))
         return false;
     for (uint32_t s = 0; s < plan->steps.count; s++) {
-        spli_step *step = &plan->steps.at[s];
+        const spli_step *step = &plan->steps.at[s];
         place(&r, s, problem->issue_ns[step->kind] + step->wait_count * problem->event_ns, direct_ns(step));
-        step->start_ns = retimed.times[s].start_ns;
-        step->end_ns = retimed.times[s].end_ns;
+    }
+    keep_to_host_links(&r);
+    for (uint32_t s = 0; s < plan->steps.count; s++) {
+        plan->steps.at[s].start_ns = retimed.times[s].start_ns;
+        plan->steps.at[s].end_ns = retimed.times[s].end_ns;
     }
     plan->makespan_ns = retimed.makespan_ns;
     plan->lower_bound_ns = spli_min(plan->lower_bound_ns, plan->makespan_ns);
@@ -185,17 +218,6 @@ static int64_t replayed_ns(const retimer *r, const spli_step *step)
     return ns + (unbatched_ns > 0 ? spli_whole_ns(unbatched_ns * step->count) : 0);
 }
 
-/* The GPU takes a graph's nodes in no fixed order. So where it cannot take them fast enough, all slow down alike. */
-static void stretch(retimer *r, int64_t least_ns)
-{
-    if (r->out->makespan_ns >= least_ns || !r->out->makespan_ns)
-        return;
-    const double factor = (double)least_ns / (double)r->out->makespan_ns;
-    for (spli_span *time = r->out->times; time < r->out->times + r->plan->steps.count; time++)
-        *time = (spli_span){(int64_t)((double)time->start_ns * factor), (int64_t)((double)time->end_ns * factor)};
-    r->out->makespan_ns = (int64_t)((double)r->out->makespan_ns * factor);
-}
-
 bool spli_time_replayed(const spli_problem *problem, const spl_plan *plan, spli_retimed *retimed)
 {
     stream_state streams[SPLI_MAX_GPU_STREAMS];
@@ -207,6 +229,7 @@ bool spli_time_replayed(const spli_problem *problem, const spl_plan *plan, spli_
         place(&r, s, 0, replayed_ns(&r, &plan->steps.at[s]));
     const double further_nodes = (double)(spli_graph_nodes(plan) - 1);
     r.issued_ns += spli_us_to_ns(problem->machine->overheads.graph_issue_us * further_nodes);
+    /* The GPU takes a graph's nodes in no fixed order. So where it cannot take them fast enough, all are late. */
     stretch(&r, spli_min(r.issued_ns, SPLI_LONGEST_NS));
     sum_up(&r, r.issued_ns);
     return true;
@@ -257,6 +280,7 @@ static void place_bundled(retimer *r, const bool *starts, uint64_t *functions)
                                                            : problem->issue_ns[step->kind];
         place(r, s, issue_ns, member ? replayed_ns(r, step) : direct_ns(step));
     }
+    keep_to_host_links(r);
     sum_up(r, least_issuing_ns);
 }
 

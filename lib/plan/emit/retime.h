@@ -1,5 +1,5 @@
 /* Timing a finished plan at the prices of CUDA Graphs. Its steps keep their streams, waits and order, so one pass does:
- * a step starts once it is issued, its stream is free, its waits have ended, and the SMs have room for it.
+ * a step starts once it is issued, its stream is free, its waits have ended, and its GPU's SMs have room for it.
  *
  * Take three kernels of 1 us on one stream. A launch costs 3.4 us, the gap after a kernel 1.8, and a node 0.7:
  *
@@ -14,7 +14,7 @@
 #include "plan/model/problem.h"
 
 /* Of a plan with no threads or queues. */
-enum { SPLI_MAX_GPU_STREAMS = SPLI_MAX_GPUS * (SPLI_DIRECTIONS + SPLI_MAX_COMPUTE_STREAMS) };
+enum { SPLI_MAX_GPU_STREAMS = SPLI_MAX_GPUS * (SPLI_DIRECTIONS + 1 + SPLI_MAX_COMPUTE_STREAMS) };
 
 typedef struct {
     spli_span *times; /* of each step; the caller's to free */

@@ -18,7 +18,7 @@ typedef struct {
 
 static bool share_a_stream(const spli_node *a, const spli_node *b)
 {
-    if (a->resource != b->resource || spli_crosses_link(a->kind))
+    if (a->resource != b->resource || spli_takes_copy_engine(a->kind))
         return a->resource == b->resource;
     return a->kind == SPLI_STEP_STAGE ? a->direction == b->direction : a->queue == b->queue;
 }
@@ -39,7 +39,7 @@ static void add_step(walk *w, const spli_node *node)
     w->end_ns += (double)node->ns;
     w->work_ns += (double)node->ns;
     w->on_sms += !spli_crosses_link(node->kind);
-    w->may_replay &= !on_thread;
+    w->may_replay &= !on_thread && !spli_gpu_of(problem, node) && node->kind != SPLI_STEP_PEER;
     w->last = *node;
 }
 

@@ -34,12 +34,17 @@ typedef struct {
     spli_dag *dag;
     spl_plan *plan;
     spli_indices list;
-    ring rings[SPLI_DIRECTIONS];
+    ring rings[SPLI_MAX_GPUS][SPLI_DIRECTIONS];
     SPLI_ARRAY(spli_move) chunk; /* the moves gathered for the next chunk */
     SPLI_ARRAY(int64_t) offsets; /* theirs in it */
     int64_t chunk_end;
     spli_node copy; /* the node that is being staged */
 } stager;
+
+static ring *ring_of(stager *s, const spli_node *copy)
+{
+    return &s->rings[spli_gpu_of(s->problem, copy)][copy->direction];
+}
 
 /* Gives the chunk its place, and makes `first_user` wait for the chunks that were there. */
 static bool take_slot(stager *s, ring *r, uint32_t first_user, uint32_t last_user, int64_t *at)
@@ -70,8 +75,7 @@ static bool flush_chunk(stager *s)
     int64_t at, bytes = 0;
     if (!count)
         return true;
-    if (!take_slot(s, &s->rings[s->copy.direction], first, second, &at) ||
-        !spli_reserve(&s->plan->moves, 2 * (size_t)count))
+    if (!take_slot(s, ring_of(s, &s->copy), first, second, &at) || !spli_reserve(&s->plan->moves, 2 * (size_t)count))
         return false;
     spli_node link = s->copy, host = s->copy;
     host.task = link.task = s->chunk.at[0].task;
@@ -101,7 +105,7 @@ static bool add_piece(stager *s, spli_move piece)
     const int64_t device_at = (s->copy.direction == SPLI_UP ? piece.to : piece.from).at;
     const int64_t bytes = spli_move_volume(&piece);
     int64_t offset = s->chunk_end + ((device_at - s->chunk_end) & (VECTOR_BYTES - 1));
-    if (s->copy.count == 1 || offset + bytes > s->rings[s->copy.direction].chunk_bytes + VECTOR_BYTES) {
+    if (s->copy.count == 1 || offset + bytes > ring_of(s, &s->copy)->chunk_bytes + VECTOR_BYTES) {
         if (!flush_chunk(s))
             return false;
         offset = device_at % VECTOR_BYTES;
@@ -127,7 +131,7 @@ static spli_move first_piece(spli_move move, int64_t most_bytes)
 
 static bool add_pieces(stager *s, const spli_move move)
 {
-    const spli_move first = first_piece(move, s->rings[s->copy.direction].chunk_bytes);
+    const spli_move first = first_piece(move, ring_of(s, &s->copy)->chunk_bytes);
     const int64_t bytes = first.bytes, rows = first.rows, planes = first.planes;
     for (int64_t z = 0; z < move.planes; z += planes)
         for (int64_t y = 0; y < move.rows; y += rows)
@@ -177,66 +181,100 @@ static bool stage_node(stager *s, uint32_t v, spli_gates *gates)
     return true;
 }
 
-static int64_t pool_for_a_direction(const spl_machine *machine, const spli_staged_bytes *staged)
+static int64_t rings_for(const spli_staged_bytes *staged, int direction)
+{
+    const unsigned gpus = staged->gpus[direction];
+    return gpus & (gpus - 1) ? __builtin_popcount(gpus) : 1;
+}
+
+static int64_t pool_for_a_ring(const spl_machine *machine, const spli_staged_bytes *staged, int direction)
 {
     const int64_t ways = staged->of[SPLI_UP] && staged->of[SPLI_DOWN] ? 2 : 1;
-    return spli_ordinary_staging_bytes(machine->staging_bytes) / ways / SPLI_ALIGNMENT * SPLI_ALIGNMENT;
+    const int64_t bytes = spli_ordinary_staging_bytes(machine->staging_bytes) / ways / rings_for(staged, direction);
+    return bytes / SPLI_ALIGNMENT * SPLI_ALIGNMENT;
+}
+
+/* The rings of one direction share the threads. */
+static int64_t threads_for_a_ring(const spl_machine *machine, const spli_staged_bytes *staged, int direction)
+{
+    return spli_divide_up(machine->staging_threads, rings_for(staged, direction));
 }
 
 /* The link waits for the first chunk, and each chunk has its price. The sum is least at the geometric mean: 512 KiB for
  * a total of 16 MiB, and 1 MiB for 64. */
 static int64_t chunk_bytes_for(const spl_machine *machine, const spli_staged_bytes *staged, int direction)
 {
-    const int64_t pool = pool_for_a_direction(machine, staged);
+    const int64_t pool = pool_for_a_ring(machine, staged, direction);
     const double best = fmin(sqrt((double)staged->of[direction] * CHUNK_PRICE_BYTES), LARGEST_CHUNK);
     const int64_t wanted = spli_round_up(spli_max((int64_t)best, SMALLEST_CHUNK), SPLI_ALIGNMENT);
-    /* The pool should hold a chunk for each thread, one on the link and one to spare. */
-    const int64_t most = pool / (machine->staging_threads + 2) / SPLI_ALIGNMENT * SPLI_ALIGNMENT;
+    /* A ring should hold a chunk for each thread, one on the link and one to spare. */
+    const int64_t most = pool / (threads_for_a_ring(machine, staged, direction) + 2) / SPLI_ALIGNMENT * SPLI_ALIGNMENT;
     const int64_t least = pool / 4 < SPLI_ALIGNMENT ? VECTOR_BYTES : SPLI_ALIGNMENT;
     return spli_min(wanted, spli_max(most, least));
 }
 
-/* Gives about how many steps staging adds. */
-static int64_t size_rings(stager *s)
+static void add_staged(spli_staged_bytes *staged, uint32_t gpu, int direction, int64_t bytes)
 {
-    const spl_machine *machine = s->problem->machine;
+    staged->of[direction] = spli_add_saturated(staged->of[direction], bytes);
+    staged->gpus[direction] |= (uint8_t)(1U << gpu);
+}
+
+static spli_staged_bytes count_staged_bytes(stager *s)
+{
+    spli_staged_bytes staged = {0};
     for (size_t v = 0; v < s->dag->nodes.count; v++) {
         const spli_node *node = &s->dag->nodes.at[v];
         for (uint32_t i = 0; spli_is_staged(s->problem, node) && i < node->count; i++) {
-            ring *r = &s->rings[node->direction];
-            r->total_bytes = spli_add_saturated(r->total_bytes, spli_move_volume(&s->plan->moves.at[node->first + i]));
+            const int64_t bytes = spli_move_volume(&s->plan->moves.at[node->first + i]);
+            ring *r = ring_of(s, node);
+            r->total_bytes = spli_add_saturated(r->total_bytes, bytes);
             r->moves++;
+            add_staged(&staged, spli_gpu_of(s->problem, node), node->direction, bytes);
         }
     }
-    const spli_staged_bytes staged = {{s->rings[SPLI_UP].total_bytes, s->rings[SPLI_DOWN].total_bytes}};
-    const int64_t pool = pool_for_a_direction(machine, &staged);
-    int64_t steps = 0;
-    for (int way = 0; way < SPLI_DIRECTIONS; way++) {
-        ring *r = &s->rings[way];
-        r->chunk_bytes = chunk_bytes_for(machine, &staged, way);
-        const int64_t busy = machine->staging_threads * CHUNKS_IN_RING * (r->chunk_bytes + SPLI_ALIGNMENT);
-        /* Pinning a byte takes longer than staging it, so a large transfer goes round its ring a few times. */
-        const int64_t thrifty = spli_max((machine->staging_threads + 2) * (LARGEST_CHUNK + SPLI_ALIGNMENT),
-                                         spli_round_up(r->total_bytes / LAPS, SPLI_ALIGNMENT));
-        const int64_t one_lap = 2 * spli_min(r->total_bytes, pool) + r->moves * 2 * VECTOR_BYTES;
-        r->bytes = spli_min(spli_min(pool, thrifty), spli_min(busy, spli_round_up(one_lap, SPLI_ALIGNMENT)));
-        r->base = way == SPLI_DOWN ? s->rings[SPLI_UP].bytes : 0;
-        steps = spli_add_saturated(steps, r->total_bytes / r->chunk_bytes * 2);
-    }
+    return staged;
+}
+
+static void size_ring(const spl_machine *machine, const spli_staged_bytes *staged, int direction, ring *r)
+{
+    const int64_t pool = pool_for_a_ring(machine, staged, direction);
+    const int64_t threads = threads_for_a_ring(machine, staged, direction);
+    r->chunk_bytes = chunk_bytes_for(machine, staged, direction);
+    /* All the threads may serve one ring, while the other GPUs have nothing to copy. */
+    const int64_t busy = machine->staging_threads * CHUNKS_IN_RING * (r->chunk_bytes + SPLI_ALIGNMENT);
+    /* Pinning a byte takes longer than staging it, so a large transfer goes round its ring a few times. */
+    const int64_t thrifty = spli_max((threads + 2) * (LARGEST_CHUNK + SPLI_ALIGNMENT),
+                                     spli_round_up(r->total_bytes / LAPS, SPLI_ALIGNMENT));
+    const int64_t one_lap = 2 * spli_min(r->total_bytes, pool) + r->moves * 2 * VECTOR_BYTES;
+    r->bytes = spli_min(spli_min(pool, thrifty), spli_min(busy, spli_round_up(one_lap, SPLI_ALIGNMENT)));
+}
+
+/* Gives about how many steps staging adds. */
+static int64_t size_rings(stager *s, const spli_staged_bytes *staged)
+{
+    int64_t steps = 0, base = 0;
+    for (int way = 0; way < SPLI_DIRECTIONS; way++)
+        for (uint32_t gpu = 0; gpu < s->problem->gpus; gpu++) {
+            ring *r = &s->rings[gpu][way];
+            size_ring(s->problem->machine, staged, way, r);
+            r->base = base;
+            base += r->bytes;
+            steps = spli_add_saturated(steps, r->total_bytes / r->chunk_bytes * 2);
+        }
     return steps;
 }
 
 spli_staged_bytes spli_declared_staging(const spli_problem *problem)
 {
     const spli_program *program = problem->program;
-    spli_staged_bytes staged = {{0}};
+    spli_staged_bytes staged = {0};
     for (uint32_t t = 0; problem->has_pageable && t < program->tasks.count; t++) {
         const spli_task *task = &program->tasks.at[t];
         const uint8_t kind = spli_step_kind_of(task);
         if (task->empty || !spli_crosses_link(kind) || spli_host_kind_of(problem, t) != SPLI_HOST_PAGEABLE)
             continue;
-        int64_t *bytes = &staged.of[spli_direction_of(kind)];
-        *bytes = spli_add_saturated(*bytes, spli_box_volume(&program->uses.at[task->first_use].box));
+        add_staged(&staged, task->gpu, spli_direction_of(kind),
+                   spli_box_volume(&program->uses.at[task->first_use].box));
     }
     return staged;
 }
@@ -302,13 +340,16 @@ static bool stage_all(stager *s, spli_rewrite *rewrite)
 spl_status spli_stage_copies(const spli_problem *problem, spli_rewrite *rewrite, spl_plan *plan)
 {
     stager s = {.problem = problem, .dag = &rewrite->dag, .plan = plan};
-    const int64_t steps = size_rings(&s);
-    if (!s.rings[SPLI_UP].total_bytes && !s.rings[SPLI_DOWN].total_bytes)
+    const spli_staged_bytes staged = count_staged_bytes(&s);
+    if (!staged.of[SPLI_UP] && !staged.of[SPLI_DOWN])
         return SPL_OK;
-    if (problem->machine->staging_bytes / 2 < SPLI_ALIGNMENT)
+    const int64_t least_bytes =
+        spli_max(rings_for(&staged, SPLI_UP), rings_for(&staged, SPLI_DOWN)) * 2 * SPLI_ALIGNMENT;
+    if (problem->machine->staging_bytes < least_bytes)
         return spli_fail(SPL_INVALID,
-                         "a staging pool of %lld bytes is too small for pageable memory; give it at least %d",
-                         (long long)problem->machine->staging_bytes, 2 * SPLI_ALIGNMENT);
+                         "a staging pool of %lld bytes is too small for pageable memory; give it at least %lld",
+                         (long long)problem->machine->staging_bytes, (long long)least_bytes);
+    const int64_t steps = size_rings(&s, &staged);
     if (steps > SPLI_MAX_STEPS - (int64_t)rewrite->dag.nodes.count)
         return spli_fail(SPL_LIMIT,
                          "staging the pageable memory would pass the limit of %d steps; pin it, or enlarge the pool",
@@ -318,8 +359,10 @@ spl_status spli_stage_copies(const spli_problem *problem, spli_rewrite *rewrite,
     rewrite->list = s.list;
     spli_clear(&s.chunk);
     spli_clear(&s.offsets);
-    spli_clear(&s.rings[SPLI_UP].slots);
-    spli_clear(&s.rings[SPLI_DOWN].slots);
+    for (uint32_t gpu = 0; gpu < problem->gpus; gpu++) {
+        spli_clear(&s.rings[gpu][SPLI_UP].slots);
+        spli_clear(&s.rings[gpu][SPLI_DOWN].slots);
+    }
     return ok ? SPL_OK : SPL_NO_MEMORY;
 }
 

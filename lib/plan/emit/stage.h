@@ -8,6 +8,8 @@
  *     thread   S1 S2 S3 S4          S3 has the bytes of chunk 1, so it waits for U1
  *     link        U1 U2 U3 U4       5 units of time, where one whole copy after the other takes 8
  *
+ * With several GPUs, that share is divided into a ring for each, so that one GPU's copy holds up no other's.
+ *
  * Chunks take their places in the ring in the order of the rewrite's list, so every edge that reuses the ring points
  * forward, and no cycle can arise.
  *
@@ -21,6 +23,7 @@
 /* Of pageable memory, in each direction. The size of a chunk follows from them. */
 typedef struct {
     int64_t of[SPLI_DIRECTIONS];
+    uint8_t gpus[SPLI_DIRECTIONS]; /* a bit for each that copies any */
 } spli_staged_bytes;
 
 spli_staged_bytes spli_declared_staging(const spli_problem *problem);

@@ -32,6 +32,8 @@ static spli_stream_kind stream_kind_of(const spli_resource *resource)
         return resource->opposite == SPLI_NO_RESOURCE ? SPLI_STREAM_COPY : SPLI_STREAM_H2D;
     case SPLI_DOWNLOAD:
         return SPLI_STREAM_D2H;
+    case SPLI_PEER_LINK:
+        return SPLI_STREAM_PEER;
     case SPLI_HOST_THREADS:
         return SPLI_STREAM_HOST;
     case SPLI_STAGERS:
@@ -44,8 +46,12 @@ static spli_stream_kind stream_kind_of(const spli_resource *resource)
 static spli_stream describe_stream(const spli_problem *problem, uint32_t stream)
 {
     const spli_hardware *hardware = &problem->hardware;
-    if (stream >= hardware->first_queue_stream)
-        return problem->queues.at[stream - hardware->first_queue_stream];
+    if (stream >= hardware->first_queue_stream) {
+        const size_t nth = stream - hardware->first_queue_stream;
+        spli_stream queue = problem->queues.at[nth % problem->queues.count];
+        queue.gpu = (uint8_t)(nth / problem->queues.count);
+        return queue;
+    }
     const spli_resource *resource = hardware->resources.at;
     while (stream >= resource->first_stream + (uint32_t)resource->streams)
         resource++;

@@ -88,8 +88,7 @@ static spl_status plan_and_prefetch(const spli_candidates *s, const spli_inferen
     const spl_status status = plan_with_copies(s, inference, &recipe, plan);
     if (status != SPL_OK)
         return status;
-    const bool ok = spli_prefetch(s->problem, inference->residence.arena_bytes[0], plan) &&
-                    spli_choose_issuing(s->problem, allowed, *plan);
+    const bool ok = spli_prefetch(s->problem, plan) && spli_choose_issuing(s->problem, allowed, *plan);
     return ok ? SPL_OK : SPL_NO_MEMORY;
 }
 
@@ -284,8 +283,7 @@ void spli_try_other_routes(spli_candidates *s)
 
 void spli_try_prefetching(spli_candidates *s)
 {
-    if (s->units.gpus > 1 ||
-        !spli_may_prefetch(s->problem, spli_arena_budget(s->problem, spli_resident_bytes(s->best)), s->best))
+    if (!spli_may_prefetch(s->problem, s->best))
         return;
     spli_recipe recipe = s->best->recipe;
     recipe.prefetches = true;

@@ -14,10 +14,9 @@ uint8_t spli_host_kind_of(const spli_problem *problem, uint32_t task)
     return problem->host_kinds[problem->program->uses.at[copy->first_use + (copy->kind == SPLI_D2H)].buffer];
 }
 
-/* Every task runs on the first GPU. */
 static uint8_t resource_for(const spli_problem *problem, const spli_node *node)
 {
-    return problem->hardware.resource_for[0][node->kind];
+    return problem->hardware.resource_for[problem->program->tasks.at[node->task].gpu][node->kind];
 }
 
 static double link_rate(const spli_problem *problem, const spli_node *node)
@@ -62,6 +61,26 @@ static int64_t link_copy_ns(const spli_problem *problem, const spli_node *node, 
     return spli_whole_ns(fmax(ns, far_rows_ns(problem, spli_box_runs(host), host->pitch)));
 }
 
+int64_t spli_overhead_ns(const spli_problem *problem, uint8_t kind)
+{
+    if (spli_crosses_link(kind))
+        return problem->latency_ns[spli_direction_of(kind)];
+    if (kind == SPLI_STEP_PEER)
+        return spli_us_to_ns(problem->machine->peer.latency_us);
+    return kind == SPLI_STEP_HOST ? problem->handover_ns : problem->gap_ns;
+}
+
+static int64_t peer_copy_ns(const spli_problem *problem, int64_t bytes, int64_t rows, double given_ns)
+{
+    const double ns = fmax(copy_ns(problem, problem->machine->peer.gb_per_s, bytes, rows), given_ns);
+    return spli_overhead_ns(problem, SPLI_STEP_PEER) + spli_whole_ns(ns);
+}
+
+int64_t spli_peer_ns(const spli_problem *problem, int64_t bytes)
+{
+    return peer_copy_ns(problem, bytes, 1, 0);
+}
+
 void spli_price_copy(const spli_problem *problem, spli_node *node, const spli_box *from, const spli_box *to)
 {
     const int64_t bytes = spli_box_volume(from);
@@ -76,6 +95,11 @@ void spli_price_copy(const spli_problem *problem, spli_node *node, const spli_bo
         node->width = 1;
         node->ns = problem->latency_ns[node->direction] +
                    spli_max(link_copy_ns(problem, node, from, to), spli_whole_ns(given_ns));
+        return;
+    }
+    if (node->kind == SPLI_STEP_PEER) {
+        node->width = 1;
+        node->ns = peer_copy_ns(problem, bytes, spli_max(spli_box_runs(from), spli_box_runs(to)), given_ns);
         return;
     }
     const double touched = (double)bytes * (node->kind == SPLI_STEP_D2D ? 2 : 1);
@@ -110,7 +134,7 @@ spli_node spli_whole_node(const spli_problem *problem, uint32_t task)
     spli_node node = {.task = task, .tile = SPLI_NONE, .kind = SPLI_JOIN};
     if (declared->empty)
         return node;
-    node.kind = spli_step_kind_of(declared);
+    node.kind = spli_node_kind_of(problem, declared);
     if (declared->work != SPLI_NONE) {
         spli_price_work(problem, &node, INT64_MAX);
         return node;

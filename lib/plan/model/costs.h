@@ -7,8 +7,28 @@
 /* `direction` is an spli_direction. */
 static inline const spli_link *spli_link_of(const spli_problem *problem, uint8_t direction)
 {
-    return direction == SPLI_UP ? &problem->machine->h2d : &problem->machine->d2h;
+    return &problem->links[direction];
 }
+
+/* Whether the task is a copy that goes over the peer link. */
+static inline bool spli_is_peer_copy(const spli_problem *problem, const spli_task *task)
+{
+    if (task->kind != SPLI_D2D || problem->machine->peer.gb_per_s <= 0)
+        return false;
+    const spli_program *program = problem->program;
+    const spli_use *ends = &program->uses.at[task->first_use];
+    return program->buffers.at[ends[0].buffer].gpu != program->buffers.at[ends[1].buffer].gpu;
+}
+
+static inline uint8_t spli_node_kind_of(const spli_problem *problem, const spli_task *task)
+{
+    return spli_is_peer_copy(problem, task) ? SPLI_STEP_PEER : spli_step_kind_of(task);
+}
+
+/* What a step of this kind takes beyond its bytes or its work. */
+int64_t spli_overhead_ns(const spli_problem *problem, uint8_t kind);
+/* Of a copy from one GPU to another, on a machine with a peer link. */
+int64_t spli_peer_ns(const spli_problem *problem, int64_t bytes);
 
 /* What the host side of an h2d or d2h task is, as an spli_host_kind. */
 uint8_t spli_host_kind_of(const spli_problem *problem, uint32_t task);
@@ -24,6 +44,16 @@ static inline bool spli_is_guessed(const spli_problem *problem, const spli_node 
 {
     const uint32_t work = node->kind == SPLI_JOIN ? SPLI_NONE : problem->program->tasks.at[node->task].work;
     return work != SPLI_NONE && problem->costs[work].source == SPLI_COST_ASSUMED;
+}
+
+static inline void spli_add_work_to_chain(const spli_problem *problem, const spli_node *node, spli_chain *chain)
+{
+    const bool on_gpu = spli_computes_on_gpu(node->kind);
+    if (!on_gpu && node->kind != SPLI_STEP_HOST)
+        return;
+    const bool is_loop = on_gpu && problem->has_loops && spli_work_of(problem->program, node->task)->items > 0;
+    int64_t *ns = is_loop ? &chain->loop_work_ns : &chain->whole_work_ns;
+    *ns = spli_min(*ns + node->ns - (on_gpu ? problem->gap_ns : 0), SPLI_LONGEST_NS);
 }
 
 /* The thread slots that a fill, or a copy within the device, holds. */

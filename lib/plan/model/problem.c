@@ -1,5 +1,7 @@
 #include "plan/model/problem.h"
 
+#include <math.h>
+
 #include "base/error.h"
 
 enum { MOST_USEFUL_STREAMS = SPLI_MAX_COMPUTE_STREAMS - 1 };
@@ -23,6 +25,15 @@ static spl_status check_options(const spl_options *options)
     return SPL_OK;
 }
 
+static spli_link bounded_link(spli_link link, double host_gb_per_s)
+{
+    if (host_gb_per_s > 0) {
+        link.gb_per_s = fmin(link.gb_per_s, host_gb_per_s);
+        link.duplex_gb_per_s = fmin(link.duplex_gb_per_s, host_gb_per_s);
+    }
+    return link;
+}
+
 static void convert_times(spli_problem *problem)
 {
     const spl_machine *machine = problem->machine;
@@ -33,6 +44,8 @@ static void convert_times(spli_problem *problem)
         const double issue_us = spli_has_moves((uint8_t)kind) ? overheads->copy_issue_us : overheads->launch_us;
         problem->issue_ns[kind] = spli_us_to_ns(issue_us);
     }
+    problem->links[SPLI_UP] = bounded_link(machine->h2d, machine->host_gb_per_s);
+    problem->links[SPLI_DOWN] = bounded_link(machine->d2h, machine->host_gb_per_s);
     problem->latency_ns[SPLI_UP] = spli_us_to_ns(machine->h2d.latency_us);
     problem->latency_ns[SPLI_DOWN] = spli_us_to_ns(machine->d2h.latency_us);
     problem->event_ns = spli_us_to_ns(overheads->event_us);
@@ -109,13 +122,40 @@ void spli_set_budgets(spli_problem *problem, const int64_t *bytes)
     }
 }
 
+int64_t spli_fullest_bytes(const spli_problem *problem, const int64_t *bytes)
+{
+    int64_t fullest = 0;
+    for (uint32_t gpu = 0; gpu < problem->gpus; gpu++)
+        if (bytes[gpu])
+            fullest = spli_max(fullest, spli_add_saturated(bytes[gpu], spli_budget_lack(problem, gpu)));
+    return fullest;
+}
+
+/* Adds them to each GPU's `bytes`, and gives the most. */
+static int64_t add_planned_bytes(const spli_program *program, int64_t *bytes)
+{
+    int64_t most = 0;
+    for (size_t b = 0; b < program->buffers.count; b++) {
+        const spli_buffer *buffer = &program->buffers.at[b];
+        if (buffer->external)
+            continue;
+        bytes[buffer->gpu] = spli_add_saturated(bytes[buffer->gpu], spli_round_up(buffer->bytes, SPLI_ALIGNMENT));
+        most = spli_max(most, bytes[buffer->gpu]);
+    }
+    return most;
+}
+
 int64_t spli_planned_bytes(const spli_program *program)
 {
-    int64_t bytes = 0;
-    for (size_t b = 0; b < program->buffers.count; b++)
-        if (!program->buffers.at[b].external)
-            bytes = spli_add_saturated(bytes, spli_round_up(program->buffers.at[b].bytes, SPLI_ALIGNMENT));
-    return bytes;
+    int64_t bytes[SPLI_MAX_GPUS] = {0};
+    return add_planned_bytes(program, bytes);
+}
+
+int64_t spli_fullest_planned_bytes(const spli_problem *problem)
+{
+    int64_t bytes[SPLI_MAX_GPUS] = {0};
+    (void)add_planned_bytes(problem->program, bytes);
+    return spli_fullest_bytes(problem, bytes);
 }
 
 spli_problem spli_with_memory_share(const spli_problem *problem, double share)

@@ -42,7 +42,7 @@ typedef struct {
     const uint8_t *host_kinds; /* pinned, pageable, direct or none */
     const spli_cost *costs;
     const uint32_t *asked_tiles; /* for each work, in place of options.tiles, which a loop's portions share; or NULL */
-    SPLI_ARRAY(spli_stream) queues;
+    SPLI_ARRAY(spli_stream) queues;          /* as on the first GPU */
     uint32_t gpus;                           /* that `hardware` describes */
     int64_t budget_bytes;                    /* of the GPU that has most: see spli_budget_on() */
     int64_t own_budget_bytes[SPLI_MAX_GPUS]; /* of one that may have less; else 0 */
@@ -57,6 +57,7 @@ typedef struct {
 
     spli_hardware hardware;
     int64_t issue_ns[SPLI_NODE_KINDS];
+    spli_link links[SPLI_DIRECTIONS]; /* of one GPU, and no faster than the host's */
     int64_t latency_ns[SPLI_DIRECTIONS];
     int64_t event_ns, gap_ns, wait_ns, handover_ns;
 
@@ -77,8 +78,19 @@ static inline int64_t spli_budget_on(const spli_problem *problem, uint32_t gpu)
 /* Gives each of the problem's GPUs its own budget. One below a byte counts as a byte. */
 void spli_set_budgets(spli_problem *problem, const int64_t *bytes);
 
-/* Of all planned buffers, side by side and aligned. */
+/* What a GPU's budget lacks of the largest. Counting that as in use lets one figure stand for the need of them all: if
+ * budgets of 10 and 6 MB must hold 7 and 5, the second is the fuller, with 5 + 4 of 10. */
+static inline int64_t spli_budget_lack(const spli_problem *problem, uint32_t gpu)
+{
+    return problem->budget_bytes - spli_budget_on(problem, gpu);
+}
+
+/* That figure for so many bytes on each GPU. They fit if it is within `budget_bytes`. */
+int64_t spli_fullest_bytes(const spli_problem *problem, const int64_t *bytes);
+
+/* Of all planned buffers, side by side and aligned: on the GPU that has most, or as spli_fullest_bytes() counts. */
 int64_t spli_planned_bytes(const spli_program *program);
+int64_t spli_fullest_planned_bytes(const spli_problem *problem);
 
 /* A shallow copy, whose budget is at most this share of spli_planned_bytes(). With 0 it stays as it is. */
 spli_problem spli_with_memory_share(const spli_problem *problem, double share);
@@ -92,15 +104,21 @@ void spli_problem_free(spli_problem *problem);
 /* 1 + the index of a task's queue, or 0 if it is in none. */
 uint16_t spli_queue_of(const spli_problem *problem, uint32_t task);
 
-/* How many streams a schedule may use: those of the resources, and then those of the queues. */
+/* How many streams a schedule may use: those of the resources, and then those of the queues, GPU by GPU. */
 static inline size_t spli_stream_count(const spli_problem *problem)
 {
-    return problem->hardware.first_queue_stream + problem->queues.count;
+    return problem->hardware.first_queue_stream + problem->gpus * problem->queues.count;
 }
 
 static inline const spli_resource *spli_resource_of(const spli_problem *problem, const spli_node *node)
 {
     return &problem->hardware.resources.at[node->resource];
+}
+
+/* 0 for a node that is on none. */
+static inline uint32_t spli_gpu_of(const spli_problem *problem, const spli_node *node)
+{
+    return spli_resource_of(problem, node)->gpu;
 }
 
 #endif

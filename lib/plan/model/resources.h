@@ -1,5 +1,6 @@
 /* The table of resources that nodes index. The passes ask a node's row what it can hold and which streams it has, and
- * never which GPU it is on, so a further GPU is three more rows. With one GPU, two copy engines and 4 streams:
+ * never which GPU it is on, so a further GPU is three more rows, or four with its peer link. With one GPU, two copy
+ * engines and 4 streams:
  *
  *     row  kind           capacity   streams
  *      0   idle                      none: joins
@@ -10,7 +11,8 @@
  *      5   stagers        4          15 to 22   4 for each direction
  *      6   issuer         1          none: every step on a GPU takes some of its time
  *
- * The streams of queues follow from 23 on. */
+ * The streams of queues follow from 23 on. Where the host's links bound those of the GPUs, two last rows stand for
+ * them. Like the issuer's, no node names those. */
 #ifndef SPLI_PLAN_MODEL_RESOURCES_H
 #define SPLI_PLAN_MODEL_RESOURCES_H
 
@@ -21,6 +23,7 @@ typedef struct {
     spli_memories memories;                               /* with no bytes */
     uint8_t resource_for[SPLI_MAX_GPUS][SPLI_STEP_KINDS]; /* the row that a step of a kind holds */
     uint8_t issuer;                                       /* its row */
+    uint8_t host_links[SPLI_DIRECTIONS]; /* likewise; both SPLI_NO_RESOURCE where they hold nothing back */
     uint16_t first_queue_stream;
 } spli_hardware;
 

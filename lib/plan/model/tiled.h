@@ -31,6 +31,7 @@ typedef struct {
     uint32_t first, count; /* its accesses, in `by_space` */
     uint32_t packing;      /* SPLI_NONE if it keeps its pitches */
     uint32_t openers;      /* how many of its accesses open it */
+    uint8_t gpu;
 } spli_live_range;
 
 /* The pitches that a packed live range was declared with, and those that it gets. */

@@ -31,7 +31,8 @@ typedef struct {
     uint32_t *opened, opened_count; /* live ranges, the newest last. Those that have closed are dropped when met */
     uint32_t *list, count;
     uint32_t next_declared; /* no node before it is a goal any more */
-    int64_t live_bytes, peak_bytes;
+    int64_t live_bytes[SPLI_MAX_GPUS];
+    int64_t peak_bytes; /* on any one GPU */
 } walker;
 
 static bool is_listed(const walker *w, uint32_t v)
@@ -63,21 +64,23 @@ static void put_in_list(walker *w, uint32_t v)
     w->list[w->count++] = v;
     uint32_t count;
     const spli_access *accesses = accesses_of(w->tiled, v, &count);
-    int64_t freed_bytes = 0;
     for (uint32_t a = 0; a < count; a++) {
         const uint32_t r = accesses[a].range;
-        if (r == SPLI_NONE)
+        if (r == SPLI_NONE || w->ranges[r].seen++)
             continue;
         const spli_live_range *range = &w->tiled->ranges.at[r];
-        if (!w->ranges[r].seen++) {
-            w->opened[w->opened_count++] = r;
-            w->live_bytes = spli_add_saturated(w->live_bytes, range->bytes);
-        }
-        if (w->ranges[r].seen == range->count)
-            freed_bytes = spli_add_saturated(freed_bytes, range->bytes);
+        w->opened[w->opened_count++] = r;
+        w->live_bytes[range->gpu] = spli_add_saturated(w->live_bytes[range->gpu], range->bytes);
+        w->peak_bytes = spli_max(w->peak_bytes, w->live_bytes[range->gpu]);
     }
-    w->peak_bytes = spli_max(w->peak_bytes, w->live_bytes);
-    w->live_bytes = spli_max(0, w->live_bytes - freed_bytes);
+    for (uint32_t a = 0; a < count; a++) {
+        const uint32_t r = accesses[a].range;
+        if (r == SPLI_NONE || w->ranges[r].seen != w->tiled->ranges.at[r].count)
+            continue;
+        const spli_live_range *range = &w->tiled->ranges.at[r];
+        w->ranges[r].seen++; /* the node may have further accesses to it */
+        w->live_bytes[range->gpu] = spli_max(0, w->live_bytes[range->gpu] - range->bytes);
+    }
 }
 
 /* Lists a node, and those that were waiting only for it and take no more memory. */
@@ -157,7 +160,8 @@ static void walk(walker *w, goal_rule rule, int64_t most_bytes)
     reset_nodes(w);
     memset(w->ranges, 0, w->tiled->ranges.count * sizeof *w->ranges);
     w->opened_count = w->count = w->next_declared = 0;
-    w->live_bytes = w->peak_bytes = 0;
+    memset(w->live_bytes, 0, sizeof w->live_bytes);
+    w->peak_bytes = 0;
     while (w->count < w->dag->count && w->peak_bytes <= most_bytes)
         reach(w, next_goal(w, rule));
 }

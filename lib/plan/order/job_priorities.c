@@ -1,5 +1,6 @@
 /* The priorities "by copies", "Johnson's rule" and "NEH insertion". All see the DAG as independent jobs (jobs.h), order
  * those as a flow shop (flowshop.h, which has an example of each), and list the nodes job by job. */
+#include "base/sort.h"
 #include "plan/model/costs.h"
 #include "plan/order/priority.h"
 
@@ -127,12 +128,58 @@ static bool schedule_johnson(const spli_order_input *input, uint32_t rounds, spl
     return ok;
 }
 
+/* For each job, the GPU of its last step on one. NULL if memory runs out. */
+static uint8_t *find_gpus(const spli_order_input *input)
+{
+    uint8_t *gpus = spli_allocate_zeroed(input->jobs->jobs.count, sizeof *gpus);
+    for (uint32_t v = 0; gpus && v < input->dag->count; v++) {
+        const spli_node *node = &input->dag->nodes[v];
+        if (input->jobs->job_of[v] != SPLI_NONE && node->kind != SPLI_JOIN && !spli_runs_on_thread(node->kind))
+            gpus[input->jobs->job_of[v]] = (uint8_t)spli_gpu_of(input->problem, node);
+    }
+    return gpus;
+}
+
+/* Each GPU is a flow shop of its own. The other rules sort by a key, which orders any subset as it would alone; but an
+ * insertion depends on the other jobs. The GPUs' orders are then interleaved, since one thread issues them all. */
+static bool insert_on_each_gpu(const spli_order_input *input, uint32_t rounds, uint32_t *job_order)
+{
+    const uint32_t count = (uint32_t)input->jobs->jobs.count;
+    uint8_t *gpus = find_gpus(input);
+    spli_job *own = spli_allocate(count, sizeof *own);
+    uint32_t *numbers = spli_allocate(count, sizeof *numbers);
+    spli_keyed *by_turn = spli_allocate(count, sizeof *by_turn), *next = by_turn;
+    bool ok = gpus && own && numbers && by_turn;
+    for (uint32_t gpu = 0; ok && gpu < input->problem->gpus; gpu++) {
+        uint32_t own_count = 0;
+        for (uint32_t j = 0; j < count; j++)
+            if (gpus[j] == gpu) {
+                numbers[own_count] = j;
+                own[own_count++] = input->jobs->jobs.at[j];
+            }
+        ok = spli_order_by_insertion(own, own_count, rounds, job_order);
+        for (uint32_t turn = 0; ok && turn < own_count; turn++)
+            *next++ = (spli_keyed){turn, numbers[job_order[turn]]};
+    }
+    ok = ok && spli_sort(by_turn, count);
+    for (uint32_t j = 0; ok && j < count; j++)
+        job_order[j] = by_turn[j].index;
+    free(gpus);
+    free(own);
+    free(numbers);
+    free(by_turn);
+    return ok;
+}
+
 static bool schedule_insertion(const spli_order_input *input, uint32_t rounds, spli_schedule *out)
 {
     uint32_t *job_order = start_job_order(input);
     const uint32_t count = (uint32_t)input->jobs->jobs.count;
-    const bool ok = job_order && spli_order_by_insertion(input->jobs->jobs.at, count, rounds, job_order) &&
-                    simulate_job_order(input, job_order, out);
+    bool ok = job_order != NULL;
+    if (ok)
+        ok = input->problem->gpus > 1 ? insert_on_each_gpu(input, rounds, job_order)
+                                      : spli_order_by_insertion(input->jobs->jobs.at, count, rounds, job_order);
+    ok = ok && simulate_job_order(input, job_order, out);
     free(job_order);
     return ok;
 }

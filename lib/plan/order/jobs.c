@@ -25,6 +25,8 @@ static void add_time(const spli_problem *problem, const spli_node *node, spli_jo
     spli_stage stage = SPLI_COMPUTE_STAGE;
     if (spli_crosses_link(node->kind))
         stage = node->direction == SPLI_UP ? SPLI_UPLOAD_STAGE : SPLI_DOWNLOAD_STAGE;
+    else if (node->kind == SPLI_STEP_PEER)
+        stage = SPLI_DOWNLOAD_STAGE;
     const double share = node->width / (double)spli_resource_of(problem, node)->capacity;
     job->ns[stage] += (int64_t)((double)node->ns * share);
 }

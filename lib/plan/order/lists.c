@@ -1,5 +1,7 @@
 #include "plan/order/lists.h"
 
+#include <string.h>
+
 void spli_list_as_declared(const spli_tiled *tiled, uint32_t *list)
 {
     for (uint32_t v = 0; v < tiled->declared_count; v++)
@@ -120,24 +122,24 @@ bool spli_list_tile_by_tile(const spli_tiled *tiled, const spli_dag_index *dag, 
 /* The first of the kinds of steps that share its engine. */
 static uint8_t engine_of(uint8_t kind, bool has_one_link)
 {
-    if (spli_crosses_link(kind))
+    if (spli_takes_copy_engine(kind))
         return has_one_link ? SPLI_STEP_H2D : kind;
     return spli_runs_on_thread(kind) ? SPLI_STEP_HOST : SPLI_STEP_KERNEL;
 }
 
-bool spli_list_by_engine(const spli_tiled *tiled, bool has_one_link, uint32_t *list)
+bool spli_list_by_engine(const spli_problem *problem, const spli_tiled *tiled, bool has_one_link, uint32_t *list)
 {
     spli_dag turns = {.first_node = (uint32_t)tiled->dag.nodes.count};
     spli_dag_index dag = {0};
-    uint32_t latest[SPLI_STEP_KINDS], *wanted = spli_allocate(tiled->declared_count, sizeof *wanted);
-    for (int kind = 0; kind < SPLI_STEP_KINDS; kind++)
-        latest[kind] = SPLI_NONE;
+    uint32_t latest[SPLI_MAX_GPUS][SPLI_STEP_KINDS], *wanted = spli_allocate(tiled->declared_count, sizeof *wanted);
+    memset(latest, 0xff, sizeof latest);
     bool ok = wanted != NULL;
     for (uint32_t v = 0; ok && v < tiled->declared_count; v++) {
         wanted[v] = v;
-        if (tiled->dag.nodes.at[v].kind == SPLI_JOIN)
+        const spli_node *node = &tiled->dag.nodes.at[v];
+        if (node->kind == SPLI_JOIN)
             continue;
-        uint32_t *before = &latest[engine_of(tiled->dag.nodes.at[v].kind, has_one_link)];
+        uint32_t *before = &latest[spli_gpu_of(problem, node)][engine_of(node->kind, has_one_link)];
         ok = *before == SPLI_NONE || spli_add_edge(&turns, SPLI_EDGE_SERIAL, *before, v);
         *before = v;
     }

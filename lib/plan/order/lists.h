@@ -22,8 +22,8 @@ bool spli_list_on_demand(const spli_dag_index *dag, const uint32_t *wanted, uint
  * download to the same host bytes then need not keep its tile waiting for them. */
 bool spli_list_tile_by_tile(const spli_tiled *tiled, const spli_dag_index *dag, bool unread_first, uint32_t *list);
 
-/* The same, with the nodes of each engine in their declared order. `has_one_link` makes one engine of the two
- * directions. */
-bool spli_list_by_engine(const spli_tiled *tiled, bool has_one_link, uint32_t *list);
+/* The same, with the nodes of each engine in their declared order. `has_one_link` makes one engine of all the
+ * links of a GPU. */
+bool spli_list_by_engine(const spli_problem *problem, const spli_tiled *tiled, bool has_one_link, uint32_t *list);
 
 #endif

@@ -6,6 +6,7 @@
 #include "base/bitset.h"
 #include "base/heap.h"
 #include "plan/model/costs.h"
+#include "plan/order/host_links.h"
 
 enum {
     BACKFILL_CANDIDATES = 8,
@@ -47,7 +48,7 @@ typedef struct {
     const spli_dag_index *dag;
     const uint32_t *list;
     uint32_t listed;
-    bool strict, serial;
+    bool strict, serial, shares_host;
     spli_schedule *out;
     uint32_t started;
     int64_t now_ns;
@@ -137,6 +138,25 @@ static void share_link(simulator *s, uint32_t a, uint32_t b)
     }
 }
 
+/* In place of that, where the host's links also hold copies back. `v` has just started. */
+static void share_host(simulator *s, uint32_t v)
+{
+    uint32_t copies[SPLI_MAX_FLOWS], count = 0;
+    for (const resource_state *resource = s->resources; resource < s->resources + s->resource_count; resource++)
+        if (resource->held && spli_crosses_link(s->dag->nodes[resource->latest].kind))
+            copies[count++] = resource->latest;
+    copies[count++] = v;
+    spli_flow flows[SPLI_MAX_FLOWS];
+    for (uint32_t i = 0; i < count; i++) {
+        const spli_node *node = &s->dag->nodes[copies[i]];
+        flows[i] = (spli_flow){s->out->times[copies[i]], (uint8_t)spli_gpu_of(s->problem, node), node->direction};
+        flows[i].data.start_ns += s->problem->latency_ns[node->direction];
+    }
+    spli_share_host_links(s->problem, flows, count);
+    for (uint32_t i = 0; i < count; i++)
+        s->out->times[copies[i]].end_ns = flows[i].data.end_ns;
+}
+
 /* Charges the issuing thread for the node, and gives when it can begin on this stream. */
 static int64_t issue(simulator *s, uint32_t v, uint16_t stream)
 {
@@ -161,7 +181,9 @@ static void start(simulator *s, resource_state *resource, uint32_t v, uint16_t s
     const int64_t start_ns = issue(s, v, stream);
     record_start(s, v, stream, (spli_span){start_ns, spli_min(start_ns + node->ns, SPLI_LONGEST_NS)});
     const resource_state *opposite = &s->resources[resource->row.opposite];
-    if (opposite->held)
+    if (s->shares_host && spli_crosses_link(node->kind))
+        share_host(s, v);
+    else if (opposite->held)
         share_link(s, v, opposite->latest);
 
     const int64_t end_ns = s->out->times[v].end_ns;
@@ -193,7 +215,9 @@ static uint16_t if_free(const simulator *s, uint32_t stream)
 
 static uint16_t queue_stream(const simulator *s, const spli_node *node)
 {
-    return if_free(s, s->problem->hardware.first_queue_stream + node->queue - 1U);
+    const spli_problem *problem = s->problem;
+    const uint32_t on_earlier_gpus = spli_gpu_of(problem, node) * (uint32_t)problem->queues.count;
+    return if_free(s, problem->hardware.first_queue_stream + on_earlier_gpus + node->queue - 1U);
 }
 
 /* Staying on the stream of the step before saves a wait. Otherwise streams may take turns, so that steps which last
@@ -335,7 +359,7 @@ static void advance(simulator *s)
     do {
         const spli_keyed next = spli_heap_pop(s->running, &s->running_count);
         const int64_t end_ns = s->out->times[next.index].end_ns;
-        if (end_ns > next.key) { /* a copy that the other direction has slowed since */
+        if (end_ns > next.key) { /* a copy that others have slowed since */
             spli_heap_push(s->running, &s->running_count, (spli_keyed){end_ns, next.index});
             continue;
         }
@@ -440,6 +464,7 @@ bool spli_simulate(const spli_problem *problem, const spli_dag_index *dag, const
                    .listed = listed,
                    .strict = discipline == SPLI_STRICT,
                    .serial = problem->options.order == SPL_ORDER_SERIAL,
+                   .shares_host = problem->hardware.host_links[SPLI_UP] != SPLI_NO_RESOURCE,
                    .out = schedule};
     const bool ok = allocate_state(&s) && make_room(schedule, dag->count) && set_up(&s);
     if (ok)

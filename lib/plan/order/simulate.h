@@ -13,7 +13,8 @@
  * Greedy is usually shorter, but not always: a long B would hold up an urgent A.
  *
  * Beyond that, it charges what a real launch pays: one thread issues all steps, one after another; a wait for another
- * stream adds a delay; and the two directions of a link slow each other. */
+ * stream adds a delay; the two directions of a link slow each other; and several GPUs may share the host's links
+ * (host_links.h). */
 #ifndef SPLI_PLAN_ORDER_SIMULATE_H
 #define SPLI_PLAN_ORDER_SIMULATE_H
 

@@ -6,11 +6,12 @@
 
 enum { FEW = 8 }; /* live ranges that a kernel may take over from, and edges that are looked through */
 
-/* One try. `gaps` counts in units of SPLI_ALIGNMENT. */
+/* One try on one GPU. `gaps` counts in units of SPLI_ALIGNMENT. */
 typedef struct {
     const spli_placer_input *input;
     const spli_range_events *events;
     spli_placement *placement;
+    int64_t budget_bytes;
     spli_gaps gaps;
     int64_t *rooms; /* that each live range has, which may be more than it needs; 0 once it is let go or taken over */
     int64_t held_bytes, most_held_bytes;
@@ -81,10 +82,10 @@ static bool put_at(fitter *f, uint32_t index, int64_t at, int64_t room)
 {
     const spli_live_range *range = &f->input->tiled->ranges.at[index];
     const int64_t end = at + spli_range_lead(range) + range->bytes;
-    if (end > f->input->problem->budget_bytes)
+    if (end > f->budget_bytes)
         return false;
     f->placement->at[index] = at;
-    f->placement->bytes = spli_max(f->placement->bytes, end);
+    f->placement->bytes[range->gpu] = spli_max(f->placement->bytes[range->gpu], end);
     f->rooms[index] = room;
     return true;
 }
@@ -118,9 +119,9 @@ static bool try_to_fit(fitter *f, int64_t most_held_bytes)
     f->most_held_bytes = most_held_bytes;
     f->held_bytes = 0;
     f->oldest_held = f->left_count = 0;
-    f->placement->bytes = 0;
+    f->placement->bytes[f->events->gpu] = 0;
     f->placement->fits = true;
-    if (!spli_gaps_reset(&f->gaps, spli_divide_up(f->input->problem->budget_bytes, SPLI_ALIGNMENT)))
+    if (!spli_gaps_reset(&f->gaps, spli_divide_up(f->budget_bytes, SPLI_ALIGNMENT)))
         return false;
     for (size_t i = 0; i < f->events->count && f->placement->fits; i++) {
         const spli_range_event next = f->events->at[i];
@@ -134,9 +135,11 @@ static bool try_to_fit(fitter *f, int64_t most_held_bytes)
 
 static bool fit(const spli_placer_input *input, const spli_range_events *events, spli_placement *placement)
 {
-    const int64_t budget_bytes = input->problem->budget_bytes, spare_bytes = budget_bytes - events->peak.need_bytes;
+    const int64_t budget_bytes = spli_budget_on(input->problem, events->gpu),
+                  spare_bytes = budget_bytes - events->peak_bytes;
     const int64_t most_held[] = {budget_bytes, spare_bytes, spare_bytes / 2, spare_bytes / 4};
-    fitter f = {.input = input, .events = events, .placement = placement};
+    fitter f = {.input = input, .events = events, .placement = placement, .budget_bytes = budget_bytes};
+    placement->fits = false;
     f.rooms = spli_allocate(input->tiled->ranges.count, sizeof *f.rooms);
     bool ok = f.rooms != NULL;
     for (size_t i = 0; ok && !placement->fits && i < sizeof most_held / sizeof *most_held; i++)
@@ -145,20 +148,22 @@ static bool fit(const spli_placer_input *input, const spli_range_events *events,
     spli_clear(&f.gaps.branches);
     if (ok && !placement->fits) {
         ok = spli_place_tightly(input->tiled, events, budget_bytes, placement);
-        placement->fits = placement->bytes <= budget_bytes;
+        placement->fits = placement->bytes[events->gpu] <= budget_bytes;
     }
     return ok;
 }
 
 bool spli_place_in_budget(const spli_placer_input *input, spli_placement *placement)
 {
-    spli_range_events events;
-    bool ok = spli_list_events(input->tiled, &placement->list, &events);
+    const spli_problem *problem = input->problem;
+    spli_all_events events;
+    bool ok = spli_list_events(problem, input->tiled, &placement->list, &events);
     placement->shortage = events.peak;
-    if (ok && events.peak.need_bytes <= input->problem->budget_bytes)
-        ok = fit(input, &events, placement);
+    placement->fits = ok && events.peak.need_bytes <= problem->budget_bytes;
+    for (uint32_t gpu = 0; ok && placement->fits && gpu < problem->gpus; gpu++)
+        ok = fit(input, &events.on[gpu], placement);
     if (ok && placement->fits)
-        ok = spli_add_reuse_edges(input->tiled, &events, placement);
+        ok = spli_add_reuse_edges(problem, input->tiled, &events, placement);
     free(events.at);
     return ok;
 }

@@ -15,7 +15,8 @@
  * it takes over what that one has left, and the old memory stays for the uploads. Otherwise a chain of 32 kernels would
  * walk through the whole arena, and the next job's upload would wait for the last of them.
  *
- * Holding back can scatter the gaps, so less and less is held until the list fits. The last try is tight.h's. */
+ * Holding back can scatter the gaps, so less and less is held until the list fits. The last try is tight.h's.
+ * Each GPU's arena is placed by itself, from the one list. So all edges point forward in that, and form no cycle. */
 #ifndef SPLI_PLAN_PLACE_BUDGET_H
 #define SPLI_PLAN_PLACE_BUDGET_H
 

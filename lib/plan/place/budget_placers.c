@@ -92,7 +92,7 @@ static bool list_by_engine(const spli_placer_input *input, spli_placement *place
     const bool has_one_link = keeps_order && input->problem->machine->copy_engines < 2;
     placement->order_name = "declared";
     return spli_resize(&placement->list, input->dag->count) &&
-           spli_list_by_engine(input->tiled, has_one_link, placement->list.at);
+           spli_list_by_engine(input->problem, input->tiled, has_one_link, placement->list.at);
 }
 
 static uint32_t chance_walks_for(size_t nodes)

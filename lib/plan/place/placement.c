@@ -15,6 +15,14 @@ void spli_placement_undo(spli_placement *placement)
     *placement = (spli_placement){.list = placement->list, .order_name = placement->order_name};
 }
 
+int64_t spli_placed_bytes(const spli_problem *problem, const spli_placement *placement)
+{
+    int64_t bytes = 0;
+    for (uint32_t gpu = 0; gpu < problem->gpus; gpu++)
+        bytes = spli_max(bytes, placement->bytes[gpu]);
+    return bytes;
+}
+
 void spli_placement_free(spli_placement *placement)
 {
     spli_placement_undo(placement);

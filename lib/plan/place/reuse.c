@@ -68,7 +68,8 @@ static bool follow_previous_owners(const spli_tiled *tiled, const spli_range_eve
     return true;
 }
 
-bool spli_add_reuse_edges(const spli_tiled *tiled, const spli_range_events *list, spli_placement *placement)
+bool spli_add_reuse_edges(const spli_problem *problem, const spli_tiled *tiled, const spli_all_events *events,
+                          spli_placement *placement)
 {
     const size_t count = 2 * tiled->ranges.count;
     spli_coordinates ends = {spli_allocate(count, sizeof *ends.at), count, count};
@@ -82,8 +83,10 @@ bool spli_add_reuse_edges(const spli_tiled *tiled, const spli_range_events *list
         ways[p].of[SPLI_ENTRY] = single_gate(tiled, &tiled->ranges.at[p], SPLI_ENTRY);
         ways[p].of[SPLI_EXIT] = single_gate(tiled, &tiled->ranges.at[p], SPLI_EXIT);
     }
-    ok = ok && spli_compress(&ends, &cells) && spli_labels_reset(&owners, cells) &&
-         follow_previous_owners(tiled, list, ends.at, &owners, ways, &placement->reuse);
+    ok = ok && spli_compress(&ends, &cells);
+    for (uint32_t gpu = 0; ok && gpu < problem->gpus; gpu++)
+        ok = spli_labels_reset(&owners, cells) &&
+             follow_previous_owners(tiled, &events->on[gpu], ends.at, &owners, ways, &placement->reuse);
     free(ways);
     spli_clear(&ends);
     spli_labels_free(&owners);

@@ -7,6 +7,7 @@
 #include "plan/place/events.h"
 
 /* For a placement whose live ranges all have their offsets. */
-bool spli_add_reuse_edges(const spli_tiled *tiled, const spli_range_events *list, spli_placement *placement);
+bool spli_add_reuse_edges(const spli_problem *problem, const spli_tiled *tiled, const spli_all_events *events,
+                          spli_placement *placement);
 
 #endif

@@ -14,7 +14,10 @@
  *      3      20 to 40    2 MiB    tile 1 has only just ended
  *      4      30 to 50    0        tile 1 ended 10 us ago
  *
- * So a pipeline of any length settles on three buffers. */
+ * So a pipeline of any length settles on three buffers. Each GPU has its own arena and its own lists. */
+#include <stddef.h>
+#include <string.h>
+
 #include "plan/place/placer.h"
 
 enum {
@@ -47,14 +50,18 @@ typedef struct {
 } size_class;
 
 typedef struct {
+    int64_t top;
+    uint64_t occupied[CLASSES / 64];
+    size_class classes[CLASSES]; /* only the occupied ones are set */
+} arena;
+
+typedef struct {
     const spli_problem *problem;
     const spli_tiled *tiled;
     const spli_schedule *schedule;
     spli_placement *placement;
     range_state *states;
-    int64_t top;
-    uint64_t occupied[CLASSES / 64];
-    size_class classes[CLASSES];
+    arena *arenas;
 } allocator;
 
 static int class_of(int64_t room)
@@ -63,11 +70,11 @@ static int class_of(int64_t room)
     return doublings * CLASSES_A_DOUBLING + (int)(room >> (doublings - 2) & (CLASSES_A_DOUBLING - 1));
 }
 
-static int next_occupied(const allocator *r, int from)
+static int next_occupied(const arena *a, int from)
 {
     for (; from < CLASSES; from = from / 64 * 64 + 64)
-        if (r->occupied[from / 64] >> from % 64)
-            return from + __builtin_ctzll(r->occupied[from / 64] >> from % 64);
+        if (a->occupied[from / 64] >> from % 64)
+            return from + __builtin_ctzll(a->occupied[from / 64] >> from % 64);
     return CLASSES;
 }
 
@@ -100,7 +107,8 @@ static range_end find_openers(const allocator *r, uint32_t p, uint32_t v)
     return openers;
 }
 
-static bool is_free_for(const allocator *r, const range_state *old, const range_state *new, range_end openers)
+static bool is_free_for(const allocator *r, const arena *a, const range_state *old, const range_state *new,
+                        range_end openers)
 {
     const bool joins_many = old->closers.count > 1 && openers.count > 1;
     if (old->room < new->room || (joins_many && old->closers.count * openers.count > MOST_EDGES))
@@ -110,7 +118,7 @@ static bool is_free_for(const allocator *r, const range_state *old, const range_
     const int64_t margin_ns = r->problem->handover_ns + (old->life.end_ns - old->life.start_ns) / 2;
     /* A single launch pays for each wait with two driver calls, and soon gives its memory back. */
     const bool is_worth_a_wait = new->room >= WORTH_A_WAIT && !r->problem->is_one_off;
-    return (is_worth_a_wait || r->top > COMFORTABLE_ARENA) && old->life.end_ns + margin_ns <= new->life.start_ns;
+    return (is_worth_a_wait || a->top > COMFORTABLE_ARENA) && old->life.end_ns + margin_ns <= new->life.start_ns;
 }
 
 /* Puts into `nodes` the first `most` steps that access the live range with this flag, and gives how many. */
@@ -164,18 +172,18 @@ static void pass_over_smaller(allocator *r, size_class *class, int64_t room)
 }
 
 /* Unlinks the first of the class's few oldest that is free. One that lived long has a long margin. */
-static uint32_t take_free(allocator *r, int class_index, const range_state *new, range_end openers)
+static uint32_t take_free(allocator *r, arena *a, int class_index, const range_state *new, range_end openers)
 {
-    size_class *class = &r->classes[class_index];
+    size_class *class = &a->classes[class_index];
     pass_over_smaller(r, class, new->room);
     uint32_t *link = &class->oldest, before = SPLI_NONE;
     for (int tried = 0; tried < FEW && *link != SPLI_NONE; tried++) {
         const uint32_t old = *link;
-        if (is_free_for(r, &r->states[old], new, openers)) {
+        if (is_free_for(r, a, &r->states[old], new, openers)) {
             *link = r->states[old].next_ended;
             class->newest = class->newest == old ? before : class->newest;
             if (class->oldest == SPLI_NONE)
-                r->occupied[class_index / 64] &= ~((uint64_t)1 << class_index % 64);
+                a->occupied[class_index / 64] &= ~((uint64_t)1 << class_index % 64);
             return old;
         }
         before = old;
@@ -187,35 +195,37 @@ static uint32_t take_free(allocator *r, int class_index, const range_state *new,
 static bool open_range(allocator *r, uint32_t p, uint32_t v)
 {
     const spli_live_range *range = &r->tiled->ranges.at[p];
+    arena *a = &r->arenas[range->gpu];
     range_state *state = &r->states[p];
     *state = (range_state){.room = spli_range_room(range), .accesses_left = range->count};
     const range_end openers = find_openers(r, p, v);
     int class_index = class_of(state->room);
-    for (int tried = 0; tried < FEW && (class_index = next_occupied(r, class_index)) < CLASSES;
+    for (int tried = 0; tried < FEW && (class_index = next_occupied(a, class_index)) < CLASSES;
          tried++, class_index++) {
-        const uint32_t old = take_free(r, class_index, state, openers);
+        const uint32_t old = take_free(r, a, class_index, state, openers);
         if (old == SPLI_NONE)
             continue;
         r->placement->at[p] = r->placement->at[old];
         state->room = r->states[old].room;
         return order_ranges(r, &r->tiled->ranges.at[old], range);
     }
-    r->placement->at[p] = r->top;
-    r->top = spli_min(r->top + state->room, INT64_MAX / 2);
+    r->placement->at[p] = a->top;
+    a->top = spli_min(a->top + state->room, INT64_MAX / 2);
     return true;
 }
 
 static void close_range(allocator *r, uint32_t p)
 {
+    arena *a = &r->arenas[r->tiled->ranges.at[p].gpu];
     const int class_index = class_of(r->states[p].room);
-    size_class *class = &r->classes[class_index];
-    if (r->occupied[class_index / 64] >> class_index % 64 & 1)
+    size_class *class = &a->classes[class_index];
+    if (a->occupied[class_index / 64] >> class_index % 64 & 1)
         r->states[class->newest].next_ended = p;
     else
         class->oldest = p;
     class->newest = p;
     r->states[p].next_ended = SPLI_NONE;
-    r->occupied[class_index / 64] |= (uint64_t)1 << class_index % 64;
+    a->occupied[class_index / 64] |= (uint64_t)1 << class_index % 64;
 }
 
 static bool visit(allocator *r, uint32_t v)
@@ -229,8 +239,9 @@ static bool visit(allocator *r, uint32_t v)
         const spli_live_range *range = &tiled->ranges.at[access->range];
         if (!open_range(r, access->range, v))
             return false;
-        r->placement->bytes =
-            spli_max(r->placement->bytes, r->placement->at[access->range] + spli_range_lead(range) + range->bytes);
+        int64_t *bytes = &r->placement->bytes[range->gpu];
+        *bytes = spli_max(*bytes, r->placement->at[access->range] + spli_range_lead(range) + range->bytes);
+        r->placement->fits &= *bytes <= spli_budget_on(r->problem, range->gpu);
     }
     for (const spli_access *access = first; access < end; access++) {
         if (access->range == SPLI_NONE)
@@ -249,15 +260,18 @@ static bool place(const spli_placer_input *input, spli_placement *placement)
 {
     const spli_tiled *tiled = input->tiled;
     const spli_schedule *schedule = &input->ordered->schedule;
-    allocator r = {.problem = input->problem, .tiled = tiled, .schedule = schedule, .placement = placement};
+    arena arenas[SPLI_MAX_GPUS];
+    for (uint32_t gpu = 0; gpu < input->problem->gpus; gpu++)
+        memset(&arenas[gpu], 0, offsetof(arena, classes));
+    allocator r = {
+        .problem = input->problem, .tiled = tiled, .schedule = schedule, .placement = placement, .arenas = arenas};
     r.states = spli_allocate_zeroed(tiled->ranges.count, sizeof *r.states);
     bool ok = r.states != NULL;
-    const int64_t budget_bytes = input->problem->budget_bytes;
-    for (uint32_t i = 0; ok && tiled->ranges.count && i < schedule->count && placement->bytes <= budget_bytes; i++)
+    placement->fits = true;
+    for (uint32_t i = 0; ok && tiled->ranges.count && i < schedule->count && placement->fits; i++)
         if (schedule->order[i] < tiled->declared_count)
             ok = visit(&r, schedule->order[i]);
     free(r.states);
-    placement->fits = placement->bytes <= budget_bytes;
     placement->order_name = spli_ordering_name(&input->ordered->ordering);
     return ok;
 }

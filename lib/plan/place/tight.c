@@ -1,7 +1,5 @@
 #include "plan/place/tight.h"
 
-#include <string.h>
-
 #include "base/free_gaps.h"
 #include "base/random.h"
 #include "base/sort.h"
@@ -25,7 +23,7 @@ static bool fit_first_within(const spli_tiled *tiled, const spli_range_events *e
 {
     spli_gaps gaps = {0};
     bool ok = spli_gaps_reset(&gaps, room / SPLI_ALIGNMENT + 1);
-    placement->bytes = 0;
+    placement->bytes[events->gpu] = 0;
     for (size_t i = 0; ok && i < events->count; i++) {
         const spli_live_range *range = &tiled->ranges.at[events->at[i].range];
         const int64_t units = spli_range_room(range) / SPLI_ALIGNMENT;
@@ -36,11 +34,11 @@ static bool fit_first_within(const spli_tiled *tiled, const spli_range_events *e
         }
         const int64_t unit = spli_gaps_first_fit(&gaps, units);
         if (unit < 0) {
-            placement->bytes = INT64_MAX;
+            placement->bytes[events->gpu] = INT64_MAX;
             break;
         }
         *at = unit * SPLI_ALIGNMENT;
-        placement->bytes = spli_max(placement->bytes, end_of(range, *at));
+        placement->bytes[events->gpu] = spli_max(placement->bytes[events->gpu], end_of(range, *at));
         ok = spli_gaps_take(&gaps, unit, units);
     }
     spli_clear(&gaps.branches);
@@ -53,7 +51,7 @@ static bool place_by_first_fit(const spli_tiled *tiled, const spli_range_events 
     const int64_t most_room = INT64_MAX / 2, likely_room = 2 * spli_min(events->peak_room, most_room / 2);
     if (!fit_first_within(tiled, events, likely_room, placement))
         return false;
-    return placement->bytes != INT64_MAX || fit_first_within(tiled, events, most_room, placement);
+    return placement->bytes[events->gpu] != INT64_MAX || fit_first_within(tiled, events, most_room, placement);
 }
 
 /* Of live ranges that are live together. */
@@ -69,7 +67,7 @@ static size_t count_pairs(const spli_range_events *events)
 
 typedef struct {
     const spli_tiled *tiled;
-    size_t count;          /* of live ranges */
+    size_t count;          /* of live ranges on this GPU */
     spli_adjacency beside; /* for each, those that are live together with it */
     spli_keyed *queue;
     spli_keyed *placed; /* those beside the one in hand that have an offset, by that offset */
@@ -123,12 +121,12 @@ static bool find_lowest_offset(packer *p, uint32_t range)
 }
 
 /* In the order of the queue's keys. It replaces the placement if it is smaller. */
-static bool try_queue(packer *p, spli_placement *placement)
+static bool try_queue(packer *p, const spli_range_events *events, spli_placement *placement)
 {
     if (!spli_sort(p->queue, p->count))
         return false;
-    for (size_t r = 0; r < p->count; r++)
-        p->at[r] = -1;
+    for (size_t i = 0; i < p->count; i++)
+        p->at[p->queue[i].index] = -1;
     int64_t bytes = 0;
     for (size_t i = 0; i < p->count; i++) {
         const uint32_t range = p->queue[i].index;
@@ -138,9 +136,10 @@ static bool try_queue(packer *p, spli_placement *placement)
         if (bytes > INT64_MAX / 2)
             return true;
     }
-    if (bytes < placement->bytes) {
-        placement->bytes = bytes;
-        memcpy(placement->at, p->at, p->count * sizeof *p->at);
+    if (bytes < placement->bytes[events->gpu]) {
+        placement->bytes[events->gpu] = bytes;
+        for (size_t i = 0; i < p->count; i++)
+            placement->at[p->queue[i].index] = p->at[p->queue[i].index];
     }
     return true;
 }
@@ -158,7 +157,7 @@ static bool try_queues(packer *p, const spli_range_events *events, size_t tries,
                        int64_t enough_bytes, spli_placement *placement)
 {
     note_pairs(events, (spli_adjacency){.first = p->beside.first}, p->placed);
-    for (size_t r = 2; r < p->count + 2; r++)
+    for (size_t r = 2; r < p->tiled->ranges.count + 2; r++)
         p->beside.first[r] += p->beside.first[r - 1];
     note_pairs(events, p->beside, p->placed);
 
@@ -168,12 +167,12 @@ static bool try_queues(packer *p, const spli_range_events *events, size_t tries,
             p->queue[queued++] = (spli_keyed){-spli_range_room(&p->tiled->ranges.at[range]), range};
     }
     uint64_t seed = 1;
-    for (size_t tried = 0; tried < near_miss_tries && placement->bytes > enough_bytes; tried++) {
-        if (tried >= tries && placement->bytes - placement->bytes / NEAR_MISS > enough_bytes)
+    for (size_t tried = 0; tried < near_miss_tries && placement->bytes[events->gpu] > enough_bytes; tried++) {
+        if (tried >= tries && placement->bytes[events->gpu] - placement->bytes[events->gpu] / NEAR_MISS > enough_bytes)
             break;
-        if (!try_queue(p, placement))
+        if (!try_queue(p, events, placement))
             return false;
-        promote_those_above(p, spli_min(events->peak_room, placement->bytes - 1), &seed);
+        promote_those_above(p, spli_min(events->peak_room, placement->bytes[events->gpu] - 1), &seed);
     }
     return true;
 }
@@ -187,18 +186,18 @@ bool spli_place_tightly(const spli_tiled *tiled, const spli_range_events *events
         enough_bytes = events->peak_room;
     if (!place_by_first_fit(tiled, events, placement))
         return false;
-    const size_t count = tiled->ranges.count, pairs = count_pairs(events);
+    const size_t count = events->count / 2, pairs = count_pairs(events);
     const bool is_too_crowded = pairs > PAIRS_IN_ALL_TRIES + PAIRS_A_RANGE * count || pairs > INT32_MAX;
-    if (placement->bytes <= enough_bytes || is_too_crowded)
+    if (placement->bytes[events->gpu] <= enough_bytes || is_too_crowded)
         return true;
 
     packer p = {.tiled = tiled,
                 .count = count,
-                .beside.first = spli_allocate_zeroed(count + 2, sizeof *p.beside.first),
+                .beside.first = spli_allocate_zeroed(tiled->ranges.count + 2, sizeof *p.beside.first),
                 .beside.at = spli_allocate(2 * pairs, sizeof *p.beside.at),
                 .queue = spli_allocate(count, sizeof *p.queue),
                 .placed = spli_allocate(count, sizeof *p.placed),
-                .at = spli_allocate(count, sizeof *p.at)};
+                .at = spli_allocate(tiled->ranges.count, sizeof *p.at)};
     /* A sample stands for a large graph, and must not pack better than that would. */
     const size_t further = tiled->is_sample ? 0 : PAIRS_IN_ALL_TRIES / (pairs + count + 1);
     const size_t tries = (size_t)spli_min(1 + (int64_t)further, MOST_TRIES);

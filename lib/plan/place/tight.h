@@ -16,7 +16,8 @@
 
 #include "plan/place/events.h"
 
-/* Sets the placement's `at` and `bytes` to the least of the tries, or to the first that is within `enough_bytes`. */
+/* For the GPU of these events, sets the placement's `at` and `bytes` to the least of the tries, or to the first that is
+ * within `enough_bytes`. */
 bool spli_place_tightly(const spli_tiled *tiled, const spli_range_events *events, int64_t enough_bytes,
                         spli_placement *placement);
 

@@ -23,7 +23,8 @@ typedef struct {
 static int64_t band_to_run_in(const spli_tiled *tiled, const spli_dag_index *dag, const int64_t *bands, uint32_t v)
 {
     const spli_node *node = &dag->nodes[v];
-    const bool only_feeds = node->kind == SPLI_STEP_H2D || node->kind == SPLI_STEP_FILL || node->kind == SPLI_JOIN;
+    const bool only_feeds = node->kind == SPLI_STEP_H2D || node->kind == SPLI_STEP_PEER ||
+                            node->kind == SPLI_STEP_FILL || node->kind == SPLI_JOIN;
     if (v >= tiled->declared_count || (only_feeds && node->tile == SPLI_NONE && spli_degree(dag->after, v)))
         return bands[v];
     return spli_min(bands[v], spli_band_of(tiled, node));
@@ -157,6 +158,8 @@ static bool add_copy(arranger *a, const spli_box *boxes, uint32_t index, bool sa
                       .count = 1,
                       .kind = SPLI_STEP_D2D};
     spli_price_copy(a->problem, &node, &carry->box, &carry->box);
+    /* Neither task need be on the GPU of the bytes. */
+    node.resource = a->problem->hardware.resource_for[a->old->ranges.at[like->range].gpu][SPLI_STEP_D2D];
     node.task = beside->task;
     return add_access(a, from) && add_access(a, to) && spli_add_declared_node(&a->new, node);
 }

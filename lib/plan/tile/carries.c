@@ -246,7 +246,7 @@ static bool follow_visit(finder *f, uint32_t v)
     for (size_t i = f->handovers.count; i--;)
         if (!hand_over(f, &f->handovers.at[i]))
             return false;
-    f->copies += spli_crosses_link(node_of(f, v)->kind);
+    f->copies += spli_takes_copy_engine(node_of(f, v)->kind);
     return spli_labels_relabel(&f->last_visit, low, high, v);
 }
 

@@ -14,12 +14,22 @@ typedef struct {
     spli_tile_reason reason;
 } tile_count;
 
+static double count_in_budgets(const spli_problem *problem, const spli_loop_group *group, int64_t tiles_at_once)
+{
+    double count = 0;
+    for (uint32_t gpu = 0; gpu < problem->gpus; gpu++) {
+        const double own =
+            (double)group->tiled_bytes[gpu] * (double)tiles_at_once / (double)spli_max(1, spli_budget_on(problem, gpu));
+        count = own > count ? own : count;
+    }
+    return ceil(count);
+}
+
 static double count_for_memory(const spli_problem *problem, const spli_loops *loops, const spli_loop_group *group,
                                const spli_tiling *tiling)
 {
     if (!tiling->pieces)
-        return ceil((double)group->tiled_bytes * (double)tiling->tiles_in_budget /
-                    (double)spli_max(1, problem->budget_bytes));
+        return tiling->tiles_in_budget ? count_in_budgets(problem, group, tiling->tiles_in_budget) : 0;
     if (tiling->every_group && !group->widest_bytes)
         return (double)tiling->pieces;
     return ceil((double)group->widest_bytes / (double)spli_max(1, loops->widest_bytes) * (double)tiling->pieces);

@@ -112,7 +112,7 @@ static bool add_slice(cutter *c, const slicing *s, const spli_box *ends, uint32_
     const spli_box *to = keep_box(c, spli_box_slice(ends[1], s->axis, start, stop));
     if (!from || !to || !add_copy_ends(c, task, from, to, c->skew.cuts ? SPLI_PER_TILE : 0))
         return false;
-    spli_node node = {.task = s->task, .count = 1, .kind = spli_step_kind_of(task)};
+    spli_node node = {.task = s->task, .count = 1, .kind = spli_node_kind_of(c->problem, task)};
     spli_price_copy(c->problem, &node, from, to);
     return add_tile(c, &node, &s->pattern.cut, high - 1) && spli_add_declared_node(c->tiled, node);
 }
@@ -136,8 +136,7 @@ static uint32_t tiles_a_slice(const cutter *c, const spli_node *whole, uint32_t 
     const spli_problem *problem = c->problem;
     if (spli_slices_each_tile(problem, c->tiling))
         return 1;
-    const int64_t overhead_ns =
-        spli_crosses_link(whole->kind) ? problem->latency_ns[whole->direction] : problem->gap_ns;
+    const int64_t overhead_ns = spli_overhead_ns(problem, whole->kind);
     const int64_t slices = overhead_ns ? spli_max(1, whole->ns / (2 * overhead_ns)) : tiles;
     return (uint32_t)spli_divide_up(tiles, slices);
 }

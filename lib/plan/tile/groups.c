@@ -60,7 +60,7 @@ static void join_over_copies(const spli_program *program, const spli_loops *loop
             continue;
         const spli_tiled_use *producer = spli_tiled_use_before(program, &loops->uses, task, 0);
         const spli_tiled_use *consumer = producer ? spli_tiled_use_after(program, &loops->uses, task, 1) : NULL;
-        if (consumer)
+        if (consumer && !spli_passes_only_an_edge(program, task, consumer))
             spli_sets_join(parents, producer->loop, consumer->loop);
     }
 }
@@ -82,6 +82,9 @@ static bool find_groups(const spli_program *program, spli_loops *loops)
         } else {
             loops->loops.at[i].group = loops->loops.at[leader].group;
         }
+        const spli_task *task = &program->tasks.at[loops->loops.at[i].task];
+        if (ok && task->kind != SPLI_HOST)
+            loops->groups.at[loops->loops.at[i].group].gpus |= (uint8_t)(1U << task->gpu);
     }
     free(parents);
     return ok;
@@ -153,6 +156,11 @@ static uint32_t group_of_use(const spli_loops *loops, size_t tiled_use)
     return loops->loops.at[loops->uses.at[tiled_use].loop].group;
 }
 
+static spli_pipeline *pipelines_of(const spli_problem *problem, spli_pipeline *pipelines, size_t group)
+{
+    return &pipelines[group * problem->gpus];
+}
+
 /* Each group bears its share of a transfer that serves several. */
 static bool add_transfers(const spli_problem *problem, spli_loops *loops, spli_pipeline *pipelines)
 {
@@ -169,7 +177,8 @@ static bool add_transfers(const spli_problem *problem, spli_loops *loops, spli_p
         for (size_t i = 0; ok && i < shares.count; i++) {
             const int64_t share_end = i + 1 < shares.count ? shares.at[i + 1].key : bytes;
             const double share = (double)(share_end - shares.at[i].key) / (double)bytes;
-            spli_pipeline_add(problem, &pipelines[group_of_use(loops, shares.at[i].index)], t, share);
+            spli_pipeline_add(problem, pipelines_of(problem, pipelines, group_of_use(loops, shares.at[i].index)), t,
+                              share);
             loops->groups.at[group_of_use(loops, shares.at[i].index)].transfers++;
         }
         loops->shares_transfers |= shares.count > 1;
@@ -180,12 +189,22 @@ static bool add_transfers(const spli_problem *problem, spli_loops *loops, spli_p
 
 static bool find_ideal_counts(const spli_problem *problem, spli_loops *loops)
 {
-    spli_pipeline *pipelines = spli_allocate_zeroed(loops->groups.count, sizeof *pipelines);
+    spli_pipeline *pipelines = spli_allocate_zeroed(loops->groups.count * problem->gpus, sizeof *pipelines);
     const bool ok = pipelines && add_transfers(problem, loops, pipelines);
-    for (size_t i = 0; ok && i < loops->loops.count; i++)
-        spli_pipeline_add(problem, &pipelines[loops->loops.at[i].group], loops->loops.at[i].task, 1);
-    for (size_t g = 0; ok && g < loops->groups.count; g++)
-        loops->groups.at[g].ideal = spli_ideal_count_of(problem, &pipelines[g]);
+    unsigned busy_gpus = 0;
+    for (size_t i = 0; ok && i < loops->loops.count; i++) {
+        const spli_loop_facts *loop = &loops->loops.at[i];
+        spli_pipeline_add(problem, pipelines_of(problem, pipelines, loop->group), loop->task, 1);
+        busy_gpus |= loops->groups.at[loop->group].gpus;
+    }
+    for (size_t g = 0; ok && g < loops->groups.count; g++) {
+        spli_loop_group *group = &loops->groups.at[g];
+        /* The other GPUs are taken to run groups like it meanwhile. */
+        const double at_once = group->gpus && group->gpus != busy_gpus
+                                   ? (double)__builtin_popcount(busy_gpus) / __builtin_popcount(group->gpus)
+                                   : 1;
+        group->ideal = spli_ideal_count_of(problem, pipelines_of(problem, pipelines, g), at_once);
+    }
     free(pipelines);
     return ok;
 }
@@ -196,12 +215,13 @@ static void count_tiled_bytes(const spli_program *program, spli_loops *loops)
     for (size_t i = 0; i < loops->uses.count; i++) {
         const uint32_t side = loops->uses.at[i].side;
         const uint32_t group = group_of_use(loops, i);
-        const bool is_planned = spli_is_device_side(side) && !program->buffers.at[spli_side_buffer(side)].external;
+        const spli_buffer *buffer = &program->buffers.at[spli_side_buffer(side)];
+        const bool is_planned = spli_is_device_side(side) && !buffer->external;
         const bool is_counted = i && loops->uses.at[i - 1].side == side && group_of_use(loops, i - 1) == group;
         if (!is_planned || is_counted)
             continue;
         const spli_box *box = &program->uses.at[loops->uses.at[i].use].box;
-        int64_t *bytes = &loops->groups.at[group].tiled_bytes;
+        int64_t *bytes = &loops->groups.at[group].tiled_bytes[buffer->gpu];
         *bytes = spli_add_saturated(*bytes, spli_box_end(box) - box->offset);
     }
 }

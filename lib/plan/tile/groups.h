@@ -36,10 +36,11 @@ typedef struct {
 } spli_loop_facts;
 
 typedef struct {
-    uint32_t leader;      /* its first loop */
-    int64_t tiled_bytes;  /* the planned memory that its tiles divide among them */
-    int64_t widest_bytes; /* the most of that which one of its loops has */
-    int64_t transfers;    /* copies and fills that are sliced to match it */
+    uint32_t leader;                    /* its first loop */
+    uint8_t gpus;                       /* a bit for each that runs one of its loops */
+    int64_t tiled_bytes[SPLI_MAX_GPUS]; /* the planned memory that its tiles divide among them */
+    int64_t widest_bytes;               /* the most of that which one of its loops has */
+    int64_t transfers;                  /* copies and fills that are sliced to match it */
     spli_ideal_count ideal;
 } spli_loop_group;
 

@@ -5,6 +5,7 @@
 enum {
     NEARBY_USES = 8,      /* how far a transfer looks for its partner */
     SLIVER = 64,          /* a region of less than this fraction of the transfer gives way to a larger one over it */
+    EDGE = 4,             /* a copy of less than this fraction of a region moves only its edge */
     MOST_MISSES = 64,     /* in a row: further loops over the share that was found last */
     FURTHER_A_REGION = 4, /* or n transfers of one buffer and m loops on its slices would make n times m steps */
 };
@@ -100,6 +101,14 @@ const spli_tiled_use *spli_partner_of(const spli_program *program, const spli_ti
     return follows_producer ? producer : consumer;
 }
 
+bool spli_passes_only_an_edge(const spli_program *program, const spli_task *copy, const spli_tiled_use *partner)
+{
+    const spli_use *ends = &program->uses.at[copy->first_use];
+    return copy->kind == SPLI_D2D &&
+           program->buffers.at[ends[0].buffer].gpu != program->buffers.at[ends[1].buffer].gpu &&
+           spli_box_volume(&ends->box) < spli_box_volume(&program->uses.at[partner->use].box) / EDGE;
+}
+
 static bool carry_through_copies(const spli_program *program, const spli_tiled_uses *uses, spli_tiled_uses *carried)
 {
     for (uint32_t t = 0; t < program->tasks.count; t++) {
@@ -109,7 +118,8 @@ static bool carry_through_copies(const spli_program *program, const spli_tiled_u
         uint32_t end = 0;
         const spli_tiled_use *partner = spli_partner_of(program, uses, t, &end);
         const spli_use *ends = &program->uses.at[task->first_use];
-        if (!partner || memcmp(&ends[0].box, &ends[1].box, sizeof ends->box) != 0)
+        if (!partner || memcmp(&ends[0].box, &ends[1].box, sizeof ends->box) != 0 ||
+            spli_passes_only_an_edge(program, task, partner))
             continue;
         const uint32_t far_end = 1 - end;
         const spli_tiled_use far = {.side = spli_side_of_use(program, task, far_end),

@@ -9,6 +9,7 @@ static spli_hardware hardware_of(uint32_t gpus)
     spl_machine machine = ideal_machine();
     machine.host_threads = 8;
     machine.staging_threads = 4;
+    machine.peer.gb_per_s = machine.host_gb_per_s = 1;
     spli_hardware hardware;
     spli_describe_hardware(&machine, gpus, SLOTS, STREAMS, &hardware);
     return hardware;
