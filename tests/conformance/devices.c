@@ -100,7 +100,7 @@ START_TEST(a_fill_faults_on_memory_out_of_reach)
     accepted(MemsetD8Async(pair[1].memory, 1, 4, pair[0].stream));
     expect(StreamSynchronize(pair[0].stream), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect_equal(read_int(&pair[1], pair[1].memory), 0);
-    expect_all_held();
+    abandon_pair(pair);
 }
 END_TEST
 
@@ -121,7 +121,7 @@ START_TEST(memory_that_is_registered_for_one_context_is_pageable_for_another)
         expect_equal(sim_count().pageable_copies, i);
         expect_equal(sim_count().nonportable_uses, i);
     }
-    expect_all_held();
+    abandon_pair(pair);
 }
 END_TEST
 
@@ -175,7 +175,8 @@ START_TEST(portable_memory_that_outlasts_its_context_is_reported)
     ck_assert_ptr_nonnull(sim_misuse());
     assert_contains(sim_misuse(), "last release");
     sim_reset();
-    expect_all_held();
+    accepted(DevicePrimaryCtxRetain(&pair[1].context, 1));
+    close_pair(pair);
 }
 END_TEST
 
@@ -196,7 +197,7 @@ START_TEST(failures_strike_the_chosen_device)
         expect(StreamSynchronize(pair[i].stream), i ? CUDA_ERROR_LAUNCH_FAILED : CUDA_SUCCESS);
     }
     accepted(StreamSynchronize(pair[0].stream));
-    expect_all_held();
+    abandon_pair(pair);
 }
 END_TEST
 

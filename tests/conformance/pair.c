@@ -75,6 +75,14 @@ void close_pair(const member pair[2])
     expect_all_held();
 }
 
+void abandon_pair(const member pair[2])
+{
+    use(&pair[0]);
+    for (const member *its = pair; its < pair + 2; its++)
+        (void)gpu_driver()->EventDestroy(its->event); /* LeakSanitizer would find it */
+    expect_all_held();
+}
+
 CUresult launch_store(CUfunction function, CUstream stream, CUdeviceptr to, int value)
 {
     return gpu_driver()->LaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&to, &value, &(int){0}}, NULL);

@@ -157,7 +157,7 @@ START_TEST(a_kernel_faults_on_memory_out_of_reach_and_ruins_only_its_context)
     expect_equal(read_int(&pair[0], pair[0].memory), 0);
     expect_equal(launch_store(pair[0].store, pair[0].stream, pair[0].memory, 2), CUDA_SUCCESS);
     expect_equal(read_int(&pair[0], pair[0].memory), 2);
-    expect_all_held();
+    abandon_pair(pair);
 }
 END_TEST
 
