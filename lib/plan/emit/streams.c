@@ -55,7 +55,8 @@ static spli_stream describe_stream(const spli_problem *problem, uint32_t stream)
     const spli_resource *resource = hardware->resources.at;
     while (stream >= resource->first_stream + (uint32_t)resource->streams)
         resource++;
-    return (spli_stream){.index = stream - resource->first_stream, .kind = (uint8_t)stream_kind_of(resource)};
+    return (spli_stream){
+        .index = stream - resource->first_stream, .kind = (uint8_t)stream_kind_of(resource), .gpu = resource->gpu};
 }
 
 /* The plan keeps only the streams that are used. `numbers` takes each of the schedule's to the plan's. */
