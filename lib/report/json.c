@@ -192,9 +192,10 @@ static void put_totals(spli_view *view)
     if (plan->program->has_automatic) {
         put_each_way(out, "moved_bytes", spli_moved_bytes(plan, SPLI_UP), spli_moved_bytes(plan, SPLI_DOWN));
         put_each_way(out, "least_bytes", plan->least_bytes[SPLI_UP], plan->least_bytes[SPLI_DOWN]);
-        spli_put(out, ",\n \"resident_bytes\": %" PRId64 ", \"spill_bytes\": %" PRId64, spli_resident_bytes(plan),
-                 spli_spill_bytes(plan));
+        spli_put(out, ",\n \"resident_bytes\": %" PRId64, spli_resident_bytes(plan));
     }
+    if (plan->program->has_automatic || spli_spill_bytes(plan))
+        spli_put(out, ", \"spill_bytes\": %" PRId64, spli_spill_bytes(plan));
     spli_put(out, ",\n \"peak_device_bytes\": %" PRId64 ", \"staging_bytes\": %" PRId64 ",\n \"busy_us\": {",
              longest_arena(plan), spli_staging_bytes(plan));
     for (size_t e = 0; e < sizeof engines / sizeof *engines; e++) {
