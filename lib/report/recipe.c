@@ -46,6 +46,8 @@ spli_phrase spli_say_recipe(const spli_recipe *recipe)
     add_if(recipe->eviction.half_slots != SPLI_ALL_RESIDENT, say_residence(recipe->eviction.half_slots).text, &all);
     add_if(recipe->eviction.rule != SPLI_KEEP_ALL, say_eviction(recipe->eviction).text, &all);
     add_if(recipe->eviction.spills, "scratch may spill", &all);
+    add_if(recipe->eviction.route == SPLI_PEERS_FIRST, "inputs from other GPUs", &all);
+    add_if(recipe->eviction.route == SPLI_THROUGH_HOST, "no peer copies", &all);
     add_if(recipe->prefetches, "prefetch for the next launch", &all);
     if (recipe->one_stream)
         return spli_say("%sone stream, since overlap would gain less than it costs; issuing %s", all.text,
@@ -88,6 +90,8 @@ void spli_put_recipe_json(spli_output *out, const spli_recipe *recipe)
         put_flag(out, "spreads", true);
     if (recipe->eviction.spills)
         put_flag(out, "spills", true);
+    if (recipe->eviction.route != SPLI_PEERS_IF_HOST_LACKS)
+        spli_put(out, ", \"route\": \"%s\"", recipe->eviction.route == SPLI_PEERS_FIRST ? "peers" : "host");
     if (recipe->eviction.half_slots == SPLI_NONE_RESIDENT)
         spli_put(out, ", \"resident\": \"none\"");
     else if (recipe->eviction.half_slots != SPLI_ALL_RESIDENT)

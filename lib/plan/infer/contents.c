@@ -319,9 +319,10 @@ static bool relay_if_needed(spli_contents *c, uint32_t index)
 /* A task reads before it writes. */
 bool spli_contents_follow(spli_contents *contents, uint32_t task)
 {
+    if (contents->program->tasks.at[task].empty)
+        return true;
     contents->task = task;
-    return contents->program->tasks.at[task].empty ||
-           (relay_if_needed(contents, task) && follow_uses(contents, task, false) && follow_uses(contents, task, true));
+    return relay_if_needed(contents, task) && follow_uses(contents, task, false) && follow_uses(contents, task, true);
 }
 
 /* For a resident unit that others read. They find it stale on the host if the launch writes it. */
