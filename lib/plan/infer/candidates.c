@@ -271,7 +271,7 @@ static bool peers_may_relieve(spli_candidates *s, spli_eviction eviction)
 void spli_try_other_routes(spli_candidates *s)
 {
     const spl_machine *machine = s->problem->machine;
-    if (!s->units.any_is_shared || machine->peer.gb_per_s <= 0)
+    if (!s->units.any_is_shared || !spli_has_peer_link(s->problem))
         return;
     spli_eviction eviction = s->best_eviction;
     const bool link_may_hinder = machine->peer.gb_per_s < machine->h2d.gb_per_s &&

@@ -2,7 +2,6 @@
  * very many pieces. Then the unit's debts are paid, and whole regions are copied. That is slower, and never wrong. */
 #include "plan/infer/contents.h"
 
-#include "plan/infer/peers.h"
 #include "plan/infer/sharing.h"
 
 enum { MOST_PIECES = 4096, EARLIER_LAUNCH = SPLI_MAX_TASKS };
@@ -201,10 +200,10 @@ static bool find_missing(spli_contents *c, uint32_t unit)
         return false;
     for (size_t w = 0; w < c->wanted.count; w++)
         c->missing.at[w] = c->wanted.at[w];
-    c->struck.count = 0;
+    c->present.count = 0;
     for (size_t p = 0; p < own->pieces.count && c->missing.count; p++) {
         const spli_cuboid *present = &own->pieces.at[p].cuboid;
-        if (spli_any_meets(&c->wanted, present) && !spli_strike_off(&c->missing, present, &c->struck))
+        if (spli_any_meets(&c->wanted, present) && !spli_strike_off(&c->missing, present, &c->present))
             return false;
     }
     return true;
@@ -212,11 +211,11 @@ static bool find_missing(spli_contents *c, uint32_t unit)
 
 static bool copy_from_peers(spli_contents *c, uint32_t unit, uint32_t task, spli_box box, bool *has_some)
 {
-    if (!spli_take_from_peers(c, unit, box))
+    if (!spli_take_from_peers(&c->peers, &(spli_unit_read){unit, box, &c->wanted, &c->missing}))
         return false;
-    for (size_t i = 0; i < c->loans.count; i++) {
-        spli_inferred_copy copy = copy_for(c, unit, SPLI_UP, task, c->loans.at[i].box);
-        copy.source = c->loans.at[i].source;
+    for (size_t i = 0; i < c->peers.loans.count; i++) {
+        spli_inferred_copy copy = copy_for(c, unit, SPLI_UP, task, c->peers.loans.at[i].box);
+        copy.source = c->peers.loans.at[i].source;
         *has_some = true;
         if (!list_copy(c, &c->traffic->copies, copy))
             return false;
@@ -234,8 +233,8 @@ static bool read_on_gpu(spli_contents *c, uint32_t index, uint32_t task, spli_bo
         return upload(c, index, task, box);
     if (!find_missing(c, index))
         return false;
-    bool has_some = c->struck.count > 0;
-    const bool asks_peers = unit->is_shared && c->missing.count && c->route != SPLI_THROUGH_HOST;
+    bool has_some = c->present.count > 0;
+    const bool asks_peers = unit->is_shared && c->missing.count && c->peers.route != SPLI_THROUGH_HOST;
     if (asks_peers && !copy_from_peers(c, index, task, box, &has_some))
         return false;
     for (size_t m = 0; m < c->missing.count; m++)
@@ -343,9 +342,10 @@ bool spli_contents_start(const spli_problem *problem, const spli_units *units, c
                                 .units = units,
                                 .fates = fates,
                                 .traffic = traffic,
-                                .route = spli_possible_route(problem, route),
-                                .has_link = problem->machine->peer.gb_per_s > 0,
+                                .has_link = spli_has_peer_link(problem),
                                 .of_units = spli_allocate_zeroed(units->count, sizeof(unit_contents))};
+    contents->peers = (spli_peers){
+        .units = units, .fates = fates, .of_units = contents->of_units, .route = spli_possible_route(problem, route)};
     traffic->copies.count = traffic->owed.count = traffic->overwritten.count = 0;
     traffic->exact_bytes = (spli_exact_bytes){0};
     bool ok = contents->of_units != NULL;
@@ -400,8 +400,6 @@ void spli_contents_free(spli_contents *contents)
     free(contents->of_units);
     spli_clear(&contents->wanted);
     spli_clear(&contents->missing);
-    spli_clear(&contents->offered);
-    spli_clear(&contents->struck);
-    spli_clear(&contents->offers);
-    spli_clear(&contents->loans);
+    spli_clear(&contents->present);
+    spli_peers_free(&contents->peers);
 }

@@ -35,11 +35,7 @@
 #ifndef SPLI_PLAN_INFER_CONTENTS_H
 #define SPLI_PLAN_INFER_CONTENTS_H
 
-#include "plan/infer/units.h"
-#include "plan/plan.h"
-
-/* What becomes of a unit. Only with the first are the bytes of explicit buffers and scratch not followed. */
-typedef enum { SPLI_AS_DECLARED, SPLI_RESIDES, SPLI_SPILLS } spli_fate;
+#include "plan/infer/peers.h"
 
 /* It stands just before a task that reads its bytes, or just after the one that wrote them. */
 typedef struct {
@@ -66,53 +62,23 @@ typedef struct {
     spli_exact_bytes exact_bytes;
 } spli_traffic;
 
-/* A piece. */
-typedef struct {
-    spli_cuboid cuboid;
-    uint32_t owed_by; /* the task that wrote it, or SPLI_NONE if the host has it too, or another unit owes it */
-    uint16_t turns;   /* see peers.h; 0 unless it has crossed a peer link */
-    bool on_gpu;
-} spli_holding;
-
-typedef struct {
-    SPLI_ARRAY(spli_holding) pieces;
-    int64_t copied_bytes[SPLI_DIRECTIONS];
-    bool is_inexact;
-} spli_unit_contents;
-
-/* Bytes that come from another GPU's unit. */
-typedef struct {
-    spli_box box;
-    uint32_t source;
-} spli_loan;
-
 typedef struct {
     const spli_program *program;
     const spli_units *units;
     const uint8_t *fates;
     spli_traffic *traffic;
     spli_unit_contents *of_units;
-    spli_peer_route route;
+    spli_peers peers;
     bool has_link;
-    uint32_t task;  /* in hand; SPLI_NONE after the last */
-    bool is_ending; /* the copies in hand follow that task, which was the last */
-    uint32_t heir;  /* the resident unit that takes over debts */
-    int64_t sent_bytes[SPLI_MAX_GPUS];
-    /* Working memory: */
-    spli_cuboids wanted, missing, offered, struck;
-    SPLI_ARRAY(struct spli_offer) offers;
-    SPLI_ARRAY(spli_loan) loans;
+    uint32_t task;                         /* in hand; SPLI_NONE after the last */
+    bool is_ending;                        /* the copies in hand follow that task, which was the last */
+    uint32_t heir;                         /* the resident unit that takes over debts */
+    spli_cuboids wanted, missing, present; /* working memory */
 } spli_contents;
 
 static inline bool spli_uses_spill_area(const uint8_t *fates, const spli_inferred_copy *copy)
 {
     return copy->unit == SPLI_NONE || (fates[copy->unit] == SPLI_SPILLS && copy->source == SPLI_NONE);
-}
-
-/* The route that the machine allows. */
-static inline spli_peer_route spli_possible_route(const spli_problem *problem, spli_peer_route wanted)
-{
-    return problem->machine->peer.gb_per_s > 0 ? wanted : SPLI_THROUGH_HOST;
 }
 
 /* Replaces what `traffic` held. These give false if memory runs out. Free the contents even then. */

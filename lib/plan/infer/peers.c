@@ -26,100 +26,108 @@ static int by_turns_and_load(const void *left, const void *right)
     return a->piece < b->piece ? -1 : a->piece > b->piece;
 }
 
-static bool list_offers(spli_contents *c, uint32_t unit, spli_box box)
+static bool list_offers(spli_peers *peers, const spli_unit_read *read)
 {
-    c->offers.count = 0;
-    spli_sharers sharers = spli_sharers_of(c->units, unit, box);
+    peers->offers.count = 0;
+    spli_sharers sharers = spli_sharers_of(peers->units, read->unit, read->box);
     for (uint32_t other; (other = spli_next_sharer(&sharers)) != SPLI_NONE;) {
-        const spli_unit *holder = &c->units->at[other];
-        const bool has_same_grid = spli_same_grid(holder->grid, c->units->at[unit].grid);
-        for (uint32_t p = 0; p < c->of_units[other].pieces.count; p++) {
-            const spli_holding *piece = &c->of_units[other].pieces.at[p];
-            if (piece->on_gpu && (!has_same_grid || spli_any_meets(&c->wanted, &piece->cuboid)) &&
-                !spli_push(&c->offers, (offer){c->sent_bytes[holder->gpu], piece->turns, other, p}))
+        const spli_unit *holder = &peers->units->at[other];
+        const bool has_same_grid = spli_same_grid(holder->grid, peers->units->at[read->unit].grid);
+        for (uint32_t p = 0; p < peers->of_units[other].pieces.count; p++) {
+            const spli_holding *piece = &peers->of_units[other].pieces.at[p];
+            if (piece->on_gpu && (!has_same_grid || spli_any_meets(read->wanted, &piece->cuboid)) &&
+                !spli_push(&peers->offers, (offer){peers->sent_bytes[holder->gpu], piece->turns, other, p}))
                 return false;
         }
     }
-    if (c->offers.count > 1)
-        qsort(c->offers.at, c->offers.count, sizeof *c->offers.at, by_turns_and_load);
+    if (peers->offers.count > 1)
+        qsort(peers->offers.at, peers->offers.count, sizeof *peers->offers.at, by_turns_and_load);
     return true;
 }
 
 /* A piece that has come from another GPU may be owed there. Nothing is gained by a detour for a halo that the host has.
  */
-static bool is_worth_taking(const spli_contents *c, const offer *o, spli_box box)
+static bool is_worth_taking(const spli_peers *peers, const spli_unit_read *read, const offer *o)
 {
-    const spli_holding *piece = &c->of_units[o->unit].pieces.at[o->piece];
-    if (piece->owed_by != SPLI_NONE || piece->turns || c->fates[o->unit] != SPLI_AS_DECLARED)
+    const spli_holding *piece = &peers->of_units[o->unit].pieces.at[o->piece];
+    if (piece->owed_by != SPLI_NONE || piece->turns || peers->fates[o->unit] != SPLI_AS_DECLARED)
         return true;
-    if (c->route != SPLI_PEERS_FIRST)
+    if (peers->route != SPLI_PEERS_FIRST)
         return false;
-    const int64_t bytes = spli_common_volume(&c->missing, &c->offered);
-    return bytes >= SMALL_BYTES || bytes >= spli_box_volume(&box) / NOTABLE_SHARE;
+    const int64_t bytes = spli_common_volume(read->missing, &peers->offered);
+    return bytes >= SMALL_BYTES || bytes >= spli_box_volume(&read->box) / NOTABLE_SHARE;
 }
 
 /* Small ranges that follow each other go as one. */
-static bool add_loan(spli_contents *c, uint32_t source, spli_box box)
+static bool add_loan(spli_peers *peers, uint32_t source, spli_box box)
 {
-    spli_loan *last = c->loans.count ? &c->loans.at[c->loans.count - 1] : NULL;
+    spli_loan *last = peers->loans.count ? &peers->loans.at[peers->loans.count - 1] : NULL;
     if (!last || last->source != source || spli_box_volume(&box) >= SMALL_BYTES || !spli_box_is_contiguous(&box) ||
         !spli_box_is_contiguous(&last->box) || spli_box_end(&last->box) != box.offset)
-        return spli_push(&c->loans, (spli_loan){box, source});
+        return spli_push(&peers->loans, (spli_loan){box, source});
     last->box = spli_flat_box(last->box.offset, spli_box_end(&box) - last->box.offset);
     return true;
 }
 
 /* A piece that has no form in the unit's grid is left to go through the host. */
-static bool take_offer(spli_contents *c, uint32_t unit, spli_box box, const offer *o)
+static bool take_offer(spli_peers *peers, const spli_unit_read *read, const offer *o)
 {
-    const spli_unit *holder = &c->units->at[o->unit];
-    const spli_grid grid = c->units->at[unit].grid;
-    spli_holding *piece = &c->of_units[o->unit].pieces.at[o->piece];
+    const spli_unit *holder = &peers->units->at[o->unit];
+    const spli_grid grid = peers->units->at[read->unit].grid;
+    spli_holding *piece = &peers->of_units[o->unit].pieces.at[o->piece];
     const spli_box held = spli_box_of_cuboid(holder->grid, &piece->cuboid);
-    if (!spli_spans_meet(&held, &box) || !spli_suits_grid(grid, held))
+    if (!spli_spans_meet(&held, &read->box) || !spli_suits_grid(grid, held))
         return true;
-    if (!spli_find_cuboids(grid, held, &c->offered))
+    if (!spli_find_cuboids(grid, held, &peers->offered))
         return false;
-    if (!is_worth_taking(c, o, box))
+    if (!is_worth_taking(peers, read, o))
         return true;
-    c->struck.count = 0;
-    for (size_t i = 0; i < c->offered.count; i++)
-        if (!spli_strike_off(&c->missing, &c->offered.at[i], &c->struck))
+    peers->struck.count = 0;
+    for (size_t i = 0; i < peers->offered.count; i++)
+        if (!spli_strike_off(read->missing, &peers->offered.at[i], &peers->struck))
             return false;
-    if (c->struck.count && piece->turns < UINT16_MAX)
+    if (peers->struck.count && piece->turns < UINT16_MAX)
         piece->turns++;
-    for (size_t i = 0; i < c->struck.count; i++) {
-        const spli_box part = spli_box_of_cuboid(grid, &c->struck.at[i]);
-        const spli_holding copy = {c->struck.at[i], SPLI_NONE, piece->turns, true};
-        c->sent_bytes[holder->gpu] = spli_add_saturated(c->sent_bytes[holder->gpu], spli_box_volume(&part));
-        if (!spli_push(&c->of_units[unit].pieces, copy) || !add_loan(c, o->unit, part))
+    for (size_t i = 0; i < peers->struck.count; i++) {
+        const spli_box part = spli_box_of_cuboid(grid, &peers->struck.at[i]);
+        const spli_holding copy = {peers->struck.at[i], SPLI_NONE, piece->turns, true};
+        peers->sent_bytes[holder->gpu] = spli_add_saturated(peers->sent_bytes[holder->gpu], spli_box_volume(&part));
+        if (!spli_push(&peers->of_units[read->unit].pieces, copy) || !add_loan(peers, o->unit, part))
             return false;
     }
     return true;
 }
 
 /* All of a box that comes from one unit goes as declared, unless its parts are large and may be ready one by one. */
-static void join_loans(spli_contents *c, spli_box box)
+static void join_loans(spli_peers *peers, const spli_unit_read *read)
 {
     int64_t bytes = 0;
-    for (size_t i = 0; i < c->loans.count; i++)
-        bytes += c->loans.at[i].source == c->loans.at[0].source ? spli_box_volume(&c->loans.at[i].box) : 0;
-    if (bytes != spli_box_volume(&box))
+    for (size_t i = 0; i < peers->loans.count; i++)
+        bytes += peers->loans.at[i].source == peers->loans.at[0].source ? spli_box_volume(&peers->loans.at[i].box) : 0;
+    if (bytes != spli_box_volume(&read->box))
         return;
-    if (c->loans.count <= c->wanted.count || bytes / SMALL_BYTES < (int64_t)c->loans.count) {
-        c->loans.at[0].box = box;
-        c->loans.count = 1;
+    if (peers->loans.count <= read->wanted->count || bytes / SMALL_BYTES < (int64_t)peers->loans.count) {
+        peers->loans.at[0].box = read->box;
+        peers->loans.count = 1;
     }
 }
 
-bool spli_take_from_peers(spli_contents *contents, uint32_t unit, spli_box box)
+bool spli_take_from_peers(spli_peers *peers, const spli_unit_read *read)
 {
-    contents->loans.count = 0;
-    if (!list_offers(contents, unit, box))
+    peers->loans.count = 0;
+    if (!list_offers(peers, read))
         return false;
-    for (size_t o = 0; o < contents->offers.count && contents->missing.count; o++)
-        if (!take_offer(contents, unit, box, &contents->offers.at[o]))
+    for (size_t o = 0; o < peers->offers.count && read->missing->count; o++)
+        if (!take_offer(peers, read, &peers->offers.at[o]))
             return false;
-    join_loans(contents, box);
+    join_loans(peers, read);
     return true;
+}
+
+void spli_peers_free(spli_peers *peers)
+{
+    spli_clear(&peers->loans);
+    spli_clear(&peers->offers);
+    spli_clear(&peers->offered);
+    spli_clear(&peers->struck);
 }

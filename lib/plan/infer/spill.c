@@ -25,7 +25,7 @@ bool spli_may_spill(const spli_problem *problem, int64_t area_bytes)
 
 spl_status spli_fail_spill(const spli_problem *problem, int64_t area_bytes)
 {
-    if (problem->gpus > 1 && spli_possible_route(problem, SPLI_PEERS_FIRST) == SPLI_THROUGH_HOST)
+    if (problem->gpus > 1 && !spli_has_peer_link(problem))
         return spli_fail(SPL_NO_MEMORY,
                          "on GPUs with no link and a budget of %lld bytes each, the graph must spill %lld bytes to "
                          "pinned host memory, over the bound of %lld bytes; raise spill_bytes, or use fewer GPUs",
