@@ -137,6 +137,9 @@ static uint32_t tiles_a_slice(const cutter *c, const spli_node *whole, uint32_t 
     if (spli_slices_each_tile(problem, c->tiling))
         return 1;
     const int64_t overhead_ns = spli_overhead_ns(problem, whole->kind);
+    /* Between two GPUs, each tile that waits for the next to share its slice lengthens the whole pipeline. */
+    if (whole->kind == SPLI_STEP_PEER && whole->ns / 4 >= overhead_ns)
+        return 1;
     const int64_t slices = overhead_ns ? spli_max(1, whole->ns / (2 * overhead_ns)) : tiles;
     return (uint32_t)spli_divide_up(tiles, slices);
 }
