@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 
 #include <getopt.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -106,6 +107,23 @@ static bool read_size(const char *option, const char *text, size_t *bytes)
     return false;
 }
 
+/* Such as "0" or "0,1,2". */
+static bool read_devices(const char *text, cli_request *request)
+{
+    const char *rest = text;
+    for (request->device_count = 0; request->device_count < CLI_MOST_DEVICES; rest++) {
+        const long double number = leading_number(rest, &rest);
+        if (number < 0 || number > INT_MAX || number != (int)number || (*rest && *rest != ','))
+            break;
+        request->devices[request->device_count++] = (int)number;
+        if (!*rest)
+            return true;
+    }
+    cli_complain("--device must be a whole number from 0 up, or up to %d of them such as 0,1, not '%s'",
+                 CLI_MOST_DEVICES, text);
+    return false;
+}
+
 static bool read_option(int code, const char *value, cli_request *request)
 {
     size_t format = request->format;
@@ -138,7 +156,7 @@ static bool read_option(int code, const char *value, cli_request *request)
     case TILES:
         return read_count("--tiles", value, 1, &request->options.tiles);
     case DEVICE:
-        return read_count("--device", value, 0, &request->device);
+        return read_devices(value, request);
     case VERIFY:
         request->options.flags |= SPL_VERIFY;
         break;

@@ -6,6 +6,8 @@
 
 #include <streamplan/streamplan.h>
 
+enum { CLI_MOST_DEVICES = 8 };
+
 typedef enum { CLI_PLAN, CLI_MACHINES, CLI_CALIBRATE, CLI_HELP, CLI_VERSION } cli_action;
 
 typedef struct {
@@ -16,7 +18,8 @@ typedef struct {
     spl_format format;
     spl_options options;
     bool budgets; /* time against budget, in place of one plan */
-    size_t device;
+    int devices[CLI_MOST_DEVICES];
+    size_t device_count;
 } cli_request;
 
 /* False for a wrong call, which it has then explained on standard error. */

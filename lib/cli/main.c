@@ -11,7 +11,7 @@ enum { EXIT_WRONG_CALL = 2 };
 
 static const char help[] = "Usage: streamplan plan GRAPH [OPTION...]   schedule a graph file; needs no GPU\n"
                            "       streamplan machines [NAME]          list the built-in machines, or print one\n"
-                           "       streamplan calibrate [--device N]   measure a GPU, and print it as a machine\n"
+                           "       streamplan calibrate [--device N]   measure GPUs, and print them as a machine\n"
                            "\n"
                            "GRAPH is a JSON file, as spl_graph_save() writes it, or - for standard input.\n"
                            "\n"
@@ -24,11 +24,13 @@ static const char help[] = "Usage: streamplan plan GRAPH [OPTION...]   schedule 
                            "  --budgets            show time against budget, up to --memory: text, json or svg\n"
                            "  --spill SIZE         the most pinned host memory for scratch that does not fit\n"
                            "  --depth N            how many launches may overlap; they share both of those\n"
+                           "  --gpus N             plan for N such GPUs, each with that memory\n"
                            "  --streams N          the most streams for kernels\n"
                            "  --tiles N            cut each loop into N tiles (default: chosen by cost)\n"
                            "  --verify             check the plan with the independent verifier\n"
                            "\n"
                            "Other options:\n"
+                           "  --device N[,N...]    the GPU to calibrate, or several\n"
                            "  -o, --output FILE    write to FILE, which is replaced only on success\n"
                            "  -h, --help           show this text\n"
                            "  --version            show the version\n"
@@ -155,7 +157,8 @@ static bool print_machine(const cli_request *request)
 
 static bool calibrate(const cli_request *request)
 {
-    const spl_context_desc desc = {.device = request->device};
+    const spl_context_desc desc = {.devices = request->device_count ? request->devices : NULL,
+                                   .device_count = request->device_count};
     spl_context *context;
     if (!succeeded(spl_context_create(&desc, sizeof desc, &context)))
         return false;

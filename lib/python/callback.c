@@ -71,10 +71,10 @@ int splpy_call_back(const spl_frame *frame)
         keep_thread_state();
     PyObject *function = PyTuple_GetItem(frame->user, 1);
     PyObject *parameters = splpy_frame_parameters(frame, PyTuple_GetItem(frame->user, 0));
-    PyObject *result = parameters
-                           ? PyObject_CallFunction(function, "Nnnnnn", parameters, (Py_ssize_t)frame->stream,
-                                                   frame->stream_index, frame->first, frame->items, frame->ticket)
-                           : NULL;
+    PyObject *result = parameters ? PyObject_CallFunction(function, "Nnnnnnnn", parameters, (Py_ssize_t)frame->stream,
+                                                          frame->stream_index, frame->first, frame->items,
+                                                          frame->ticket, frame->gpu, frame->device)
+                                  : NULL;
     const int returned = result ? 0 : keep_exception(PyTuple_GetItem(frame->user, 2));
     Py_XDECREF(result);
     splpy_leave_python(state);

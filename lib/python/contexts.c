@@ -7,12 +7,14 @@ static PyObject *context_create(PyObject *module, PyObject *args)
     spl_context_desc desc = {0};
     PyObject *machine, *kept;
     splpy_handle *machine_handle;
-    if (!PyArg_ParseTuple(args, "O&O&O&O&OO&O&O&O", splpy_to_count, &desc.device, splpy_to_count, &desc.threads,
+    Py_ssize_t list_bytes;
+    if (!PyArg_ParseTuple(args, "y#O&O&O&OO&O&O&O", &desc.devices, &list_bytes, splpy_to_count, &desc.threads,
                           splpy_to_count, &desc.staging_bytes, splpy_to_count, &desc.kept_device_bytes, &machine,
                           splpy_to_count, &desc.flags, splpy_to_count, &desc.memory_bytes, splpy_to_pointer,
                           &desc.arena, &kept) ||
         !splpy_use_machine(machine, &machine_handle, &desc.machine))
         return NULL;
+    desc.device_count = (size_t)list_bytes / sizeof *desc.devices;
     splpy_handle *handle = splpy_handle_new(SPLPY_CONTEXT, kept);
     spl_context *context = NULL;
     spl_status status = SPL_OK;

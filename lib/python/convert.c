@@ -66,10 +66,10 @@ int splpy_to_options(PyObject *tuple, void *options)
 {
     spl_options *to = options;
     *to = (spl_options){0};
-    return PyArg_ParseTuple(tuple, "O&O&O&O&O&O&O&O&O&", splpy_to_count, &to->memory_bytes, splpy_to_count,
+    return PyArg_ParseTuple(tuple, "O&O&O&O&O&O&O&O&O&O&", splpy_to_count, &to->memory_bytes, splpy_to_count,
                             &to->streams, splpy_to_count, &to->order, splpy_to_count, &to->effort, splpy_to_count,
                             &to->tiles, splpy_to_count, &to->depth, splpy_to_count, &to->flags, splpy_to_count,
-                            &to->priority, splpy_to_count, &to->spill_bytes);
+                            &to->priority, splpy_to_count, &to->spill_bytes, splpy_to_count, &to->gpus);
 }
 
 PyObject *splpy_raise(spl_status status, PyObject *raised)

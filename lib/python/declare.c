@@ -45,6 +45,14 @@ static int to_loop(PyObject *object, void *loop)
     return is_converted;
 }
 
+static int to_gpu(PyObject *object, void *gpu)
+{
+    if (object == Py_None)
+        return 1;
+    *(spl_gpu *)gpu = spl_on_gpu(PyNumber_AsSsize_t(object, PyExc_OverflowError));
+    return !PyErr_Occurred();
+}
+
 static int to_cost(PyObject *object, void *cost)
 {
     spl_cost *to = cost;
@@ -67,8 +75,9 @@ static PyObject *add_buffer(PyObject *module, PyObject *args)
 {
     PyObject *handle, *data;
     spl_buffer_desc desc = {0};
-    if (!PyArg_ParseTuple(args, "OzO&O&O&O&O", &handle, &desc.name, splpy_to_count, &desc.bytes, splpy_to_pointer,
-                          &desc.host, splpy_to_pointer, &desc.device, splpy_to_count, &desc.flags, &data))
+    if (!PyArg_ParseTuple(args, "OzO&O&O&O&OO&", &handle, &desc.name, splpy_to_count, &desc.bytes, splpy_to_pointer,
+                          &desc.host, splpy_to_pointer, &desc.device, splpy_to_count, &desc.flags, &data, to_gpu,
+                          &desc.gpu))
         return NULL;
     splpy_handle *kept = data == Py_None ? NULL : splpy_use(data, SPLPY_DATA);
     splpy_done(kept);
@@ -176,11 +185,11 @@ static PyObject *add_kernel(PyObject *module, PyObject *args)
     void *entry;
     const char *function_name;
     int is_library_kernel, is_cooperative;
-    if (!PyArg_ParseTuple(args, "OOOO&pzzO&O&O&O&O&O&O&O&O&p:kernel", &task.graph, &task.packer, &task.arguments,
+    if (!PyArg_ParseTuple(args, "OOOO&pzzO&O&O&O&O&O&O&O&O&pO&:kernel", &task.graph, &task.packer, &task.arguments,
                           splpy_to_pointer, &entry, &is_library_kernel, &function_name, &desc.name, to_dim, &desc.grid,
                           to_dim, &desc.block, splpy_to_count, &desc.shared_bytes, to_loop, &desc.loop, splpy_to_count,
                           &desc.axis, splpy_to_count, &desc.items_per_block, splpy_to_count, &desc.grain, to_cost,
-                          &desc.cost, to_dim, &desc.cluster, &is_cooperative))
+                          &desc.cost, to_dim, &desc.cluster, &is_cooperative, to_gpu, &desc.gpu))
         return NULL;
     if (entry)
         desc.fn = is_library_kernel ? spl_library_kernel(entry) : spl_function(entry);
@@ -193,13 +202,14 @@ static PyObject *add_callback(PyObject *module, PyObject *args)
 {
     spl_callback_desc desc = {.fn = splpy_call_back};
     declaration task = {.desc = &desc};
-    int is_on_host, is_capturable;
-    if (!PyArg_ParseTuple(args, "OOOpO!szO&O&O&O&p", &task.graph, &task.packer, &task.arguments, &is_on_host,
+    int is_on_host, is_capturable, is_movable;
+    if (!PyArg_ParseTuple(args, "OOOpO!szO&O&O&O&ppO&", &task.graph, &task.packer, &task.arguments, &is_on_host,
                           &PyTuple_Type, &desc.user, &desc.fn_name, &desc.name, to_loop, &desc.loop, splpy_to_count,
-                          &desc.grain, to_cost, &desc.cost, splpy_to_count, &desc.queue, &is_capturable))
+                          &desc.grain, to_cost, &desc.cost, splpy_to_count, &desc.queue, &is_capturable, &is_movable,
+                          to_gpu, &desc.gpu))
         return NULL;
     task.kind = is_on_host ? HOST : CALL;
-    desc.flags = is_capturable ? SPL_CAPTURABLE : 0;
+    desc.flags = (is_capturable ? SPL_CAPTURABLE : 0U) | (is_movable ? SPL_MOVABLE : 0U);
     return declare(&task);
 }
 

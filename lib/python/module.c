@@ -30,6 +30,8 @@ static bool add_constants(PyObject *module)
                      CONSTANT(MEMBER_UNSIGNED),
                      CONSTANT(MEMBER_FLOATING),
                      CONSTANT(FIGURE_SMS),
+                     CONSTANT(FIGURE_GPUS),
+                     CONSTANT(FIGURE_PEER_GB_PER_S),
                      CONSTANT(FIGURE_MEMORY_BYTES),
                      CONSTANT(FIGURE_GFLOPS),
                      CONSTANT(FIGURE_HALF_GFLOPS),

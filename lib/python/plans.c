@@ -138,8 +138,9 @@ static PyObject *plan_figures(PyObject *module, PyObject *args)
     splpy_handle *handle = PyArg_ParseTuple(args, "O", &object) ? use_plan(object, &plan) : NULL;
     if (!handle)
         return NULL;
-    PyObject *figures = Py_BuildValue("dddn", spl_plan_makespan_us(plan), spl_plan_lower_bound_us(plan),
-                                      spl_plan_serial_us(plan), (Py_ssize_t)spl_plan_device_bytes(plan));
+    PyObject *figures =
+        Py_BuildValue("dddnn", spl_plan_makespan_us(plan), spl_plan_lower_bound_us(plan), spl_plan_serial_us(plan),
+                      (Py_ssize_t)spl_plan_device_bytes(plan), (Py_ssize_t)spl_plan_gpus(plan));
     splpy_done(handle);
     return figures;
 }

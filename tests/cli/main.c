@@ -113,6 +113,8 @@ START_TEST(a_wrong_call_exits_with_2)
     assert_fails(streamplan("plan", "-", "--streams", "1.5"), 2, "whole number");
     assert_fails(streamplan("plan", "-", "--machine", "-"), 2, "cannot both");
     assert_fails(streamplan("plan", "-", "--device", "0"), 2, "plan does not take --device");
+    assert_fails(streamplan("calibrate", "--device", "0,,1"), 2, "such as 0,1, not '0,,1'");
+    assert_fails(streamplan("calibrate", "--device", "0,0,0,0,0,0,0,0,0"), 2, "up to 8 of them");
     assert_fails(streamplan("calibrate", "--tiles", "2"), 2, "calibrate does not take --tiles");
 }
 END_TEST

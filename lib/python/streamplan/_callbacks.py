@@ -17,10 +17,11 @@ def wrap(function: Callable[[Frame], object], signature: Signature) -> Callable[
     if not callable(function) or inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
         raise TypeError(f"a task needs a plain function that takes a Frame, not {function!r}")
 
-    def call(raw: tuple[Any, ...], stream: int, stream_index: int, first: int, items: int, ticket: int) -> None:
+    def call(raw: tuple[Any, ...], stream: int, stream_index: int, first: int, items: int, ticket: int, gpu: int, device: int) -> None:
         frame = CallbackFrame.__new__(CallbackFrame)
         frame.stream_index, frame.first, frame.items, frame.ticket = stream_index, first, items, ticket
-        Frame.__init__(frame, signature, raw, None if signature.on_host else stream)
+        frame.gpu = gpu
+        Frame.__init__(frame, signature, raw, None if signature.on_host else stream, device)
         try:
             function(frame)
         finally:

@@ -1,6 +1,8 @@
-"""Contexts: one GPU, with its streams, threads and memory."""
+"""Contexts: GPUs, with their streams, threads and memory."""
 
-from collections.abc import Callable
+import operator
+from array import array
+from collections.abc import Callable, Iterable
 from typing import Unpack
 
 from . import _core
@@ -15,11 +17,12 @@ from ._sizes import Size, parse_limit
 
 
 class Context(Closing):
-    """One GPU. It shares memory and streams with CuPy, PyTorch and all others that use the primary CUDA context.
+    """One GPU or several. It shares memory and streams with CuPy, PyTorch and all who use the primary CUDA context.
 
     Many threads may use it at once, each with its own runs.
 
-    memory: The most device memory for its runs and kept data together. Default: what is free.
+    device: The GPU as CUDA numbers it, or a list of up to 8 to spread graphs over.
+    memory: The most memory of each GPU for its runs and kept data together. Default: what is free.
     arena: A device array from which all of that is taken, and which is the library's from now on.
     machine: Costs to plan with. Default: those saved for this GPU, or else a guess.
     threads: The most threads for host tasks.
@@ -30,7 +33,7 @@ class Context(Closing):
 
     def __init__(
         self,
-        device: int = 0,
+        device: int | Iterable[int] = 0,
         *,
         memory: Size | None = None,
         arena: object = None,
@@ -40,7 +43,10 @@ class Context(Closing):
         pool: Size | None = None,
         cache: bool = True,
     ) -> None:
-        self.device = device
+        self.devices = tuple(map(operator.index, device if isinstance(device, Iterable) else [device]))
+        if not self.devices:
+            raise InvalidError("the list of GPUs is empty; name at least one")
+        self.device = self.devices[0]
         budget = parse_limit("memory", memory)
         address = self._arena = None
         if arena is not None:
@@ -51,7 +57,7 @@ class Context(Closing):
         sizes = parse_limit("staging", staging), parse_limit("pool", pool)
         flags = 0 if cache else _core.NO_CACHE
         self._handle = _core.context_create(
-            device, threads, *sizes, machine_handle(machine), flags, budget, address, self._arena
+            array("i", self.devices).tobytes(), threads, *sizes, machine_handle(machine), flags, budget, address, self._arena
         )
 
     @property
@@ -91,8 +97,7 @@ class Context(Closing):
         if buffer := graph._without_memory:
             raise InvalidError(f"{buffer.label} is kept=True and has no memory, so the graph can only be planned")
         for gpu, label in graph._array_gpus.items():
-            check_gpu(label, gpu, self.device)
-        graph._devices.add(self.device)
+            check_gpu(label, gpu, self.devices)
         kept: list[object] = [graph._kept, self._arena]
         handle = _core.run_create(self._handle, graph._handle, options, kept, graph._raised, graph._last_section)
-        return Run(handle, self.device, kept, graph._buffers)
+        return Run(handle, self.devices, kept, graph._buffers)

@@ -35,9 +35,8 @@ def _size_in_frame(argument: object) -> int:
 class Signature:
     """The arguments of a task that Python runs, and how to get them back from the library's frame."""
 
-    def __init__(self, arguments: tuple[object, ...], on_host: bool, devices: set[int]) -> None:
+    def __init__(self, arguments: tuple[object, ...], on_host: bool) -> None:
         self.on_host = on_host
-        self.devices = devices  # for which its graph has been prepared
         self.shown = tuple(filter(_is_shown_to_library, arguments))
         self.parameters = [a for a in arguments if not isinstance(a, Use) or a._is_parameter]
         self.sizes: tuple[int, ...] | None = None  # if all are regions
@@ -71,11 +70,13 @@ class Signature:
 class Frame:
     """Where a task's regions are, and for which launch and tile. It holds until the task ends."""
 
-    __slots__ = ("_is_over", "_signature", "_stream", "args")
+    __slots__ = ("_is_over", "_signature", "_stream", "args", "device")
 
-    def __init__(self, signature: Signature, raw: tuple[Any, ...], stream: int | None) -> None:
+    def __init__(self, signature: Signature, raw: tuple[Any, ...], stream: int | None, device: int) -> None:
         self.args = raw if signature.sizes is None else signature.decode(raw, self.first, self.items)
         """The parameters in order: a region's address as an int, and any other value as it is."""
+        self.device = device
+        """The GPU that the task is on, as CUDA numbers it."""
         self._signature = signature
         self._stream = stream
         self._is_over = False
@@ -86,6 +87,8 @@ class Frame:
     """In a loop, how many items the tile has."""
     ticket = 0
     """For a callback, the launch, as launch() numbered it."""
+    gpu = 0
+    """The place of the task's GPU in the context's list."""
     stream_index = 0
     """For a call, a number below Context.streams that calls which may overlap never share: it can pick a workspace."""
 
@@ -103,11 +106,6 @@ class Frame:
         return tuple(
             self._view(parameter, value) if isinstance(parameter, Use) else value for parameter, value in pairs
         )
-
-    def _device(self) -> int:
-        if len(self._signature.devices) > 1:
-            raise BufferError("DLPack needs the view's GPU, but its graph is prepared on several; declare one for each")
-        return next(iter(self._signature.devices))
 
     def _placed_strides(self, region: Region) -> tuple[int, ...]:
         strides = list(region.strides)

@@ -60,7 +60,6 @@ class Graph:
         self._buffers: dict[Buffer, Layout] = {}
         self._codes: dict[int, Code] = {}  # by the id() of the kernel, which its code keeps alive
         self._raised: dict[int, BaseException] | None = None  # by callbacks, if there are any
-        self._devices: set[int] = set()  # of the contexts that have prepared it
         self._array_gpus: dict[int | None, str] = {}  # each with the label of a buffer that is there
         self._last_section: int | None = None
         self._without_memory: Buffer | None = None
@@ -82,6 +81,7 @@ class Graph:
         fixed: bool = False,
         external: bool = False,
         kept: bool = False,
+        gpu: int | None = None,
     ) -> Region:
         """Declares a buffer, and gives the region that is all of it.
 
@@ -94,6 +94,7 @@ class Graph:
         external: Declares a device side for rebind() to give.
         fixed: The planned side stays whole and at one address.
         kept: Kept data with no memory behind it, for a dry run.
+        gpu: Which of several GPUs an external side lies on. A run asks the driver, but a dry run assumes the first.
         """
         buffer = Buffer(f"buffer {len(self._buffers) if name is None else repr(name)}", auto or kept)
         memories = [self._attach(buffer, given) for given in (array, data) if given is not None]
@@ -109,7 +110,7 @@ class Graph:
         host_address, device_address = (side.address if side else None for side in (buffer.host, buffer.device))
         self._kept += buffer, handle
         self._declarations += 1
-        buffer.packed = _core.add_buffer(self._handle, name, layout.nbytes, host_address, device_address, flags, handle)
+        buffer.packed = _core.add_buffer(self._handle, name, layout.nbytes, host_address, device_address, flags, handle, gpu)
         self._buffers[buffer] = layout
         return Region(buffer, 0, layout)
 
@@ -155,6 +156,7 @@ class Graph:
         cost: Cost | None = None,
         cluster: Dim | None = None,
         cooperative: bool = False,
+        gpu: int | None = None,
     ) -> Task:
         """Declares a launch of a kernel of CuPy, cuda.core or cuda.bindings. A name in its place serves a dry run.
 
@@ -163,13 +165,14 @@ class Graph:
         grid, block: As in CUDA. A block has 256 threads by default.
         loop: In place of a grid, a number of independent items, which the planner may cut into tiles along `axis`.
             A block has `items_per_block` of them, and tiles start at multiples of `grain`.
+        gpu: Ties it to that place in the context's list of GPUs. CuPy's kernels stay where they were compiled.
         """
         handle, is_library_kernel, own_name, _, is_cooperative = self._codes.get(id(kernel)) or self._load(kernel)
         self._declarations += 1
         return Task(
             _core.add_kernel(
                 self._handle, self, args, handle, is_library_kernel, own_name, name, grid, block, shared_bytes,
-                loop, axis, items_per_block, grain, cost, cluster, cooperative or is_cooperative,
+                loop, axis, items_per_block, grain, cost, cluster, cooperative or is_cooperative, gpu,
             )
         )  # fmt: skip
 
@@ -184,14 +187,18 @@ class Graph:
         cost: Cost | None = None,
         queue: int | None = None,
         capturable: bool = False,
+        movable: bool = False,
+        gpu: int | None = None,
     ) -> Task:
         """Declares a function that puts GPU work on `frame.stream`, once for each launch and tile, on any thread.
 
         args: read() and its kin, and any other objects. The frame has them.
         queue: Tasks with the same number above 0 are never cut, keep their order and use one stream.
         capturable: A replay may capture the work into a CUDA Graph, and repeat it without calling again.
+        movable: The planner may put it on any of the context's GPUs. `frame.device` says which.
+        gpu: Where it runs otherwise, as a place in the context's list. Default: the first.
         """
-        return self._callback(function, args, False, name, loop, grain, cost, queue, capturable)
+        return self._callback(function, args, False, name, loop, grain, cost, queue, capturable, movable, gpu)
 
     def host(
         self,
@@ -205,7 +212,7 @@ class Graph:
         queue: int | None = None,
     ) -> Task:
         """As call(), for a function that works on the host sides of its regions, and is done when it returns."""
-        return self._callback(function, args, True, name, loop, grain, cost, queue, False)
+        return self._callback(function, args, True, name, loop, grain, cost, queue)
 
     def section(
         self, *args: object, name: str | None = None, cost: Cost | None = None, inside: Task | None = None
@@ -214,7 +221,7 @@ class Graph:
 
         inside: An earlier section that is still open when this one is entered.
         """
-        signature = Signature(args, False, self._devices)
+        signature = Signature(args, False)
         outer = None if inside is None else task_number(inside)
         self._declarations += 1
         self._last_section = _core.add_section(self._handle, self, signature.shown, name, cost, outer)
@@ -316,11 +323,13 @@ class Graph:
         grain: int | None,
         cost: Cost | None,
         queue: int | None,
-        capturable: bool,
+        capturable: bool = False,
+        movable: bool = False,
+        gpu: int | None = None,
     ) -> Task:
         if self._raised is None:
             self._raised = {}
-        signature = Signature(args, on_host, self._devices)
+        signature = Signature(args, on_host)
         user = (signature.sizes, wrap(function, signature), self._raised)
         shown = tuple(Argument(a._pack(self._kept, on_host)) if isinstance(a, Argument) else a for a in signature.shown)
         short_name, full_name = names_of(function)
@@ -329,6 +338,6 @@ class Graph:
         return Task(
             _core.add_callback(
                 self._handle, self, shown, on_host, user, full_name, name or short_name, loop, grain, cost, queue,
-                capturable,
+                capturable, movable, gpu,
             )
         )  # fmt: skip

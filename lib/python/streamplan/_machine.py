@@ -61,6 +61,15 @@ class Machine:
     def d2h_gb_per_s(self) -> float:
         return _core.machine_figure(self._handle, _core.FIGURE_D2H_GB_PER_S)
 
+    @property
+    def gpus(self) -> int:
+        return int(_core.machine_figure(self._handle, _core.FIGURE_GPUS))
+
+    @property
+    def peer_gb_per_s(self) -> float:
+        """The speed of a copy from one GPU to another; 0 if it goes through the host."""
+        return _core.machine_figure(self._handle, _core.FIGURE_PEER_GB_PER_S)
+
     def json(self) -> str:
         """Its machine file, with the costs that it has learned."""
         return _core.write_machine(self._handle, None)

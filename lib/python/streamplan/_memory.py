@@ -111,9 +111,9 @@ def borrow(array: object, what: str, *, on_device: bool | None = None) -> Memory
     return memory
 
 
-def check_gpu(label: str, gpu: int | None, context_gpu: int) -> None:
-    if gpu not in (None, context_gpu):
+def check_gpu(label: str, gpu: int | None, context_gpus: tuple[int, ...]) -> None:
+    if gpu not in (None, *context_gpus):
         raise InvalidError(
-            f"the array of {label} is on GPU {gpu}, and the context on GPU {context_gpu}; "
+            f"the array of {label} is on GPU {gpu}, and the context on GPU {' and '.join(map(str, context_gpus))}; "
             "move it there, or for peer access give its address as a DeviceMemory"
         )

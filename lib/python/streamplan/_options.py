@@ -28,6 +28,8 @@ class Options(TypedDict, total=False):
     """1 makes a run urgent."""
     spill: Size | None
     """The most pinned memory for automatic scratch that does not fit the GPU."""
+    gpus: int | None
+    """How many GPUs a dry run plans for, or a run may use. Default: the machine's, or the context's."""
 
 
 def choice(keyword: str, word: str, words: tuple[str, ...]) -> int:
@@ -50,4 +52,5 @@ def pack_options(options: Options) -> tuple[int | None, ...]:
         (_core.VERIFY if options.get("verify") else 0) | (0 if options.get("replay", True) else _core.NO_REPLAY),
         options.get("priority"),
         parse_limit("spill", options.get("spill")),
+        options.get("gpus"),
     )

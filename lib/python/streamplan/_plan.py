@@ -53,6 +53,11 @@ class Plan:
         """The device memory that one launch needs, kept data included."""
         return _core.plan_figures(self._handle)[3]
 
+    @property
+    def gpus(self) -> int:
+        """How many GPUs it uses."""
+        return _core.plan_figures(self._handle)[4]
+
     def report(self, format: Format = "text") -> str:
         """The plan as text; as a "summary" without the steps; or for programs, Graphviz, a browser or Perfetto."""
         return for_python(_core.write_plan(self._handle, format_number(format), None), format)

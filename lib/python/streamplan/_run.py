@@ -32,9 +32,9 @@ class Run(Closing):
     touch what it writes.
     """
 
-    def __init__(self, handle: _core.Handle, gpu: int, kept: list[object], layouts: dict[Buffer, Layout]) -> None:
+    def __init__(self, handle: _core.Handle, gpus: tuple[int, ...], kept: list[object], layouts: dict[Buffer, Layout]) -> None:
         self._handle = handle
-        self._gpu = gpu
+        self._gpus = gpus
         self._layouts = layouts
         self._bound: dict[tuple[Buffer, bool], Binding] = {}  # by the buffer, and whether on the device
         self._retired: deque[tuple[int, Binding]] = deque()  # each with the last ticket that may use it
@@ -99,7 +99,7 @@ class Run(Closing):
             raise InvalidError(f"{own.label} is not of this run's graph")
         if memory.layout.nbytes != (size := self._layouts[own].nbytes):
             raise InvalidError(f"{own.label} has {size} bytes, and its new array has {memory.layout.nbytes}")
-        check_gpu(own.label, memory.gpu, self._gpu)
+        check_gpu(own.label, memory.gpu, self._gpus)
         check_same_order(own.label, self._layouts[own], memory.layout)
         if own.is_device_written if memory.is_on_device else own.is_host_written:
             own.check_writable(memory)
@@ -136,7 +136,7 @@ class Run(Closing):
             raise _refuse_as_section(section)
         handle = stream if type(stream) is int else stream_handle(stream)
         signature = section._signature
-        frame = Frame(signature, _core.run_enter(self._handle, section._number, handle, signature.sizes), handle)
+        frame = Frame(signature, _core.run_enter(self._handle, section._number, handle, signature.sizes), handle, self._gpus[0])
         self._open[section] = frame, stream
         return frame
 
@@ -168,7 +168,7 @@ class Run(Closing):
         if type(section) is not Section:
             raise _refuse_as_section(section)
         signature = section._signature
-        return Frame(signature, _core.run_frame(self._handle, section._number, signature.sizes), None)
+        return Frame(signature, _core.run_frame(self._handle, section._number, signature.sizes), None, self._gpus[0])
 
     def abandon(self) -> None:
         """Ends the launch's open sections and skips the rest. If one of them writes, the launch fails."""
@@ -187,7 +187,7 @@ class Run(Closing):
         """By new objects: the handle may still need the old ones, if another thread is to destroy it."""
         for frame, _ in list(self._open.values()):
             frame._is_over = True
-        Run.__init__(self, self._handle, self._gpu, [], {})
+        Run.__init__(self, self._handle, self._gpus, [], {})
 
     def _end_frames(self) -> None:
         while self._open:

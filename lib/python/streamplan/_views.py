@@ -80,7 +80,7 @@ class DeviceView(_View):
         return self._interface(False) | {"stream": None}
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return DLPACK_CUDA, self._frame._device()
+        return DLPACK_CUDA, self._frame.device
 
     def __dlpack__(
         self,
