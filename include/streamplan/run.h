@@ -18,7 +18,7 @@ SPL_BEGIN_C
  * thread's `cudaDeviceSynchronize` meanwhile: see ::SPL_NO_REPLAY.
  * @{ */
 
-/** One GPU, with its streams, threads, memory pools and machine. */
+/** One GPU or several, with streams, threads, memory pools and a machine. */
 typedef struct spl_context spl_context;
 
 /** Flags for spl_context_desc::flags. */
