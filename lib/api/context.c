@@ -67,7 +67,7 @@ void spl_context_trim(spl_context *context)
 
 int64_t spl_context_streams(const spl_context *context)
 {
-    return context ? SPLI_STREAM_INDICES : 0;
+    return context ? (int64_t)context->gpu_count * SPLI_STREAM_INDICES : 0;
 }
 
 const spl_machine *spl_context_machine(const spl_context *context)

@@ -13,7 +13,7 @@ struct spl_context {
     uint32_t gpu_count;
     bool has_peer_access; /* each GPU reaches the memory of all others */
     spli_shared_machine machine;
-    spli_timing_events timing_events;
+    spli_timing_events timing_events[SPLI_MAX_GPUS];
     spli_plan_cache plans;
     spli_launcher launcher;
     spli_keeper keeper;

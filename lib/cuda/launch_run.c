@@ -75,6 +75,11 @@ static spl_status catch_up(spl_run *run, bool takes_arenas)
     return status == SPL_OK && !run->memory.bindings ? bind(run, takes_arenas) : status;
 }
 
+static spl_status follow_live_pointers(spl_run *run)
+{
+    return run->ties.live.count ? spli_ties_refresh(&run->ties, &run->memory) : SPL_OK;
+}
+
 static spl_status make_ready(spl_run *run)
 {
     return catch_up(run, true);
@@ -85,7 +90,9 @@ spl_status spli_run_come_to_rest(spl_run *run)
     for (size_t f = 0; f < run->history.follows.count; f++)
         if (spli_launch_await_unless_interrupted(run->history.queue, run->history.follows.at[f]) != SPL_OK)
             return SPL_TIMEOUT;
-    const spl_status status = settle(run);
+    spl_status status = settle(run);
+    if (status == SPL_OK)
+        status = follow_live_pointers(run);
     return status == SPL_OK ? catch_up(run, false) : status;
 }
 
@@ -102,7 +109,9 @@ static spl_status start(spl_run *run, const spli_launch_request *request, int64_
 static spl_status launch(spl_run *run, const spli_launch_request *request, int64_t *ticket)
 {
     /* A submit has only just inspected its memory. */
-    spl_status status = request->is_submit ? bind(run, true) : make_ready(run);
+    spl_status status = request->is_submit ? bind(run, true) : follow_live_pointers(run);
+    if (status == SPL_OK && !request->is_submit)
+        status = make_ready(run);
     if (status != SPL_OK)
         return status;
     collect(run);
@@ -165,7 +174,7 @@ static spl_status time_launch(spl_run *run, spli_timer *timer, int64_t *ticket)
     spl_status status =
         spli_lane_for(&run->context->launcher.lanes, run->gpu, SPLI_JOIN_STREAM, run->executable->urgent, &lane);
     if (status == SPL_OK)
-        status = spli_timer_init(&run->context->timing_events, lane->stream, run->executable->plan, timer);
+        status = spli_timer_init(run->context->timing_events, lane->stream, run->executable->plan, timer);
     if (status == SPL_OK)
         status = start(run, &(spli_launch_request){.timer = timer}, ticket);
     if (status == SPL_OK)
@@ -196,6 +205,8 @@ static spl_status measure(spl_run *run)
 {
     int64_t ticket = 0;
     spl_status status = settle(run); /* earlier launches would disturb the times */
+    if (status == SPL_OK)
+        status = follow_live_pointers(run);
     if (status == SPL_OK)
         status = make_ready(run);
     if (status == SPL_OK)

@@ -61,7 +61,8 @@ spl_status spli_context_open(const spl_context_desc *desc, spl_context **context
         goto free_machine;
     fit_machine_to_gpus(made, desc->machine != NULL, made->machine.machine);
     spli_launcher_init(&made->launcher, made->machine.machine->staging_bytes);
-    spli_timing_events_init(&made->timing_events);
+    for (uint32_t g = 0; g < made->gpu_count; g++)
+        spli_timing_events_init(&made->timing_events[g], &made->gpus[g]);
     spli_plan_cache_init(&made->plans);
     spli_keeper_init(&made->keeper, made, &made->gpus[0], &made->launcher.queue, budget_bytes);
     made->references = 1;
@@ -95,7 +96,8 @@ void spli_context_release(spl_context *context)
     spli_dismiss_data(&context->keeper);
     spli_keeper_free(&context->keeper);
     spli_launcher_free(&context->launcher);
-    spli_timing_events_free(&context->timing_events);
+    for (uint32_t g = 0; g < context->gpu_count; g++)
+        spli_timing_events_free(&context->timing_events[g]);
     spli_scope_leave(scope);
     spli_plan_cache_free(&context->plans);
     spli_shared_machine_free(&context->machine);

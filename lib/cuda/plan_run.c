@@ -13,13 +13,16 @@ spl_status spli_plan_run(const spl_run *run, int64_t most_bytes, const char *bud
         most_bytes = shared_bytes;
         budget_note = "The budget is the context's .memory_bytes";
     }
-    const uint64_t machine_version = 2 * run->context->machine.figures_version + run->gpu->lacks_gather;
+    bool lacks_gather = false;
+    for (uint32_t g = 0; g < run->gpu_count; g++)
+        lacks_gather |= run->gpu[g].lacks_gather;
+    const uint64_t machine_version = 2 * run->context->machine.figures_version + lacks_gather;
     spl_machine machine = spli_shared_machine_figures(&run->context->machine);
-    if (run->gpu->lacks_gather)
+    if (lacks_gather)
         machine.overheads.gather_copy_us = prohibitive_us;
     const uint64_t asked = run->options.memory_bytes ? run->options.memory_bytes : (uint64_t)machine.memory_bytes;
     const bool is_one_off = run->role != SPLI_PREPARED && !run->history.last_ticket;
-    spli_request request = {.program = run->program,
+    spli_request request = {.program = run->ties.tied ? run->ties.tied : run->program,
                             .machine = &machine,
                             .options = run->options,
                             .host_kinds = run->memory.host_kinds,
@@ -28,8 +31,8 @@ spl_status spli_plan_run(const spl_run *run, int64_t most_bytes, const char *bud
                             .is_one_off = is_one_off,
                             .recurs = is_one_off && run->tenant.recurs,
                             .budget_note = asked > (uint64_t)most_bytes ? budget_note : NULL};
-    if (request.options.gpus > run->context->gpu_count && request.options.gpus <= SPLI_MAX_GPUS)
-        request.options.gpus = run->context->gpu_count;
+    if (request.options.gpus > run->gpu_count && request.options.gpus <= SPLI_MAX_GPUS)
+        request.options.gpus = run->gpu_count;
     machine.memory_bytes = spli_min(machine.memory_bytes, most_bytes);
     if (request.options.memory_bytes > (size_t)most_bytes)
         request.options.memory_bytes = (size_t)most_bytes;

@@ -136,12 +136,9 @@ typedef struct {
     spli_block copy;
 } flag_reader;
 
-static spl_status read_flag(spli_gpu *gpu, const repetition *loop, flag_reader *reader, bool *is_set)
+/* With the flag's GPU current. */
+static spl_status download_flag(spli_gpu *gpu, const repetition *loop, flag_reader *reader, bool *is_set)
 {
-    if (!spli_is_device_side(loop->side)) {
-        *is_set = *loop->flag != 0;
-        return SPL_OK;
-    }
     spl_status status = reader->copy.at ? SPL_OK : spli_table_take(&gpu->pools, sizeof *loop->flag, &reader->copy);
     if (status == SPL_OK && !reader->stream)
         status = SPLI_CU(StreamCreateWithPriority, &reader->stream, CU_STREAM_NON_BLOCKING, 0);
@@ -156,8 +153,24 @@ static spl_status read_flag(spli_gpu *gpu, const repetition *loop, flag_reader *
     return status;
 }
 
+static spl_status read_flag(spli_gpu *gpu, const repetition *loop, flag_reader *reader, bool *is_set)
+{
+    if (!spli_is_device_side(loop->side)) {
+        *is_set = *loop->flag != 0;
+        return SPL_OK;
+    }
+    spl_status status = spli_visit(gpu->visited);
+    if (status != SPL_OK)
+        return status;
+    status = download_flag(gpu, loop, reader, is_set);
+    spli_depart(gpu->visited);
+    return status;
+}
+
 static spl_status loop_on_host(spl_run *run, repetition *loop)
 {
+    const spli_buffer *flag = &run->executable->plan->program->buffers.at[spli_side_buffer(loop->side)];
+    spli_gpu *gpu = &run->gpu[flag->gpu];
     flag_reader reader = {0};
     spl_status status = SPL_OK;
     for (bool is_set = true; status == SPL_OK && is_set;) {
@@ -168,13 +181,13 @@ static spl_status loop_on_host(spl_run *run, repetition *loop)
         spli_run_end_errands(run);
         if (status != SPL_OK || ++loop->passes == loop->most)
             break;
-        status = read_flag(run->gpu, loop, &reader, &is_set);
+        status = read_flag(gpu, loop, &reader, &is_set);
         if (status == SPL_OK && is_set && spli_is_interrupted())
             status = SPL_TIMEOUT;
     }
     if (reader.stream)
         (void)spli_cu.StreamDestroy(reader.stream);
-    spli_table_give(&run->gpu->pools, &reader.copy);
+    spli_table_give(&gpu->pools, &reader.copy);
     return status;
 }
 

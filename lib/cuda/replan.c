@@ -11,6 +11,8 @@
 enum { DEFAULT_HEAP_BYTES = 8 << 20, MOST_TASKS_UNASKED = 1024, MOST_SHRINKS = 4 };
 
 typedef struct {
+    const spli_gpu *gpu;
+    bool holds_some;    /* arenas, on any GPU */
     int64_t free_bytes; /* as CUDA says, with the run's own arenas unless it holds on to them */
     int64_t held_bytes; /* what a plan may have in the arenas that the run holds on to */
     int64_t kept_bytes; /* the context's other arenas and its kept data, which can be freed */
@@ -26,41 +28,103 @@ static int64_t usable_bytes(const device_room *room)
     return spli_max(spli_max(1, room->held_bytes), room->free_bytes + room->kept_bytes - room->margin_bytes);
 }
 
-static spl_status find_room(const spl_run *run, bool holds_arenas, device_room *room)
+/* What the run's arenas on a GPU would let a plan have there. */
+static int64_t held_bytes_on(const spl_run *run, uint32_t gpu)
 {
-    size_t heap_bytes = 0;
+    const size_t depth = run->executable && !run->tenant.keeper ? run->executable->depth : 0;
+    int64_t least = depth ? INT64_MAX : 0;
+    for (size_t d = 0; d < depth; d++)
+        least = spli_min(least, run->executable->slots[d].arenas[gpu].bytes);
+    return least * (int64_t)depth;
+}
+
+static spl_status find_heap(const spli_gpu *gpu, int64_t *heap_bytes)
+{
+    size_t bytes = 0;
+    spl_status status = spli_visit(gpu->visited);
+    if (status != SPL_OK)
+        return status;
+    status = SPLI_CU(CtxGetLimit, &bytes, CU_LIMIT_MALLOC_HEAP_SIZE);
+    spli_depart(gpu->visited);
+    *heap_bytes = bytes > DEFAULT_HEAP_BYTES ? (int64_t)bytes : 0;
+    return status;
+}
+
+static spl_status find_room_on(const spl_run *run, spli_gpu *gpu, bool holds_arenas, device_room *room)
+{
     const bool has_keeper = run->context->keeper.users > 0;
+    *room = (device_room){.gpu = gpu, .held_bytes = holds_arenas ? held_bytes_on(run, gpu->index) : 0};
     if (has_keeper)
         spli_fair_acquire(&run->context->keeper.lock);
-    spl_status status = spli_gpu_free_memory(run->gpu, &room->free_bytes, &room->kept_bytes);
+    spl_status status = spli_gpu_free_memory(gpu, &room->free_bytes, &room->kept_bytes);
     if (has_keeper) {
         room->kept_bytes += spli_reclaimable_bytes(run->context);
         spli_fair_release(&run->context->keeper.lock);
     }
     if (status == SPL_OK && run->program->works.count)
-        status = SPLI_CU(CtxGetLimit, &heap_bytes, CU_LIMIT_MALLOC_HEAP_SIZE);
-    const size_t depth = run->executable && !run->tenant.keeper ? run->executable->depth : 0;
-    for (size_t d = 0; d < depth; d++) {
-        const int64_t bytes = run->executable->slots[d].arenas[0].bytes;
-        if (!holds_arenas)
-            room->free_bytes += spli_footprint(bytes);
-        else if (!d || bytes * (int64_t)depth < room->held_bytes)
-            room->held_bytes = bytes * (int64_t)depth;
-    }
+        status = find_heap(gpu, &room->heap_bytes);
+    const size_t depth = run->executable && !run->tenant.keeper && !holds_arenas ? run->executable->depth : 0;
+    for (size_t d = 0; d < depth; d++)
+        room->free_bytes += spli_footprint(run->executable->slots[d].arenas[gpu->index].bytes);
     room->margin_bytes = spli_margin_of(room->free_bytes + room->kept_bytes);
-    room->heap_bytes = heap_bytes > DEFAULT_HEAP_BYTES ? (int64_t)heap_bytes : 0;
     return status;
 }
 
+/* A plan has one budget for all its GPUs, so this gives the room of the one that has least. */
+static spl_status find_room(const spl_run *run, bool holds_arenas, device_room *room)
+{
+    spl_status status = find_room_on(run, run->gpu, holds_arenas, room);
+    bool holds_some = room->held_bytes > 0;
+    for (uint32_t g = 1; status == SPL_OK && g < run->gpu_count; g++) {
+        device_room other;
+        status = find_room_on(run, &run->gpu[g], holds_arenas, &other);
+        holds_some |= other.held_bytes > 0;
+        if (usable_bytes(&other) - other.heap_bytes < usable_bytes(room) - room->heap_bytes)
+            *room = other;
+    }
+    room->holds_some = holds_some;
+    return status;
+}
+
+static int64_t arenas_bytes_on(const spl_plan *plan, uint32_t gpu)
+{
+    return spli_arena_bytes_on(plan, gpu) * spli_max(1, (int64_t)plan->options.depth) +
+           plan->memories.at[spli_resident_row(gpu)].bytes;
+}
+
+/* On the GPU that needs most. */
 static int64_t arenas_bytes(const spl_plan *plan)
 {
-    return spli_arena_bytes(plan) * spli_max(1, (int64_t)plan->options.depth) + spli_resident_bytes(plan);
+    int64_t bytes = 0;
+    for (uint32_t g = 0; g < spli_plan_gpu_count(plan); g++)
+        bytes = spli_max(bytes, arenas_bytes_on(plan, g));
+    return bytes;
+}
+
+static bool fits_held_arenas(const spl_run *run, const spl_plan *plan)
+{
+    for (uint32_t g = 0; g < spli_plan_gpu_count(plan); g++)
+        if (arenas_bytes_on(plan, g) > held_bytes_on(run, g))
+            return false;
+    return true;
+}
+
+static bool arenas_are_kept(const spl_run *run, const spl_plan *plan)
+{
+    for (uint32_t g = 0; g < spli_plan_gpu_count(plan); g++)
+        if (spli_arena_bytes_on(plan, g) && !spli_arena_is_kept(&run->gpu[g].pools, spli_arena_bytes_on(plan, g)))
+            return false;
+    return true;
 }
 
 /* The first kernel that calls malloc takes the heap, and from then on CUDA refuses to set its size. */
 static bool heap_is_yet_to_come(const device_room *room)
 {
-    return room->heap_bytes && spli_cu.CtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, (size_t)room->heap_bytes) == CUDA_SUCCESS;
+    if (!room->heap_bytes || spli_visit(room->gpu->visited) != SPL_OK)
+        return false;
+    const CUresult result = spli_cu.CtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, (size_t)room->heap_bytes);
+    spli_depart(room->gpu->visited);
+    return result == CUDA_SUCCESS;
 }
 
 /* A plan counts bytes, and CUDA pages. Half the margin may go to the difference. Beyond that, the budget shrinks in
@@ -105,7 +169,7 @@ static spl_status plan_in_free_memory(const spl_run *run, const device_room *roo
 static spl_status adopt(spl_run *run, spl_plan *plan, const device_room *room)
 {
     spli_launcher *launcher = &run->context->launcher;
-    const bool fits_held = room->held_bytes && arenas_bytes(plan) <= room->held_bytes;
+    const bool fits_held = room->holds_some && fits_held_arenas(run, plan);
     const bool is_tight =
         !fits_held && room->free_bytes - spli_plan_footprint(plan) < room->margin_bytes + room->heap_bytes;
     spli_executable *executable = NULL;
@@ -121,7 +185,7 @@ static spl_status adopt(spl_run *run, spl_plan *plan, const device_room *room)
     spli_tenant_lock(&run->tenant);
     if (fits_held)
         spli_executable_pass_arenas(run->executable, executable);
-    else if (run->executable && !room->held_bytes)
+    else if (run->executable && !room->holds_some)
         spli_executable_give_arenas(run->executable);
     if (status == SPL_OK)
         status = spli_take_arenas(run, executable);
@@ -138,8 +202,8 @@ static spl_status adopt(spl_run *run, spl_plan *plan, const device_room *room)
         run->memory.needs_new_plan = false;
     }
     spli_executable_destroy(launcher, executable);
-    if (status == SPL_OK && is_tight) /* the margin must be free, not kept */
-        spli_arenas_trim(&run->gpu->pools);
+    for (uint32_t g = 0; status == SPL_OK && is_tight && g < run->gpu_count; g++)
+        spli_arenas_trim(&run->gpu[g].pools); /* the margin must be free, not kept */
     spli_tenant_unlock(&run->tenant);
     spli_needs_free(&needs);
     return status;
@@ -190,7 +254,7 @@ static bool plan_without_asking(spl_run *run)
         run->options.memory_bytes > (size_t)ample_bytes || spli_plan_run(run, ample_bytes, NULL, &plan) != SPL_OK)
         return false;
     const bool is_held_back = plan->unbounded_ns && !run->options.memory_bytes;
-    if (!is_held_back && (!spli_arena_bytes(plan) || spli_arena_is_kept(&run->gpu->pools, spli_arena_bytes(plan))))
+    if (!is_held_back && arenas_are_kept(run, plan))
         return adopt(run, plan, &(device_room){.free_bytes = INT64_MAX}) == SPL_OK;
     spl_plan_destroy(plan);
     return false;
@@ -206,7 +270,8 @@ static spl_status ask_and_plan(spl_run *run, bool holds_arenas)
     else if (status == SPL_OK && (status = plan_in_free_memory(run, &room, &plan)) == SPL_OK)
         status = adopt(run, plan, &room);
     const bool was_ample = status == SPL_OK && (!run->executable->plan->unbounded_ns || run->options.memory_bytes);
-    run->gpu->ample_bytes = was_ample ? usable_bytes(&room) : 0;
+    if (!was_ample || run->gpu_count == run->gpu->count) /* else the GPUs that it leaves out may have less */
+        run->gpu->ample_bytes = was_ample ? usable_bytes(&room) : 0;
     return status;
 }
 

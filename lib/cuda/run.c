@@ -17,9 +17,12 @@ static spl_status fill_run(spl_run *run, const spl_graph *graph)
     if (status == SPL_OK)
         status = spli_run_memory_init(&run->memory, run->gpu, run->program);
     if (status == SPL_OK)
-        status = spli_kernels_load(run->gpu, run->program, &run->kernels);
+        status = spli_kernels_load(run->gpu, run->gpu_count, run->program, &run->kernels);
     if (status == SPL_OK)
         status = spli_keep_clusters_whole(&run->kernels, &run->program);
+    if (status == SPL_OK && run->gpu->count > 1)
+        status = spli_ties_find(&run->ties, run->program, &run->memory, &run->kernels, run->gpu_count,
+                                run->role == SPLI_SUBMITTED);
     if (status == SPL_OK)
         status = spli_imports_load(run->program, &run->kernels.imports);
     if (status == SPL_OK)
@@ -45,11 +48,13 @@ spl_status spli_run_create(spl_context *context, const spl_graph *graph, const s
     made->role = role;
     made->context = context;
     made->gpu = &context->gpus[0];
+    made->gpu_count =
+        options->gpus && options->gpus < context->gpu_count ? (uint32_t)options->gpus : context->gpu_count;
     made->options = *options;
     made->history.queue = &context->launcher.queue;
     made->history.issuer = &context->launcher.issuer;
     made->sampler =
-        (spli_sampler){.machine = &context->machine, .events = &context->timing_events, .history = &made->history};
+        (spli_sampler){.machine = &context->machine, .events = context->timing_events, .history = &made->history};
     pthread_mutex_init(&made->call_lock, NULL);
     const spl_status status = fill_run(made, graph);
     if (status == SPL_OK)
@@ -79,6 +84,7 @@ static void destroy(spl_run *run)
     free(run->revision.estimates);
     spli_frames_free(&run->frames);
     spli_layout_free(&run->layout);
+    spli_ties_free(&run->ties);
     spli_kernels_free(&run->kernels);
     spli_program_release(run->program);
     pthread_mutex_destroy(&run->call_lock);

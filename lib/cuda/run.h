@@ -7,6 +7,7 @@
 #include "cuda/launch/sampler.h"
 #include "cuda/memory/run_memory.h"
 #include "cuda/steps/frames.h"
+#include "cuda/steps/ties.h"
 
 /* See revise.h. */
 typedef struct {
@@ -25,7 +26,8 @@ typedef enum { SPLI_PREPARED, SPLI_SUBMITTED, SPLI_ERRAND /* see residency/erran
 
 struct spl_run {
     spl_context *context;
-    spli_gpu *gpu; /* the context's first */
+    spli_gpu *gpu;      /* the context's first */
+    uint32_t gpu_count; /* that its options leave it */
     const spli_program *program;
     spl_options options;
     spli_run_role role;
@@ -38,6 +40,7 @@ struct spl_run {
     pthread_mutex_t call_lock; /* held by the calls that launch or change the run, for all that follows */
     spli_scope scope;          /* of the call that holds it */
     spli_run_memory memory;
+    spli_ties ties;
     spli_sampler sampler;
     spli_revision revision;
     spli_recorded_memory recorded;

@@ -1,6 +1,7 @@
 #include "cuda/device/gpu.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/numbers.h"
 #include "cuda/device/gather.h"
@@ -116,8 +117,9 @@ static void close_gpu(spli_gpu *gpu)
         (void)spli_cu.LibraryUnload(gpu->gather_library);
     if (gpu->while_library)
         (void)spli_cu.LibraryUnload(gpu->while_library);
-    if (gpu->idle_stream)
-        (void)spli_cu.StreamDestroy(gpu->idle_stream);
+    for (size_t s = 0; s < gpu->streams.count; s++)
+        (void)spli_cu.StreamDestroy(gpu->streams.at[s]);
+    spli_clear(&gpu->streams);
     spli_scope_leave(scope);
     spli_primary_release(gpu->handle);
     pthread_mutex_destroy(&gpu->gather_lock);
@@ -131,6 +133,18 @@ static void close_gpus(spli_gpu *gpus, uint32_t count)
     free(gpus);
 }
 
+static spl_status make_idle_stream(spli_gpu *gpu)
+{
+    spli_scope scope;
+    CUstream stream = NULL;
+    spl_status status = spli_gpu_enter(gpu, &scope);
+    if (status != SPL_OK)
+        return status;
+    status = spli_gpu_idle_stream(gpu, &stream);
+    spli_scope_leave(scope);
+    return status;
+}
+
 spl_status spli_gpus_open(const int64_t *ordinals, uint32_t count, size_t kept_bytes, spli_gpu **gpus)
 {
     spli_gpu *made = spli_allocate_zeroed(count, sizeof *made);
@@ -140,10 +154,14 @@ spl_status spli_gpus_open(const int64_t *ordinals, uint32_t count, size_t kept_b
         made[g].index = g;
         made[g].count = count;
         for (uint32_t other = 0; other < count; other++)
-            made[g].sharers += ordinals[other] == ordinals[g];
-        const spl_status status = open_gpu(&made[g], ordinals[g], kept_bytes);
+            made[g].twins |= ordinals[other] == ordinals[g] ? spli_only_gpu(other) : 0;
+        made[g].sharers = (uint32_t)__builtin_popcount(made[g].twins);
+        spl_status status = open_gpu(&made[g], ordinals[g], kept_bytes);
+        const uint32_t opened = g + (status == SPL_OK);
+        if (status == SPL_OK && count > 1)
+            status = make_idle_stream(&made[g]);
         if (status != SPL_OK) {
-            close_gpus(made, g);
+            close_gpus(made, opened);
             return status;
         }
     }
@@ -183,10 +201,28 @@ spl_status spli_gpu_free_memory(spli_gpu *gpu, int64_t *free_bytes, int64_t *kep
     uint32_t count = 1;
     spli_gpu *gpus = spli_first_gpu(gpu);
     for (spli_gpu *other = gpus; other < gpus + gpu->count; other++)
-        if (other != gpu && other->ordinal == gpu->ordinal)
+        if (other != gpu && spli_has_gpu(gpu->twins, other->index))
             held[count++] = spli_device_bytes(&other->pools);
     *free_bytes = spli_max(0, level_of(held, count, *free_bytes) - held[0]);
     return SPL_OK;
+}
+
+spli_gpu_name spli_name_gpu(const spli_gpu *gpu)
+{
+    spli_gpu_name name;
+    if (gpu->ordinal == (int)gpu->index)
+        (void)snprintf(name.text, sizeof name.text, "GPU %d", gpu->ordinal);
+    else
+        (void)snprintf(name.text, sizeof name.text, "GPU %" PRIu32 " (device %d)", gpu->index, gpu->ordinal);
+    return name;
+}
+
+spli_gpu_name spli_on_which_gpu(const spli_gpu *gpu)
+{
+    spli_gpu_name phrase = {""};
+    if (gpu->count > 1)
+        (void)snprintf(phrase.text, sizeof phrase.text, " on %.40s", spli_name_gpu(gpu).text);
+    return phrase;
 }
 
 int spli_latest_device(void)
@@ -296,22 +332,30 @@ CUfunction spli_gpu_want_copy(spli_gpu *gpu)
     return kernel;
 }
 
-spl_status spli_gpu_create_stream(const spli_gpu *gpu, int priority, CUstream *stream)
+/* With `lock`. */
+static spl_status add_stream(spli_gpu *gpu, int priority, CUstream *stream)
 {
-    spl_status status = spli_visit(gpu->visited);
+    spl_status status = spli_reserve(&gpu->streams, 1) ? spli_visit(gpu->visited) : SPL_NO_MEMORY;
     if (status != SPL_OK)
         return status;
-    status = SPLI_CU(StreamCreateWithPriority, stream, CU_STREAM_NON_BLOCKING, priority);
+    if ((status = SPLI_CU(StreamCreateWithPriority, stream, CU_STREAM_NON_BLOCKING, priority)) == SPL_OK)
+        gpu->streams.at[gpu->streams.count++] = *stream;
     spli_depart(gpu->visited);
+    return status;
+}
+
+spl_status spli_gpu_create_stream(spli_gpu *gpu, int priority, CUstream *stream)
+{
+    pthread_mutex_lock(&gpu->lock);
+    const spl_status status = add_stream(gpu, priority, stream);
+    pthread_mutex_unlock(&gpu->lock);
     return status;
 }
 
 spl_status spli_gpu_idle_stream(spli_gpu *gpu, CUstream *stream)
 {
-    spl_status status = SPL_OK;
     pthread_mutex_lock(&gpu->lock);
-    if (!gpu->idle_stream)
-        status = spli_gpu_create_stream(gpu, 0, &gpu->idle_stream);
+    const spl_status status = gpu->idle_stream ? SPL_OK : add_stream(gpu, 0, &gpu->idle_stream);
     *stream = gpu->idle_stream;
     pthread_mutex_unlock(&gpu->lock);
     return status;

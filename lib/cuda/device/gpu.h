@@ -11,9 +11,35 @@
 
 enum { SPLI_ADMITTED_LAUNCHES = 64 };
 
+/* Some entries of that array: a bit for each. */
+typedef uint8_t spli_gpu_set;
+#define SPLI_ANY_GPU ((spli_gpu_set)UINT8_MAX)
+
+static inline spli_gpu_set spli_only_gpu(uint32_t index)
+{
+    return (spli_gpu_set)(1U << index);
+}
+
+static inline spli_gpu_set spli_gpus_below(uint32_t count)
+{
+    return (spli_gpu_set)((1U << count) - 1);
+}
+
+static inline bool spli_has_gpu(spli_gpu_set set, uint32_t index)
+{
+    return set >> index & 1U;
+}
+
+/* The set must not be empty. */
+static inline uint32_t spli_lowest_gpu(spli_gpu_set set)
+{
+    return (uint32_t)__builtin_ctz(set);
+}
+
 typedef struct {
     uint32_t index, count; /* in that array */
-    uint32_t sharers;      /* entries that are this device, itself included */
+    spli_gpu_set twins;    /* the entries that are this device, itself included */
+    uint32_t sharers;      /* how many those are */
     int ordinal;
     CUdevice handle;
     CUcontext cuda;
@@ -27,10 +53,12 @@ typedef struct {
     _Atomic uint64_t admitted[SPLI_ADMITTED_LAUNCHES]; /* see steps/attributes.c */
     atomic_uint admissions;
 
-    pthread_mutex_t lock; /* for setting what follows, each of which is set once */
+    pthread_mutex_t lock; /* for what follows. All but the last are set once */
     spli_error lost;      /* the fault that ruined the CUDA context */
     atomic_bool is_lost;
-    CUstream idle_stream;
+    atomic_bool is_stuck; /* see drain.h */
+    CUstream idle_stream; /* one of several has it from the start */
+    SPLI_ARRAY(CUstream) streams;
 
     pthread_mutex_t gather_lock; /* held while the kernel loads */
     CUlibrary gather_library;
@@ -52,6 +80,20 @@ static inline spli_gpu *spli_first_gpu(spli_gpu *gpu)
 {
     return gpu - gpu->index;
 }
+
+/* Whether an earlier entry is the same device. */
+static inline bool spli_gpu_is_repeated(const spli_gpu *gpu)
+{
+    return spli_lowest_gpu(gpu->twins) != gpu->index;
+}
+
+/* For messages: "GPU 1", or "GPU 1 (device 3)" where CUDA has another number for it. */
+typedef struct {
+    char text[48];
+} spli_gpu_name;
+spli_gpu_name spli_name_gpu(const spli_gpu *gpu);
+/* " on " and that name; or nothing if it is the only one. */
+spli_gpu_name spli_on_which_gpu(const spli_gpu *gpu);
 
 /* Its part of the device's memory. */
 static inline int64_t spli_gpu_memory_bytes(const spli_gpu *gpu)
@@ -76,8 +118,9 @@ void spli_gpu_want_gather(spli_gpu *gpu, size_t pieces);
 /* For a launch that would use the copying kernel, likewise. Gives it once it is loaded, and NULL until then. */
 CUfunction spli_gpu_want_copy(spli_gpu *gpu);
 
-/* A stream that does not wait for the legacy stream. It needs the GPU current, or one of several. */
-spl_status spli_gpu_create_stream(const spli_gpu *gpu, int priority, CUstream *stream);
+/* A stream that does not wait for the legacy stream, and lasts until the GPU is closed. It needs the GPU current, or
+ * one of several. */
+spl_status spli_gpu_create_stream(spli_gpu *gpu, int priority, CUstream *stream);
 
 /* These create what they give on first use. They need the GPU current, or one of several. */
 /* See gather.h. Gives NULL if the driver cannot load it, as when it may not compile PTX. That is for good, unless it

@@ -85,15 +85,24 @@ static spl_status allocate_whole(spli_pinned_space *space)
     return status;
 }
 
+/* Whether all of the GPUs can use registered memory at the host's address. */
+static spl_status ask_if_registering_serves(const spli_gpu *gpus, int *serves)
+{
+    spl_status status = SPL_OK;
+    *serves = 1;
+    for (const spli_gpu *gpu = gpus; status == SPL_OK && *serves && gpu < gpus + gpus->count; gpu++) {
+        status = SPLI_CU(DeviceGetAttribute, serves, CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, gpu->handle);
+        if (status == SPL_OK && *serves)
+            status = SPLI_CU(DeviceGetAttribute, serves, CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM,
+                             gpu->handle);
+    }
+    return status;
+}
+
 spl_status spli_pinned_space_create(const spli_gpu *gpu, int64_t most_bytes, int cores, spli_pinned_space **space)
 {
     int registers = 0;
-    int at_same_address = 0;
-    spl_status status =
-        SPLI_CU(DeviceGetAttribute, &registers, CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, gpu->handle);
-    if (status == SPL_OK)
-        status = SPLI_CU(DeviceGetAttribute, &at_same_address,
-                         CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, gpu->handle);
+    spl_status status = ask_if_registering_serves(gpu, &registers);
     if (status != SPL_OK)
         return status;
     spli_pinned_space *made = spli_allocate_zeroed(1, sizeof *made);
@@ -101,7 +110,7 @@ spl_status spli_pinned_space_create(const spli_gpu *gpu, int64_t most_bytes, int
         return SPL_NO_MEMORY;
     made->bytes = spli_min(most_bytes, largest_space_bytes);
     spli_background_init(&made->background, gpu->cuda, (int)spli_max(1, cores / 2));
-    status = registers && at_same_address ? map_pieces(made) : allocate_whole(made);
+    status = registers ? map_pieces(made) : allocate_whole(made);
     if (status == SPL_OK)
         *space = made;
     else

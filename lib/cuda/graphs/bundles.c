@@ -45,7 +45,8 @@ void spli_bundles_destroy(spli_bundles *bundles)
 static bool has_no_attributes(const spli_executable *executable, const spli_step *step)
 {
     const uint32_t work = executable->plan->program->tasks.at[step->task].work;
-    const spli_node_attributes *attributes = &spli_work_kernel(executable->kernels, work)->attributes.of_nodes;
+    const spli_kernel *kernel = spli_work_kernel(executable->kernels, work, spli_step_gpu(executable->plan, step));
+    const spli_node_attributes *attributes = &kernel->attributes.of_nodes;
     return !spli_has_launch_attributes(&executable->plan->program->works.at[work]) && !attributes->cluster[0] &&
            attributes->carveout == CU_SHAREDMEM_CARVEOUT_DEFAULT;
 }

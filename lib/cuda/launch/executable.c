@@ -43,13 +43,14 @@ static spl_status link_steps(spli_executable *executable)
         if (step->method == SPLI_BY_GATHER && !can_gather(plan, step))
             plan->steps.at[s].method = SPLI_BY_BATCH;
         if (step->method == SPLI_BY_GATHER) {
+            executable->gathering_gpus |= spli_only_gpu(spli_step_gpu(plan, step));
             executable->memory.piece_count += spli_cut_pieces(plan, step, NULL, NULL);
             state->piece_count = (uint32_t)(executable->memory.piece_count - state->first_piece);
         }
         if (executable->memory.piece_count >= SPLI_NONE)
             return spli_fail(SPL_LIMIT, "the plan gathers over 2^32 pieces; split the graph");
         const spl_status status =
-            step->kind == SPLI_STEP_KERNEL ? spli_check_tile(plan->program, executable->kernels, step) : SPL_OK;
+            step->kind == SPLI_STEP_KERNEL ? spli_check_tile(plan, executable->kernels, step) : SPL_OK;
         if (status != SPL_OK)
             return status;
     }
@@ -95,6 +96,7 @@ static spl_status find_lanes(spli_launcher *launcher, spli_executable *executabl
         its_stream->lane->users++;
         const bool is_thread = spli_stream_is_thread(stream);
         executable->has_threads |= is_thread || stream->kind == SPLI_STREAM_SECTIONS;
+        executable->busy_gpus |= is_thread ? 0 : spli_only_gpu(stream->gpu);
         executable->has_queues |= spli_stream_is_queue(stream);
         its_stream->forks = !is_thread && !plan->steps.at[its_stream->first_step].wait_count;
         its_stream->joins = stream->kind == SPLI_STREAM_SECTIONS || /* an outer one is left after the last */
@@ -172,9 +174,12 @@ static spl_status allocate(spli_executable *executable)
 static spl_status take_resources(spli_launcher *launcher, spli_executable *executable)
 {
     const spl_plan *plan = executable->plan;
-    spl_status status = spli_events_reserve(&executable->gpu->pools, count_events(executable));
-    if (status == SPL_OK && executable->has_kernels)
-        status = spli_gpu_idle_stream(executable->gpu, &executable->idle_stream);
+    const size_t events = count_events(executable);
+    CUstream idle = NULL; /* for bringing out what kernels print */
+    spl_status status = executable->has_kernels ? spli_gpu_idle_stream(executable->gpu, &idle) : SPL_OK;
+    for (uint32_t g = 0; status == SPL_OK && g < executable->gpu_count; g++)
+        if (!g || spli_has_gpu(executable->busy_gpus, g))
+            status = spli_events_reserve(&executable->gpu[g].pools, events);
     if (status == SPL_OK && executable->has_threads) {
         pthread_mutex_lock(&launcher->queue.lock);
         status = spli_issuer_start(&launcher->issuer);
@@ -237,6 +242,8 @@ spl_status spli_executable_take_arenas_on(spli_executable *executable, uint32_t 
         if (status == SPL_OK && bytes && !slot->arenas[gpu].at)
             status = spli_arena_take(&executable->gpu[gpu].pools, bytes, share, executable->plan->budget_bytes,
                                      &slot->arenas[gpu]);
+    if (status != SPL_OK && executable->gpu->count > 1)
+        spli_error_set(status, spl_cuda_error(), "on %s: %s", spli_name_gpu(&executable->gpu[gpu]).text, spl_error());
     return status;
 }
 
@@ -258,7 +265,11 @@ spl_status spli_executable_warm_up(spli_launcher *launcher, spli_executable *exe
     if (executable->reserves_staging)
         spli_pinned_space_await(launcher->staging.space, spli_staging_bytes(executable->plan));
     spli_replay_grant(executable->replay);
-    return executable->memory.piece_count ? spli_gpu_gather(executable->gpu, &gather) : SPL_OK;
+    spl_status status = SPL_OK;
+    for (uint32_t g = 0; status == SPL_OK && g < executable->gpu_count; g++)
+        if (spli_has_gpu(executable->gathering_gpus, g))
+            status = spli_gpu_gather(&executable->gpu[g], &gather);
+    return status;
 }
 
 void spli_executable_pass_arenas(spli_executable *from, spli_executable *to)

@@ -28,15 +28,18 @@ static spl_status wait_for_launch(const spli_launch *earlier, CUstream stream)
 /* Makes `stream` wait for the application's stream and for the launch's predecessors. */
 static spl_status pass_gate(const spli_launch *launch, CUstream stream)
 {
-    spl_status status = launch->start ? SPLI_CU(StreamWaitEvent, stream, launch->start, 0) : SPL_OK;
+    spl_status status = SPL_OK;
+    for (uint32_t g = 0; status == SPL_OK && g < launch->gpu->count; g++)
+        if (launch->starts[g])
+            status = SPLI_CU(StreamWaitEvent, stream, launch->starts[g], 0);
     for (size_t b = 0; status == SPL_OK && b < launch->before.count; b++)
         status = wait_for_launch(launch->before.at[b].launch, stream);
     return status;
 }
 
-static spl_status chain(const spli_launch *launch, CUstream earlier, CUstream later)
+static spl_status chain(const spli_lane *earlier, const spli_lane *later)
 {
-    return spli_chain_streams(&launch->gpu->pools, earlier, later);
+    return spli_chain_streams(&earlier->gpu->pools, earlier->stream, later->stream);
 }
 
 static void look_for_copy_kernel(const spli_launch *launch)
@@ -51,8 +54,9 @@ spl_status spli_issue_begin(spli_launch *launch)
     launch->begun = true;
     if (launch->inputs.executable->has_threads) /* any other has looked before it tried to replay */
         look_for_copy_kernel(launch);
-    if (launch->inputs.executable->memory.piece_count)
-        spli_gpu_want_gather(launch->gpu, launch->inputs.executable->memory.piece_count);
+    for (uint32_t g = 0; launch->inputs.executable->gathering_gpus >> g; g++)
+        if (spli_has_gpu(launch->inputs.executable->gathering_gpus, g))
+            spli_gpu_want_gather(&launch->gpu[g], launch->inputs.executable->memory.piece_count);
     const spl_status status =
         launch->inputs.executable->bundles ? spli_kernels_refresh(launch->inputs.executable->kernels) : SPL_OK;
     if (status != SPL_OK)
@@ -65,12 +69,17 @@ static bool is_marked(const spli_launch *launch, uint32_t step)
     return launch->inputs.executable->steps[step].mark < launch->marks.count;
 }
 
+static spli_gpu *gpu_of(const spli_launch *launch, uint32_t step)
+{
+    return spli_gpu_for_step(launch->inputs.executable, &spli_launch_plan(launch)->steps.at[step]);
+}
+
 static void release_event(const spli_launch *launch, uint32_t step)
 {
     if (is_marked(launch, step))
         launch->slot->events[step] = NULL;
     else
-        spli_event_give(&launch->gpu->pools, &launch->slot->events[step]);
+        spli_event_give(&gpu_of(launch, step)->pools, &launch->slot->events[step]);
 }
 
 void spli_release_waits(const spli_launch *launch, const spli_step *step)
@@ -115,24 +124,38 @@ spl_status spli_record_step(const spli_launch *launch, uint32_t step, CUstream s
     const bool marked = is_marked(launch, step);
     if (!marked && !state->waiters)
         return SPL_OK;
-    CUevent *event = marked ? &launch->marks.at[state->mark] : &launch->slot->events[step];
-    const spl_status status = spli_event_take(&launch->gpu->pools, event);
+    spli_gpu *gpu = gpu_of(launch, step);
+    if (marked)
+        launch->marks.at[state->mark].gpu = gpu->index;
+    CUevent *event = marked ? &launch->marks.at[state->mark].event : &launch->slot->events[step];
+    const spl_status status = spli_event_take(&gpu->pools, event);
     launch->slot->events[step] = state->waiters ? *event : NULL;
     launch->slot->waiting[step] = state->waiters;
     return status == SPL_OK ? SPLI_CU(EventRecord, *event, stream) : status;
 }
 
-spl_status spli_issue_step(spli_launch *launch, uint32_t step)
+/* A plan orders its own calls. Those of earlier launches may be on the queue's stream of another GPU. */
+static spl_status follow_queue(spli_lane *lane, bool is_first_step)
+{
+    const spli_lane *latest = lane->head->latest;
+    const spl_status status = is_first_step && latest && latest != lane ? chain(latest, lane) : SPL_OK;
+    if (status == SPL_OK)
+        lane->head->latest = lane;
+    return status;
+}
+
+/* With its GPU current. */
+static spl_status put_on_lane(spli_launch *launch, uint32_t step)
 {
     const spl_plan *plan = spli_launch_plan(launch);
     const spli_step *planned = &plan->steps.at[step];
     const spli_stream_state *its_stream = &launch->inputs.executable->streams[planned->stream];
     CUstream stream = its_stream->lane->stream;
-    if (launch->cursors.at[planned->stream].reached > step)
-        return SPL_OK;
     if (step == its_stream->first_step)
         spli_renew_quantum(its_stream->lane);
     spl_status status = spli_issue_waits(launch, step, stream);
+    if (status == SPL_OK && its_stream->lane->key.kind == SPLI_STREAM_CALL_QUEUE)
+        status = follow_queue(its_stream->lane, step == its_stream->first_step);
     if (status == SPL_OK && launch->timer)
         status = spli_timer_start(launch->timer, step, stream);
     uint32_t bundled = SPLI_NONE;
@@ -150,9 +173,24 @@ spl_status spli_issue_step(spli_launch *launch, uint32_t step)
         status = spli_record_step(launch, step, stream);
     if (status == SPL_OK) /* release: a waiter that sees it may query the step's mark */
         atomic_store_explicit(&launch->cursors.at[planned->stream].reached, step + 1, memory_order_release);
+    return status;
+}
+
+spl_status spli_issue_step(spli_launch *launch, uint32_t step)
+{
+    const spl_plan *plan = spli_launch_plan(launch);
+    const spli_step *planned = &plan->steps.at[step];
+    if (launch->cursors.at[planned->stream].reached > step)
+        return SPL_OK;
+    const spli_gpu *gpu = gpu_of(launch, step);
+    spl_status status = spli_visit(gpu->visited);
+    if (status == SPL_OK) {
+        status = put_on_lane(launch, step);
+        spli_depart(gpu->visited);
+    }
     if (status != SPL_OK && status != SPL_TASK_FAILED)
-        spli_error_set(status, spl_cuda_error(), "noticed at %s: %s",
-                       spli_task_label(plan->program, planned->task).text, spl_error());
+        spli_error_set(status, spl_cuda_error(), "noticed at %s%s: %s",
+                       spli_task_label(plan->program, planned->task).text, spli_on_which_gpu(gpu).text, spl_error());
     return status;
 }
 
@@ -163,7 +201,7 @@ static spl_status join_streams(const spli_launch *launch)
     spl_status status = SPL_OK;
     for (size_t t = 0; status == SPL_OK && t < executable->plan->streams.count; t++)
         if (executable->streams[t].joins)
-            status = chain(launch, executable->streams[t].lane->stream, launch->end_stream);
+            status = chain(executable->streams[t].lane, executable->final);
     return status;
 }
 
@@ -194,7 +232,7 @@ static spl_status end_early(const spli_launch *launch)
     spl_status status = SPL_OK;
     for (size_t t = 0; status == SPL_OK && launch->begun && t < executable->plan->streams.count; t++)
         if (executable->streams[t].lane->stream && executable->streams[t].lane != executable->final)
-            status = chain(launch, executable->streams[t].lane->stream, launch->end_stream);
+            status = chain(executable->streams[t].lane, executable->final);
     for (size_t b = 0; status == SPL_OK && b < launch->before.count; b++)
         status = wait_for_launch(launch->before.at[b].launch, launch->end_stream);
     return status == SPL_OK ? SPLI_CU(EventRecord, launch->end, launch->end_stream) : status;
@@ -211,7 +249,7 @@ static void block_until_idle(const spli_launch *launch)
     const spli_executable *executable = launch->inputs.executable;
     for (size_t t = 0; launch->begun && t < executable->plan->streams.count; t++)
         if (executable->streams[t].lane->stream)
-            spli_drain(launch->gpu, NULL, executable->streams[t].lane->stream);
+            spli_drain(executable->streams[t].lane->gpu, NULL, executable->streams[t].lane->stream);
     for (size_t b = 0; b < launch->before.count; b++)
         drain_launch(launch->before.at[b].launch);
     drain_launch(launch->previous);
@@ -237,7 +275,7 @@ void spli_launch_finish(spli_launch *launch)
         spli_launch_fail(history, launch, status);
     if (launch->stopped)
         abandon(launch);
-    spli_event_give(&launch->gpu->pools, &launch->start);
+    spli_launch_drop_starts(launch);
     pthread_mutex_lock(&queue->lock);
     if (launch->staging)
         spli_staging_return(launch->staging, launch);
@@ -257,10 +295,9 @@ static spl_status chain_call_streams(const spli_launch *launch, bool before_grap
     const spli_executable *executable = launch->inputs.executable;
     spl_status status = SPL_OK;
     for (size_t t = 0; status == SPL_OK && t < executable->stream_count; t++) {
-        CUstream stream = executable->streams[t].lane->stream;
-        if (executable->streams[t].has_calls && stream != launch->end_stream)
-            status =
-                before_graph ? chain(launch, stream, launch->end_stream) : chain(launch, launch->end_stream, stream);
+        const spli_lane *lane = executable->streams[t].lane;
+        if (executable->streams[t].has_calls && lane != executable->final)
+            status = before_graph ? chain(lane, executable->final) : chain(executable->final, lane);
     }
     return status;
 }

@@ -1,6 +1,7 @@
 #include "cuda/launch/issuer.h"
 
 #include "base/clock.h"
+#include "cuda/device/faults.h"
 #include "cuda/launch/crew.h"
 #include "cuda/launch/issue.h"
 #include "cuda/launch/sections.h"
@@ -23,11 +24,11 @@ typedef struct {
 
 static bool has_happened(pass *self, CUevent event)
 {
-    const CUresult result = spli_cu.EventQuery(event);
+    const CUresult result = spli_query_event(self->current, event);
     if (result == CUDA_ERROR_NOT_READY)
         self->polls = true;
     else if (result != CUDA_SUCCESS)
-        self->status = spli_cuda_fail(result, "noticed while a thread waited for the GPU");
+        self->status = spli_fail_noticed(self->current, result, "while a thread waited for the GPU");
     return result == CUDA_SUCCESS;
 }
 
@@ -43,8 +44,11 @@ static bool gate_is_open(pass *self, spli_launch *launch)
     for (size_t b = 0; b < launch->before.count; b++)
         if (!has_ended(self, launch->before.at[b].launch))
             return false;
-    launch->gate_passed = !launch->start || has_happened(self, launch->start);
-    return launch->gate_passed;
+    for (uint32_t g = 0; g < launch->gpu->count; g++)
+        if (launch->starts[g] && !has_happened(self, launch->starts[g]))
+            return false;
+    launch->gate_passed = true;
+    return true;
 }
 
 /* Whether earlier launches leave the stream to this step. */
@@ -53,7 +57,7 @@ static bool is_next_in_line(pass *self, const spli_launch *launch, uint32_t stre
     const spli_cursor *cursor = &launch->cursors.at[stream];
     const spli_lane *lane = launch->inputs.executable->streams[stream].lane;
     const spli_launch *previous = launch->previous;
-    if (spli_stream_is_queue(&lane->key) && lane->claimed_pass == self->number)
+    if (spli_stream_is_queue(&lane->key) && lane->head->claimed_pass == self->number)
         return false;
     if (previous && !previous->issued)
         return cursor->next != cursor->guard && previous->cursors.at[stream].next == SPLI_NONE;
@@ -207,7 +211,7 @@ static void advance(pass *self, spli_launch *launch)
     self->lacks_staging |= spli_staging_bytes(executable->plan) && !launch->staging;
     for (size_t t = 0; executable->has_queues && t < executable->plan->streams.count; t++)
         if (launch->cursors.at[t].next != SPLI_NONE)
-            executable->streams[t].lane->claimed_pass = self->number;
+            executable->streams[t].lane->head->claimed_pass = self->number;
 }
 
 static void pause_polling(spli_queue *queue, unsigned heard, int64_t waited_ns)

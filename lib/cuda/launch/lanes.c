@@ -11,14 +11,8 @@ void spli_lanes_free(spli_lanes *lanes)
     for (size_t i = 0; i < lanes->crews.count; i++)
         spli_crew_destroy(lanes->crews.at[i]);
     spli_clear(&lanes->crews);
-    for (size_t i = 0; i < lanes->all.count; i++) {
-        spli_lane *lane = lanes->all.at[i];
-        if (lane->twin)
-            (void)spli_cu.StreamDestroy(lane->twin);
-        if (lane->stream)
-            (void)spli_cu.StreamDestroy(lane->stream);
-        free(lane);
-    }
+    for (size_t i = 0; i < lanes->all.count; i++)
+        free(lanes->all.at[i]);
     spli_clear(&lanes->all);
     pthread_mutex_destroy(&lanes->lock);
 }
@@ -67,12 +61,30 @@ static spl_status start_lane(spli_lanes *lanes, spli_lane *lane)
     return spli_gpu_create_stream(lane->gpu, lane->priority, &lane->stream);
 }
 
-static spl_status add_lane(spli_lanes *lanes, spli_gpu *gpu, spli_stream key, bool urgent, int64_t of_its_kind,
-                           spli_lane **lane)
+/* Among those of its GPU. `earlier` counts the queues of its kind. */
+static int64_t stream_index_of(const spli_lane *lane, int64_t earlier)
 {
+    if (lane->head != lane)
+        return lane->head->stream_index % SPLI_STREAM_INDICES;
+    if (lane->key.kind == SPLI_STREAM_CALL_QUEUE)
+        return SPLI_FIRST_QUEUE_INDEX + earlier;
+    return lane->key.kind == SPLI_STREAM_COMPUTE
+               ? (lane->urgent ? SPLI_FIRST_URGENT_INDEX : 0) + (int64_t)lane->key.index
+               : 0;
+}
+
+static spl_status add_lane(spli_lanes *lanes, spli_gpu *gpu, spli_stream key, bool urgent, spli_lane **lane)
+{
+    spli_lane *head = NULL;
+    int64_t earlier = 0;
+    for (size_t i = 0; spli_stream_is_queue(&key) && i < lanes->all.count; i++) {
+        spli_lane *known = lanes->all.at[i];
+        earlier += known->key.kind == key.kind && known->head == known;
+        head = known->key.kind == key.kind && known->key.index == key.index ? known->head : head;
+    }
     const bool calls = key.kind == SPLI_STREAM_CALL_QUEUE;
     const int most = calls ? SPLI_MAX_CALL_QUEUES : SPLI_MAX_HOST_QUEUES;
-    if (spli_stream_is_queue(&key) && of_its_kind >= most)
+    if (!head && earlier >= most)
         return spli_fail(SPL_LIMIT, "a context has at most %d queues of %s tasks; use fewer .queue numbers", most,
                          calls ? "call" : "host");
     spli_lane *made = spli_reserve(&lanes->all, 1) ? spli_allocate_zeroed(1, sizeof *made) : NULL;
@@ -81,10 +93,8 @@ static spl_status add_lane(spli_lanes *lanes, spli_gpu *gpu, spli_stream key, bo
     made->key = key;
     made->gpu = gpu;
     made->urgent = urgent;
-    if (calls)
-        made->stream_index = SPLI_FIRST_QUEUE_INDEX + of_its_kind;
-    else if (key.kind == SPLI_STREAM_COMPUTE)
-        made->stream_index = (urgent ? SPLI_FIRST_URGENT_INDEX : 0) + (int64_t)key.index;
+    made->head = head ? head : made;
+    made->stream_index = (gpu ? (int64_t)gpu->index * SPLI_STREAM_INDICES : 0) + stream_index_of(made, earlier);
     const spl_status status = start_lane(lanes, made);
     if (status == SPL_OK)
         *lane = lanes->all.at[lanes->all.count++] = made;
@@ -95,19 +105,17 @@ static spl_status add_lane(spli_lanes *lanes, spli_gpu *gpu, spli_stream key, bo
 
 spl_status spli_lane_for(spli_lanes *lanes, spli_gpu *gpu, spli_stream key, bool urgent, spli_lane **lane)
 {
-    int64_t of_its_kind = 0;
     *lane = NULL;
     gpu = spli_stream_is_thread(&key) ? NULL : gpu;
     urgent &= !spli_stream_is_queue(&key);
     pthread_mutex_lock(&lanes->lock);
     for (size_t i = 0; !*lane && i < lanes->all.count; i++) {
         spli_lane *known = lanes->all.at[i];
-        of_its_kind += known->key.kind == key.kind;
         if (known->key.kind == key.kind && known->key.index == key.index && known->gpu == gpu &&
             known->urgent == urgent)
             *lane = known;
     }
-    const spl_status status = *lane ? SPL_OK : add_lane(lanes, gpu, key, urgent, of_its_kind, lane);
+    const spl_status status = *lane ? SPL_OK : add_lane(lanes, gpu, key, urgent, lane);
     pthread_mutex_unlock(&lanes->lock);
     return status;
 }

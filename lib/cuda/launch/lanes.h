@@ -6,7 +6,8 @@
 
 enum { SPLI_MAX_CALL_QUEUES = 32, SPLI_MAX_HOST_QUEUES = 1024 }; /* in one context */
 
-/* The values of spl_frame.stream_index: for compute streams, for queues of calls, and for urgent compute streams. */
+/* The values of spl_frame.stream_index: for compute streams, for queues of calls, and for urgent compute streams.
+ * Each further GPU has as many again. */
 enum {
     SPLI_FIRST_QUEUE_INDEX = SPLI_MAX_COMPUTE_STREAMS,
     SPLI_FIRST_URGENT_INDEX = SPLI_FIRST_QUEUE_INDEX + SPLI_MAX_CALL_QUEUES,
@@ -27,7 +28,7 @@ void spli_lanes_init(spli_lanes *lanes, spli_queue *queue);
 /* No launch may be under way. */
 void spli_lanes_free(spli_lanes *lanes);
 
-/* The lane for one of a plan's streams. `gpu` must be current; threads serve every GPU.
+/* The lane for one of a plan's streams. Threads serve every GPU.
  * Urgent runs have lanes apart from the others, but for queues, whose order holds across all runs. */
 spl_status spli_lane_for(spli_lanes *lanes, spli_gpu *gpu, spli_stream key, bool urgent, spli_lane **lane);
 /* Of the first `threads` for host tasks, the one that the fewest executables use. */

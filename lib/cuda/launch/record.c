@@ -1,10 +1,18 @@
 #include "cuda/launch/record.h"
 
+#include "cuda/device/faults.h"
+
 spli_launch *spli_launch_retain(spli_launch *launch)
 {
     if (launch)
         launch->references++;
     return launch;
+}
+
+void spli_launch_drop_starts(spli_launch *launch)
+{
+    for (uint32_t g = 0; g < launch->gpu->count; g++)
+        spli_event_give(&launch->gpu[g].pools, &launch->starts[g]);
 }
 
 void spli_launch_release(spli_queue *queue, spli_launch **launch)
@@ -14,8 +22,8 @@ void spli_launch_release(spli_queue *queue, spli_launch **launch)
     if (!released || --released->references)
         return;
     for (size_t m = 0; m < released->marks.count; m++)
-        spli_event_give(&released->gpu->pools, &released->marks.at[m]);
-    spli_event_give(&released->gpu->pools, &released->start);
+        spli_event_give(&released->gpu[released->marks.at[m].gpu].pools, &released->marks.at[m].event);
+    spli_launch_drop_starts(released);
     spli_event_give(&released->gpu->pools, &released->end);
     if (released->passage) {
         spli_event_give(&released->gpu->pools, &released->passage->tail);
@@ -29,12 +37,12 @@ void spli_launch_release(spli_queue *queue, spli_launch **launch)
 
 bool spli_launch_has_ended(const spli_launch *launch)
 {
-    return launch->issued && (launch->complete || spli_cu.EventQuery(launch->end) == CUDA_SUCCESS);
+    return launch->issued && (launch->complete || spli_query_event(launch->gpu, launch->end) == CUDA_SUCCESS);
 }
 
 bool spli_launch_is_under_way(const spli_launch *launch)
 {
-    return !launch->issued || (!launch->complete && spli_cu.EventQuery(launch->end) == CUDA_ERROR_NOT_READY);
+    return !launch->issued || (!launch->complete && spli_query_event(launch->gpu, launch->end) == CUDA_ERROR_NOT_READY);
 }
 
 bool spli_ticket_has_ended(const spli_history *history, int64_t ticket)

@@ -19,6 +19,12 @@ typedef struct {
     atomic_uint reached; /* every step of the stream below this has been issued, or on a thread has ended */
 } spli_cursor;
 
+/* An event after one of its steps: see marks.h. */
+typedef struct {
+    CUevent event;
+    uint32_t gpu;
+} spli_mark;
+
 /* A launch that must be complete before another starts. */
 typedef struct {
     spli_launch *launch;
@@ -60,7 +66,7 @@ typedef struct {
     int64_t first_failed, last_failed; /* tickets; last_failed is INT64_MAX until the run is launched again */
     bool failure_reported;
     bool was_deferred;                 /* the last launch went to the issuer */
-    CUstream flushes_prints;           /* an idle stream, while kernels may have printed what no wait has brought out */
+    const spli_gpu *flushes_prints;    /* the first, while kernels may have printed what no wait has brought out */
     SPLI_ARRAY(spli_launch *) follows; /* what the next launch follows, by spl_follow() */
     atomic_bool marks_tasks;           /* the application waits for single tasks */
 
@@ -72,17 +78,17 @@ struct spli_launch {
     unsigned references; /* with the queue's `lock`, like the lists */
     spli_launch *next;   /* in its history, or among the spare ones */
     spli_launch *_Atomic next_deferred;
-    spli_gpu *gpu;
+    spli_gpu *gpu;      /* the first, on which it ends */
     spli_inputs inputs; /* it holds the bindings. The executable is valid until the launch is complete */
     atomic_bool issued, complete;
     atomic_bool stopped; /* it failed, or an earlier one did: no further step starts */
     uint64_t epoch;      /* of the keeper's lock, if it was published with that: see kept/lock.h */
     bool replayed;
-    bool is_brief;              /* by known costs, and it follows nothing */
+    bool is_brief;              /* by known costs, on the only GPU, and it follows nothing */
     bool only_stages, is_light; /* as its executable */
     CUevent end;
     CUstream end_stream;
-    SPLI_ARRAY(CUevent) marks;
+    SPLI_ARRAY(spli_mark) marks;
     SPLI_ARRAY(spli_cursor) cursors;
     spli_passage *passage; /* NULL if it has no sections */
 
@@ -90,7 +96,7 @@ struct spli_launch {
     spli_history *history;
     spli_slot *slot;
     struct spli_staging *staging;
-    CUevent start; /* NULL if it follows no stream of the application's */
+    CUevent starts[SPLI_MAX_GPUS]; /* each NULL, or after the application's stream on that GPU */
     SPLI_ARRAY(spli_predecessor) before;
     spli_launch *previous; /* the run's, where the two may overlap */
     SPLI_ARRAY(unsigned char) live;
@@ -121,6 +127,8 @@ static inline bool spli_waits_are_reached(const spli_launch *launch, const spli_
 
 /* Keeps the thread's error as the run's, if it is the first, and stops this launch and the later ones. */
 void spli_launch_fail(spli_history *history, spli_launch *launch, spl_status status);
+/* Gives back its `starts`. */
+void spli_launch_drop_starts(spli_launch *launch);
 /* Whether all that it follows has been issued. */
 bool spli_launch_may_begin(const spli_launch *launch);
 

@@ -37,7 +37,7 @@ spli_timer *spli_sampler_choose(spli_sampler *sampler, const spli_executable *ex
     if (!made)
         return NULL;
     *made = (sample){.plan = executable->plan, .ticket = ticket};
-    if (spli_timer_init_sample(sampler->events, window, &made->timer) != SPL_OK) {
+    if (spli_timer_init_sample(sampler->events, executable->plan, window, &made->timer) != SPL_OK) {
         destroy(made);
         return NULL;
     }

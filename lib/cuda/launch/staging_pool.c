@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "cuda/device/faults.h"
 #include "plan/model/moves.h"
 
 enum { RANGE_ALIGNMENT = 256 };
@@ -42,13 +43,13 @@ void spli_staging_unreserve(spli_staging_pool *pool)
     pthread_mutex_unlock(&pool->lock);
 }
 
-/* After a fault the GPU touches nothing more, and the next borrower meets that fault itself. */
+/* After a fault the next borrower meets that fault itself, so it matters no more what the range holds. */
 static bool is_idle(const spli_staging *range)
 {
     const spli_launch *user = range->last_user;
     if (!user)
         return false;
-    const CUresult result = user->complete ? CUDA_SUCCESS : spli_cu.EventQuery(user->end);
+    const CUresult result = user->complete ? CUDA_SUCCESS : spli_query_event(user->gpu, user->end);
     return result == CUDA_SUCCESS || spli_cuda_is_fatal(result) ||
            (result != CUDA_ERROR_NOT_READY && user->gpu->is_lost);
 }

@@ -85,7 +85,7 @@ static spl_status fill_record(spli_launch *launch, const spli_launch_request *re
         !spli_reserve(&launch->live, executable->layout->live_bytes))
         return SPL_NO_MEMORY;
     while (launch->marks.count < marks)
-        launch->marks.at[launch->marks.count++] = NULL;
+        launch->marks.at[launch->marks.count++] = (spli_mark){0};
     for (size_t t = 0; t < streams; t++)
         launch->cursors.at[t] = (spli_cursor){.next = executable->streams[t].first_step};
     spli_place_guards(launch);
@@ -98,7 +98,7 @@ static spl_status fill_record(spli_launch *launch, const spli_launch_request *re
         status = spli_passage_create(launch);
     if (status != SPL_OK || request->after == SPL_NO_STREAM)
         return status;
-    return spli_event_after(launch->gpu, request->after, &launch->start);
+    return spli_events_after(launch->gpu, request->after, launch->starts);
 }
 
 static void add_predecessor(spli_launch *launch, spli_predecessor added)
@@ -150,7 +150,8 @@ static void publish(spli_launch *launch, const spli_launch_request *request)
         add_predecessor(launch, (spli_predecessor){.launch = launch->previous});
     const spl_plan *plan = spli_launch_plan(launch);
     launch->is_brief = plan->makespan_ns < SPLI_SHORT_SPIN_NS && !plan->tasks_by_cost_source[SPLI_COST_ASSUMED] &&
-                       !launch->graph && !launch->start && !launch->before.count && !launch->previous;
+                       launch->gpu->count == 1 && !launch->graph && !launch->starts[0] && !launch->before.count &&
+                       !launch->previous;
     spli_launch_release(queue, &launch->slot->last);
     launch->slot->last = spli_launch_retain(launch);
     *(history->newest ? &history->newest->next : &history->oldest) = launch;
@@ -177,7 +178,7 @@ spl_status spli_publish_launch(spli_history *history, spli_executable *executabl
     if (status == SPL_OK) {
         publish(launch, request);
         history->was_deferred = deferred;
-        history->flushes_prints = executable->idle_stream;
+        history->flushes_prints = executable->has_kernels ? executable->gpu : NULL;
         if (deferred) {
             if (!launch->only_stages)
                 spli_note_caller(&launch->inputs.caller);

@@ -1,13 +1,15 @@
 #include "cuda/launch/timer.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/clock.h"
 
 enum { BUNDLE_REACH_STEPS = 512 }; /* a bundle takes the next steps of one stream, between which lie the others' */
 
-void spli_timing_events_init(spli_timing_events *pool)
+void spli_timing_events_init(spli_timing_events *pool, const spli_gpu *gpu)
 {
+    pool->gpu = gpu;
     pthread_mutex_init(&pool->lock, NULL);
     pool->count = 0;
 }
@@ -19,6 +21,16 @@ void spli_timing_events_free(spli_timing_events *pool)
     pthread_mutex_destroy(&pool->lock);
 }
 
+static spl_status create_event(const spli_gpu *gpu, CUevent *event)
+{
+    spl_status status = spli_visit(gpu->visited);
+    if (status != SPL_OK)
+        return status;
+    status = SPLI_CU(EventCreate, event, CU_EVENT_DEFAULT);
+    spli_depart(gpu->visited);
+    return status;
+}
+
 static spl_status take_pair(spli_timing_events *pool, CUevent pair[2])
 {
     pthread_mutex_lock(&pool->lock);
@@ -28,26 +40,50 @@ static spl_status take_pair(spli_timing_events *pool, CUevent pair[2])
     spl_status status = SPL_OK;
     for (int e = 0; e < 2 && status == SPL_OK; e++)
         if (!pair[e])
-            status = SPLI_CU(EventCreate, &pair[e], CU_EVENT_DEFAULT);
+            status = create_event(pool->gpu, &pair[e]);
     return status;
 }
 
-static void give_back(spli_timing_events *pool, const CUevent *events, size_t count)
+static void give_pair(spli_timing_events *pool, const CUevent pair[2])
 {
-    size_t e = 0;
+    int e = 0;
     pthread_mutex_lock(&pool->lock);
-    for (; e < count && pool->count < SPLI_MOST_KEPT_TIMING_EVENTS; e++)
-        if (events[e])
-            pool->events[pool->count++] = events[e];
+    for (; e < 2 && pair[e] && pool->count < SPLI_MOST_KEPT_TIMING_EVENTS; e++)
+        pool->events[pool->count++] = pair[e];
     pthread_mutex_unlock(&pool->lock);
-    for (; e < count; e++)
-        if (events[e])
-            (void)spli_cu.EventDestroy(events[e]);
+    for (; e < 2 && pair[e]; e++)
+        (void)spli_cu.EventDestroy(pair[e]);
 }
 
-spl_status spli_timer_init_sample(spli_timing_events *pool, spli_window window, spli_timer *timer)
+/* Of the nth step of `window.on_gpu`. */
+static uint32_t gpu_of(const spli_timer *timer, size_t nth)
 {
-    *timer = (spli_timer){.pool = pool,
+    return timer->gpus ? timer->gpus[nth] : 0;
+}
+
+static spl_status note_gpus(const spl_plan *plan, spli_timer *timer)
+{
+    const spli_step_range timed = timer->window.on_gpu;
+    if (!(timer->gpus = spli_allocate(timed.count, sizeof *timer->gpus)))
+        return SPL_NO_MEMORY;
+    spli_gpu_set seen = 0;
+    int64_t first_ns = 0;
+    for (uint32_t s = 0; s < timed.count; s++) {
+        const spli_step *step = &plan->steps.at[timed.first + s];
+        const uint32_t gpu = timer->gpus[s] = (uint8_t)spli_step_gpu(plan, step);
+        if (spli_runs_on_thread(step->kind) || spli_has_gpu(seen, gpu))
+            continue;
+        first_ns = seen ? first_ns : step->start_ns;
+        timer->origins_ns[gpu] = step->start_ns - first_ns;
+        seen |= spli_only_gpu(gpu);
+    }
+    return SPL_OK;
+}
+
+spl_status spli_timer_init_sample(spli_timing_events *pools, const spl_plan *plan, spli_window window,
+                                  spli_timer *timer)
+{
+    *timer = (spli_timer){.pools = pools,
                           .window = window,
                           .spans = spli_allocate(window.all.count, sizeof(spli_span)),
                           .issue_ns = spli_allocate_zeroed(window.all.count, sizeof(int64_t)),
@@ -56,30 +92,33 @@ spl_status spli_timer_init_sample(spli_timing_events *pool, spli_window window, 
         return SPL_NO_MEMORY;
     for (size_t s = 0; s < window.all.count; s++)
         timer->spans[s] = SPLI_NO_SPAN;
-    return SPL_OK;
+    return spli_plan_gpu_count(plan) > 1 ? note_gpus(plan, timer) : SPL_OK;
 }
 
-/* The GPU's clock and the host's meet at an event that the host has just seen complete. */
-static spl_status set_origin(CUstream idle, spli_timer *timer)
+/* A GPU's clock and the host's meet at an event that the host has just seen complete. */
+static spl_status set_origin(const spli_gpu *gpu, CUstream idle, spli_timer *timer)
 {
-    spl_status status = SPLI_CU(EventCreate, &timer->origin, CU_EVENT_DEFAULT);
+    CUevent *origin = &timer->origins[gpu->index];
+    spl_status status = create_event(gpu, origin);
     if (status == SPL_OK)
-        status = SPLI_CU(EventRecord, timer->origin, idle);
+        status = SPLI_CU(EventRecord, *origin, idle);
     if (status == SPL_OK)
-        status = SPLI_CU(EventSynchronize, timer->origin);
-    timer->origin_ns = spli_now_ns();
+        status = SPLI_CU(EventSynchronize, *origin);
+    timer->origins_ns[gpu->index] = spli_now_ns();
     return status;
 }
 
-spl_status spli_timer_init(spli_timing_events *pool, CUstream idle, const spl_plan *plan, spli_timer *timer)
+spl_status spli_timer_init(spli_timing_events *pools, CUstream idle, const spl_plan *plan, spli_timer *timer)
 {
     const uint32_t steps = (uint32_t)plan->steps.count;
     const spli_window window = {.all = {0, steps}, .on_gpu = {0, (uint32_t)spli_min(steps, SPLI_MOST_TIMED_STEPS)}};
-    spl_status status = spli_timer_init_sample(pool, window, timer);
+    spl_status status = spli_timer_init_sample(pools, plan, window, timer);
     for (size_t s = 0; status == SPL_OK && s < window.on_gpu.count; s++)
         if (!spli_stream_is_thread(&plan->streams.at[plan->steps.at[s].stream]))
-            status = take_pair(pool, &timer->events[2 * s]);
-    return status == SPL_OK ? set_origin(idle, timer) : status;
+            status = take_pair(&pools[gpu_of(timer, s)], &timer->events[2 * s]);
+    for (uint32_t g = 0; status == SPL_OK && g < spli_plan_gpu_count(plan); g++)
+        status = set_origin(pools[g].gpu, g ? pools[g].gpu->idle_stream : idle, timer);
+    return status;
 }
 
 bool spli_timer_is_near(const spli_timer *timer, uint32_t step)
@@ -98,7 +137,7 @@ static CUevent *events_of(const spli_timer *timer, uint32_t step)
 
 static spl_status spoil_unless_ok(spli_timer *timer, spl_status status)
 {
-    if (status == SPL_OK || timer->origin)
+    if (status == SPL_OK || timer->origins[0])
         return status;
     timer->is_spoiled = true;
     return spli_only_if_fatal(status);
@@ -113,7 +152,8 @@ spl_status spli_timer_start(spli_timer *timer, uint32_t step, CUstream stream)
     CUevent *pair = stream ? events_of(timer, step) : NULL;
     if (!pair)
         return SPL_OK;
-    spl_status status = pair[0] ? SPL_OK : take_pair(timer->pool, pair);
+    spl_status status =
+        pair[0] ? SPL_OK : take_pair(&timer->pools[gpu_of(timer, step - timer->window.on_gpu.first)], pair);
     if (status == SPL_OK)
         status = SPLI_CU(EventRecord, pair[0], stream);
     timer->issue_ns[index] = spli_now_ns();
@@ -145,7 +185,8 @@ static spl_status elapsed_ns(CUevent from, CUevent to, int64_t *ns)
 spl_status spli_timer_read(spli_timer *timer)
 {
     const spli_window *window = &timer->window;
-    CUevent origin = timer->origin;
+    CUevent origins[SPLI_MAX_GPUS];
+    memcpy((void *)origins, (const void *)timer->origins, sizeof origins);
     spl_status status = SPL_OK;
     for (size_t s = 0; status == SPL_OK && s < window->on_gpu.count; s++) {
         const CUevent *pair = &timer->events[2 * s];
@@ -153,14 +194,14 @@ spl_status spli_timer_read(spli_timer *timer)
             continue;
         int64_t start_ns = 0;
         int64_t length_ns = 0;
-        if (origin)
-            status = elapsed_ns(origin, pair[0], &start_ns);
+        const uint32_t gpu = gpu_of(timer, s);
+        if (origins[gpu])
+            status = elapsed_ns(origins[gpu], pair[0], &start_ns);
         else
-            origin = pair[0];
+            origins[gpu] = pair[0];
         if (status == SPL_OK)
             status = elapsed_ns(pair[0], pair[1], &length_ns);
-        if (timer->origin)
-            start_ns = timer->origin_ns + spli_max(0, start_ns);
+        start_ns = timer->origins_ns[gpu] + (timer->origins[gpu] ? spli_max(0, start_ns) : start_ns);
         timer->spans[window->on_gpu.first - window->all.first + s] =
             (spli_span){start_ns, start_ns + spli_max(0, length_ns)};
     }
@@ -169,10 +210,14 @@ spl_status spli_timer_read(spli_timer *timer)
 
 void spli_timer_free(spli_timer *timer)
 {
-    if (timer->events)
-        give_back(timer->pool, timer->events, 2 * (size_t)timer->window.on_gpu.count);
-    if (timer->origin)
-        (void)spli_cu.EventDestroy(timer->origin);
+    if (!timer->pools)
+        return;
+    for (size_t s = 0; timer->events && s < timer->window.on_gpu.count; s++)
+        if (timer->events[2 * s])
+            give_pair(&timer->pools[gpu_of(timer, s)], &timer->events[2 * s]);
+    for (uint32_t g = 0; g < SPLI_MAX_GPUS && timer->origins[g]; g++)
+        (void)spli_cu.EventDestroy(timer->origins[g]);
+    free(timer->gpus);
     free((void *)timer->events);
     free(timer->issue_ns);
     free(timer->spans);

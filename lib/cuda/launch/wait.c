@@ -7,7 +7,9 @@
 
 #include "base/clock.h"
 #include "base/interrupt.h"
+#include "cuda/device/app_streams.h"
 #include "cuda/device/drain.h"
+#include "cuda/device/faults.h"
 #include "cuda/launch/deadlock.h"
 #include "cuda/launch/enter.h"
 
@@ -92,7 +94,8 @@ static bool await_issue(const waiter *self)
 
 static void fail(const waiter *self, CUresult result)
 {
-    spli_launch_fail(self->history, self->launch, spli_cuda_fail(result, "noticed while waiting for the run"));
+    spli_launch_fail(self->history, self->launch,
+                     spli_fail_noticed(self->launch->gpu, result, "while waiting for the run"));
 }
 
 static bool await_end(waiter *self)
@@ -101,8 +104,8 @@ static bool await_end(waiter *self)
     if (!await_issue(self))
         return false;
     while (!self->launch->complete) {
-        const CUresult result =
-            lets_cuda_wait ? spli_cu.EventSynchronize(self->launch->end) : spli_cu.EventQuery(self->launch->end);
+        const CUresult result = lets_cuda_wait ? spli_cu.EventSynchronize(self->launch->end)
+                                               : spli_query_event(self->launch->gpu, self->launch->end);
         self->has_flushed = lets_cuda_wait && result == CUDA_SUCCESS;
         if (result == CUDA_SUCCESS)
             break;
@@ -138,7 +141,7 @@ static task_state look_at_task(const waiter *self, uint32_t task, CUresult *erro
             continue;
         if (mark >= launch->marks.count)
             return TASK_UNKNOWN;
-        const CUresult result = spli_cu.EventQuery(launch->marks.at[mark]);
+        const CUresult result = spli_query_event(launch->gpu, launch->marks.at[mark].event);
         if (result == CUDA_ERROR_NOT_READY)
             return TASK_UNDER_WAY;
         if ((*error = result) != CUDA_SUCCESS)
@@ -230,12 +233,14 @@ static spl_status wait_as(waiter self, int64_t ticket, uint32_t task)
         history->failure_reported = true;
         status = spli_error_raise(&history->failure);
     }
-    CUstream idle = status == SPL_TIMEOUT ? NULL : history->flushes_prints;
+    const spli_gpu *printing = status == SPL_TIMEOUT ? NULL : history->flushes_prints;
     if (!history->oldest)
         history->flushes_prints = NULL;
     pthread_mutex_unlock(&history->queue->lock);
-    if (idle) /* what kernels have printed comes out at any synchronising call, and a query is none */
-        (void)spli_cu.StreamSynchronize(idle);
+    /* What kernels have printed comes out at any synchronising call, and a query is none. */
+    for (const spli_gpu *gpu = printing; gpu && gpu < printing + printing->count; gpu++)
+        if (!spli_gpu_is_repeated(gpu))
+            (void)spli_cu.StreamSynchronize(gpu->idle_stream);
     return status;
 }
 
@@ -278,7 +283,7 @@ spl_status spli_join(spli_history *history, CUstream stream)
     if (self.launch && !await_issue(&self))
         status = SPL_TIMEOUT;
     else if (self.launch && !self.launch->complete)
-        status = SPLI_CU(StreamWaitEvent, stream, self.launch->end, 0);
+        status = spli_make_stream_wait(self.launch->gpu, stream, self.launch->end);
     pthread_mutex_lock(&queue->lock);
     const bool failed = status != SPL_TIMEOUT && has_failed(history, ticket);
     spli_launch_release(queue, &self.launch);

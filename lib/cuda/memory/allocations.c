@@ -119,10 +119,15 @@ static spl_status check_host(const spli_gpu *gpu, const spli_program *program, u
     return facts->managed && covered == NOT_ALL ? refuse_overrun(program, side) : SPL_OK;
 }
 
+static bool is_on_host(const pointer_facts *facts)
+{
+    return facts->type ? facts->type == CU_MEMORYTYPE_HOST : !facts->bytes;
+}
+
 static spl_status check_device(const spli_gpu *gpu, const spli_program *program, uint32_t side, CUdeviceptr address,
                                const pointer_facts *facts, coverage covered)
 {
-    const bool is_hosts = facts->type ? facts->type == CU_MEMORYTYPE_HOST : !facts->bytes;
+    const bool is_hosts = is_on_host(facts);
     if (is_hosts && gpu->device.pageable_access)
         return SPL_OK;
     if (!facts->type)
@@ -147,16 +152,11 @@ static uint8_t host_kind_of(const spli_buffer *buffer, CUdeviceptr address, cons
     return facts->managed || facts->on_device != address ? SPLI_HOST_DIRECT : SPLI_HOST_PINNED;
 }
 
-spl_status spli_inspect_side(const spli_gpu *gpu, const spli_program *program, uint32_t side, const void *address,
-                             spli_allocation *allocation)
+/* With that GPU current. */
+static spl_status inspect(const spli_gpu *gpu, const spli_program *program, uint32_t side, CUdeviceptr start,
+                          spli_allocation *allocation)
 {
     const spli_buffer *buffer = &program->buffers.at[spli_side_buffer(side)];
-    const CUdeviceptr start = (CUdeviceptr)address;
-    *allocation = (spli_allocation){0};
-    if (!address || !buffer->bytes) {
-        allocation->host_kind = buffer->host_kind == SPLI_HOST_UNKNOWN ? SPLI_HOST_PINNED : buffer->host_kind;
-        return SPL_OK;
-    }
     pointer_facts facts;
     coverage covered = NOT_ALL;
     spl_status status = ask(start, &facts);
@@ -166,8 +166,81 @@ spl_status spli_inspect_side(const spli_gpu *gpu, const spli_program *program, u
         return status;
     if (spli_is_device_side(side))
         return check_device(gpu, program, side, start, &facts, covered);
-    allocation->host_kind = host_kind_of(buffer, start, &facts, covered);
+    const bool is_anothers = gpu->count > 1 && !facts.on_device; /* pinned for another GPU alone */
+    allocation->host_kind = is_anothers ? SPLI_HOST_PAGEABLE : host_kind_of(buffer, start, &facts, covered);
     return check_host(gpu, program, side, &facts, covered);
+}
+
+static spl_status inspect_from(const spli_gpu *gpu, const spli_program *program, uint32_t side, CUdeviceptr start,
+                               spli_allocation *allocation)
+{
+    spl_status status = spli_visit(gpu->visited);
+    if (status != SPL_OK)
+        return status;
+    status = inspect(gpu, program, side, start, allocation);
+    spli_depart(gpu->visited);
+    return status;
+}
+
+static spl_status inspect_host_side(const spli_gpu *gpus, const spli_program *program, uint32_t side, CUdeviceptr start,
+                                    spli_allocation *allocation)
+{
+    spl_status status = inspect(gpus, program, side, start, allocation);
+    for (const spli_gpu *gpu = gpus + 1; status == SPL_OK && gpu < gpus + gpus->count; gpu++) {
+        spli_allocation there = {0};
+        if (spli_gpu_is_repeated(gpu) || (status = inspect_from(gpu, program, side, start, &there)) != SPL_OK)
+            continue;
+        if (allocation->host_kind == SPLI_HOST_PINNED || there.host_kind == SPLI_HOST_PAGEABLE)
+            allocation->host_kind = there.host_kind;
+        allocation->read_only |= there.read_only;
+    }
+    return status;
+}
+
+spl_status spli_inspect_side(const spli_gpu *gpu, const spli_program *program, uint32_t side, const void *address,
+                             spli_allocation *allocation)
+{
+    const spli_buffer *buffer = &program->buffers.at[spli_side_buffer(side)];
+    const CUdeviceptr start = (CUdeviceptr)address;
+    spli_gpu_set gpus = SPLI_ANY_GPU;
+    spl_status status = SPL_OK;
+    *allocation = (spli_allocation){0};
+    if (!address || !buffer->bytes)
+        allocation->host_kind = buffer->host_kind == SPLI_HOST_UNKNOWN ? SPLI_HOST_PINNED : buffer->host_kind;
+    else if (gpu->count == 1)
+        status = inspect(gpu, program, side, start, allocation);
+    else if (!spli_is_device_side(side))
+        status = inspect_host_side(gpu, program, side, start, allocation);
+    else if ((status = spli_find_gpus_of(gpu, start, &gpus)) == SPL_OK)
+        status = inspect_from(&gpu[spli_lowest_gpu(gpus)], program, side, start, allocation);
+    allocation->gpus = gpus;
+    return status;
+}
+
+spl_status spli_find_gpus_of(const spli_gpu *gpus, CUdeviceptr address, spli_gpu_set *found)
+{
+    spli_gpu_set reaching = 0;
+    for (const spli_gpu *gpu = gpus; gpu < gpus + gpus->count; gpu++) {
+        if (spli_gpu_is_repeated(gpu))
+            continue;
+        pointer_facts facts;
+        spl_status status = spli_visit(gpu->visited);
+        if (status != SPL_OK)
+            return status;
+        status = ask(address, &facts);
+        spli_depart(gpu->visited);
+        if (status != SPL_OK)
+            return status;
+        if (facts.type == CU_MEMORYTYPE_DEVICE && !facts.managed && facts.device == gpu->ordinal) {
+            reaching = gpu->twins;
+            break;
+        }
+        if (facts.managed || facts.on_device == address ||
+            (facts.type && is_on_host(&facts) && gpu->device.pageable_access))
+            reaching |= gpu->twins;
+    }
+    *found = !reaching || reaching == spli_gpus_below(gpus->count) ? SPLI_ANY_GPU : reaching;
+    return SPL_OK;
 }
 
 spl_status spli_check_arena(const spli_gpu *gpu, spli_block arena)

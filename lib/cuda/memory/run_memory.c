@@ -57,13 +57,30 @@ static void set_side(spli_run_memory *memory, const spli_memory_use *use, uint32
     memory->allocations[side] = *allocation;
 }
 
+/* For memory that comes after the plan. */
+static spl_status inspect_for_plan(const spli_run_memory *memory, const spli_program *program, uint32_t side,
+                                   const void *address, spli_allocation *allocation)
+{
+    const uint32_t buffer = spli_side_buffer(side);
+    const uint32_t planned = program->buffers.at[buffer].gpu;
+    const spl_status status = spli_inspect_side(memory->gpu, program, side, address, allocation);
+    if (status != SPL_OK || spli_has_gpu(allocation->gpus, planned))
+        return status;
+    return spli_fail(SPL_INVALID,
+                     "the new device side of %s is on %s, but the run has that buffer on %s; give memory there, or "
+                     "prepare another run",
+                     spli_buffer_label(program, buffer).text,
+                     spli_name_gpu(&memory->gpu[spli_lowest_gpu(allocation->gpus)]).text,
+                     spli_name_gpu(&memory->gpu[planned]).text);
+}
+
 spl_status spli_run_memory_rebind(spli_run_memory *memory, const spli_memory_use *use, uint32_t buffer, void *host,
                                   void *device)
 {
     const spli_program *program = use->plan->program;
     spli_allocation on_host;
     spli_allocation on_device;
-    spl_status status = spli_inspect_side(memory->gpu, program, spli_device_side(buffer), device, &on_device);
+    spl_status status = inspect_for_plan(memory, program, spli_device_side(buffer), device, &on_device);
     if (status == SPL_OK)
         status = spli_inspect_side(memory->gpu, program, spli_host_side(buffer), host, &on_host);
     if (status == SPL_OK && host)
@@ -80,7 +97,7 @@ static spl_status inspect_all_anew(spli_run_memory *memory, const spli_memory_us
         if (!use->sides[side].used)
             continue;
         spli_allocation now;
-        const spl_status status = spli_inspect_side(memory->gpu, program, side, memory->addresses[side], &now);
+        const spl_status status = inspect_for_plan(memory, program, side, memory->addresses[side], &now);
         if (status != SPL_OK)
             return status;
         set_side(memory, use, side, memory->addresses[side], &now);

@@ -94,6 +94,7 @@ spl_status spli_call_back(const spli_inputs *inputs, const spli_step *step)
     const spli_program *program = inputs->executable->plan->program;
     const spli_work *work = spli_work_of(program, step->task);
     const spli_lane *lane = inputs->executable->streams[step->stream].lane;
+    const spli_gpu *gpu = spli_gpu_for_step(inputs->executable, step);
     void **array = NULL;
     const size_t count = spli_build_arguments(inputs, step, &array);
     const spl_frame frame = {.stream = lane->stream,
@@ -103,10 +104,13 @@ spl_status spli_call_back(const spli_inputs *inputs, const spli_step *step)
                              .first = step->first_item,
                              .items = step->items,
                              .ticket = inputs->ticket,
-                             .user = work->user};
+                             .user = work->user,
+                             .gpu = gpu->index,
+                             .device = gpu->ordinal};
     const int result = spli_call_as(&inputs->caller, work->callback, &frame);
     if (result)
-        return spli_fail(SPL_TASK_FAILED, "%s failed: its callback returned %d",
-                         spli_task_label(program, step->task).text, result);
+        return spli_fail(SPL_TASK_FAILED, "%s failed%s: its callback returned %d",
+                         spli_task_label(program, step->task).text, lane->gpu ? spli_on_which_gpu(gpu).text : "",
+                         result);
     return SPL_OK;
 }

@@ -19,7 +19,8 @@ bool spli_adopt_copy_kernel(const spli_inputs *inputs)
 {
     spli_executable *executable = inputs->executable;
     const spl_plan *plan = executable->plan;
-    if (executable->copy_kernel || !plan->recipe.one_stream || !executable->has_kernels)
+    if (executable->copy_kernel || !plan->recipe.one_stream || !executable->has_kernels ||
+        executable->busy_gpus != spli_only_gpu(0))
         return false;
     spli_move range;
     for (size_t s = 0; s < plan->steps.count; s++)

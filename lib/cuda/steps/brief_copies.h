@@ -5,7 +5,7 @@
  *     by a kernel           kernel kernel kernel copy            10 us
  *
  * The kernel may stand in for a copy only if all of this holds:
- * - The plan has one stream, with kernels on it. So it waits for the SMs anyway.
+ * - The plan has one stream, on the first GPU, with kernels on it. So it waits for the SMs anyway.
  * - The copy is one range, whose host memory is pinned at its own address: see spli_run_memory_check().
  * - It writes no device memory of the application's, which may be a `__constant__` that kernels must not write.
  *

@@ -5,8 +5,9 @@
 /* The callback may leave another device current, in which later events would be made and later calls run. */
 static spl_status call_back(const spli_inputs *inputs, uint32_t step)
 {
-    const spl_status status = spli_call_back(inputs, &inputs->executable->plan->steps.at[step]);
-    const CUresult restored = spli_cu.CtxSetCurrent(inputs->executable->gpu->cuda);
+    const spli_step *planned = &inputs->executable->plan->steps.at[step];
+    const spl_status status = spli_call_back(inputs, planned);
+    const CUresult restored = spli_cu.CtxSetCurrent(spli_gpu_for_step(inputs->executable, planned)->cuda);
     return status == SPL_OK ? spli_cuda_check(restored, "cuCtxSetCurrent") : status;
 }
 

@@ -98,6 +98,76 @@ static spl_status copy_box(const spli_gpu *gpu, const spli_move *move, const spl
     return status;
 }
 
+/* The context that owns the device memory of a place. NULL for any other memory, such as managed memory. */
+static CUcontext owner_of(spli_gpu *gpus, const spli_bases *bases, const spli_place *place)
+{
+    const spli_memory *memory = &bases->memories->at[place->memory];
+    const spli_gpu *gpu = &gpus[memory->gpu];
+    if (memory->kind != SPLI_EXTERNAL_BUFFERS)
+        return memory->kind == SPLI_ARENA || memory->kind == SPLI_RESIDENT_DATA ? gpu->cuda : NULL;
+    const spli_allocation *allocation = &bases->bindings->allocations[spli_device_side(place->buffer)];
+    const bool is_own =
+        allocation->type == CU_MEMORYTYPE_DEVICE && !allocation->managed && allocation->device == gpu->ordinal;
+    return is_own ? gpu->cuda : NULL;
+}
+
+typedef struct {
+    CUcontext from, to;
+} peers;
+
+static CUresult copy_box_to_peer(const spli_move *move, peers ends, const spli_bases *bases, CUstream stream)
+{
+    const CUDA_MEMCPY3D box = spli_describe_copy(move, bases);
+    const CUDA_MEMCPY3D_PEER copy = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                                     .srcDevice = box.srcDevice,
+                                     .srcContext = ends.from,
+                                     .srcPitch = box.srcPitch,
+                                     .srcHeight = box.srcHeight,
+                                     .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                                     .dstDevice = box.dstDevice,
+                                     .dstContext = ends.to,
+                                     .dstPitch = box.dstPitch,
+                                     .dstHeight = box.dstHeight,
+                                     .WidthInBytes = box.WidthInBytes,
+                                     .Height = box.Height,
+                                     .Depth = box.Depth};
+    return spli_cu.Memcpy3DPeerAsync(&copy, stream);
+}
+
+/* Peer access does not cover memory from a pool or a mapping, which only these calls copy without it. The move is one
+ * plane, or its planes fit. */
+static spl_status copy_to_peer(const spli_gpu *gpu, const spli_move *move, peers ends, const spli_bases *bases,
+                               CUstream stream)
+{
+    const CUresult result =
+        spli_pitches_fit(gpu, move) ? copy_box_to_peer(move, ends, bases, stream) : CUDA_ERROR_INVALID_VALUE;
+    if (result != CUDA_ERROR_INVALID_VALUE)
+        return spli_cuda_check(result, "cuMemcpy3DPeerAsync");
+    spl_status status = SPL_OK;
+    for (int64_t plane = 0; plane < move->planes; plane++)
+        for (int64_t row = 0; status == SPL_OK && row < move->rows; row++)
+            status = SPLI_CU(MemcpyPeerAsync, row_of(bases, &move->to, plane, row), ends.to,
+                             row_of(bases, &move->from, plane, row), ends.from, (size_t)move->bytes, stream);
+    return status;
+}
+
+static spl_status copy_between_gpus(spli_gpu *gpu, spli_move move, const spli_bases *bases, CUstream stream)
+{
+    const peers ends = {owner_of(spli_first_gpu(gpu), bases, &move.from),
+                        owner_of(spli_first_gpu(gpu), bases, &move.to)};
+    if (!ends.from || !ends.to)
+        return copy_box(gpu, &move, bases, stream);
+    const int64_t parts = spli_pitches_fit(gpu, &move) && !spli_planes_fit(&move) ? move.planes : 1;
+    move.planes /= parts;
+    spl_status status = SPL_OK;
+    for (int64_t part = 0; status == SPL_OK && part < parts; part++) {
+        status = copy_to_peer(gpu, &move, ends, bases, stream);
+        move.from.at += move.from.plane_pitch;
+        move.to.at += move.to.plane_pitch;
+    }
+    return status;
+}
+
 /* How many bytes from `offset` of the move on lie in one piece of the staging pool; all, if it is not staged. */
 static int64_t bytes_in_one_piece(const spli_move *move, const spli_bases *bases, int64_t offset)
 {
@@ -163,8 +233,19 @@ static spl_status fill_plane(const spli_gpu *gpu, const spli_move *move, int64_t
     return status;
 }
 
+static spl_status issue_peer_moves(const spl_plan *plan, const spli_step *step, const spli_bases *bases,
+                                   const spli_lane *lane)
+{
+    spl_status status = SPL_OK;
+    for (uint32_t m = step->first; status == SPL_OK && m < step->first + step->count; m++)
+        status = copy_between_gpus(lane->gpu, spli_simplest_move(plan->moves.at[m], false), bases, lane->stream);
+    return status;
+}
+
 spl_status spli_issue_moves(const spl_plan *plan, const spli_step *step, const spli_bases *bases, spli_lane *lane)
 {
+    if (step->kind == SPLI_STEP_PEER)
+        return issue_peer_moves(plan, step, bases, lane);
     spli_route route = spli_route_begin(lane, &plan->machine, step);
     spli_move range;
     if (spli_as_one_range(plan, step, &range))

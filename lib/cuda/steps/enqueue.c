@@ -24,12 +24,13 @@ static void describe_own_kernel(CUfunction kernel, int64_t blocks, unsigned thre
                                            .kernelParams = call->own_parameters};
 }
 
-static void describe_gather(const spli_inputs *inputs, const spli_step_state *state, spli_kernel_call *call)
+static void describe_gather(const spli_inputs *inputs, uint32_t step, spli_kernel_call *call)
 {
-    const spli_gpu *gpu = inputs->executable->gpu;
+    const spli_step_state *state = &inputs->executable->steps[step];
+    const spli_gpu *gpu = spli_gpu_for_step(inputs->executable, &inputs->executable->plan->steps.at[step]);
     call->own_values[0] = (uintptr_t)((const spli_gather_piece *)inputs->bases.bindings->table.at + state->first_piece);
     call->own_values[1] = state->piece_count;
-    call->own_values[2] = (uintptr_t)inputs->bases.starts[SPLI_IN_ARENA];
+    call->own_values[2] = (uintptr_t)inputs->bases.starts[spli_arena_row(gpu->index)];
     call->own_values[3] = (uintptr_t)inputs->bases.starts[SPLI_IN_STAGING];
     const int64_t rounds = spli_divide_up(state->piece_count, (int64_t)gpu->device.sms * GATHER_BLOCKS_AN_SM);
     describe_own_kernel(gpu->gather, spli_divide_up(state->piece_count, rounds), SPLI_GATHER_THREADS, call);
@@ -60,7 +61,8 @@ bool spli_goes_by_kernel(const spli_inputs *inputs, const spli_step *step)
 {
     spli_move range;
     return step->kind == SPLI_STEP_KERNEL ||
-           (step->method == SPLI_BY_GATHER && inputs->executable->gpu->gather && !inputs->is_recorded) ||
+           (step->method == SPLI_BY_GATHER && spli_gpu_for_step(inputs->executable, step)->gather &&
+            !inputs->is_recorded) ||
            spli_is_brief_copy(inputs, step, &range);
 }
 
@@ -73,15 +75,16 @@ void spli_describe_kernel(const spli_inputs *inputs, uint32_t step, spli_kernel_
         return;
     }
     if (planned->kind != SPLI_STEP_KERNEL) {
-        describe_gather(inputs, &inputs->executable->steps[step], call);
+        describe_gather(inputs, step, call);
         return;
     }
     const spli_executable *executable = inputs->executable;
     const uint32_t index = executable->plan->program->tasks.at[planned->task].work;
     const spli_work *work = &executable->plan->program->works.at[index];
+    const spli_kernel *kernel = spli_work_kernel(executable->kernels, index, spli_step_gpu(executable->plan, planned));
     unsigned grid[3];
     (void)spli_step_grid(work, planned, grid);
-    call->node = (CUDA_KERNEL_NODE_PARAMS){.func = spli_work_kernel(executable->kernels, index)->function,
+    call->node = (CUDA_KERNEL_NODE_PARAMS){.func = kernel->function,
                                            .gridDimX = grid[0],
                                            .gridDimY = grid[1],
                                            .gridDimZ = grid[2],
@@ -114,10 +117,11 @@ static spl_status launch_kernel(const spli_inputs *inputs, uint32_t step, CUstre
         return status;
     /* The application may have lowered the kernel's limit since, for a launch of its own. */
     const spli_executable *executable = inputs->executable;
-    const uint32_t work = executable->plan->program->tasks.at[inputs->executable->plan->steps.at[step].task].work;
-    status =
-        spli_allow_shared_memory(executable->gpu, call.node.func,
-                                 &spli_work_kernel(executable->kernels, work)->attributes, call.node.sharedMemBytes);
+    const spli_step *planned = &executable->plan->steps.at[step];
+    const spli_gpu *gpu = spli_gpu_for_step(executable, planned);
+    const spli_kernel *kernel =
+        spli_work_kernel(executable->kernels, executable->plan->program->tasks.at[planned->task].work, gpu->index);
+    status = spli_allow_shared_memory(gpu, kernel->function, &kernel->attributes, call.node.sharedMemBytes);
     return status == SPL_OK ? send_kernel(&call, stream) : status;
 }
 

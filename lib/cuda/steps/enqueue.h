@@ -1,4 +1,4 @@
-/* Putting one step on a CUDA stream, with no waits or events. */
+/* Putting one step on a CUDA stream, with no waits or events. Its GPU must be current. */
 #ifndef SPLI_CUDA_STEPS_ENQUEUE_H
 #define SPLI_CUDA_STEPS_ENQUEUE_H
 

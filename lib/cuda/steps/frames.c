@@ -43,8 +43,11 @@ const spl_frame *spli_frame_fill(spli_frames *frames, const spli_inputs *inputs,
     spli_section_frame *own = frame_of(frames, inputs, task);
     unsigned char *scratch = frames->scratch + own->offset;
     const size_t count = spli_write_arguments(inputs, step_of(inputs, task), scratch);
-    own->frame =
-        (spl_frame){.stream = stream, .args = (void **)scratch, .count = (int64_t)count, .ticket = inputs->ticket};
+    own->frame = (spl_frame){.stream = stream,
+                             .args = (void **)scratch,
+                             .count = (int64_t)count,
+                             .ticket = inputs->ticket,
+                             .device = inputs->executable->gpu->ordinal};
     return &own->frame;
 }
 

@@ -42,17 +42,41 @@ static spl_status read_parameters(spli_kernels *kernels, spli_kernel *kernel)
     return SPL_OK;
 }
 
+/* No call gives the context of a function, but this one needs it to be current. */
+static spl_status check_is_here(CUfunction function)
+{
+    int blocks = 0;
+    const CUresult result = spli_cu.OccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, 1, 0);
+    if (result == CUDA_ERROR_INVALID_HANDLE || result == CUDA_ERROR_INVALID_CONTEXT)
+        return spli_fail(SPL_INVALID, "its function belongs to no GPU of the context; load its module on one of them");
+    return spli_only_if_fatal(spli_cuda_check(result, "cuOccupancyMaxActiveBlocksPerMultiprocessor"));
+}
+
+static spl_status load_kernel(spli_kernels *kernels, spli_kernel *kernel)
+{
+    kernel->parameter_count = 0;
+    spl_status status = find_function(&kernel->fn, &kernel->function);
+    if (status == SPL_OK && kernel->fn.kind == SPL_FN_FUNCTION && kernels->able)
+        status = check_is_here(kernel->function);
+    if (status == SPL_OK)
+        status = SPLI_CU(FuncLoad, kernel->function);
+    if (status == SPL_OK)
+        status = spli_read_attributes(kernel->function, &kernel->attributes);
+    if (status == SPL_OK)
+        status = read_parameters(kernels, kernel);
+    kernel->is_absent = status != SPL_OK;
+    if (kernel->is_absent)
+        kernel->function = NULL;
+    return status;
+}
+
 static spl_status add_kernel(spli_kernels *kernels, const spl_fn *fn)
 {
-    spli_kernel kernel = {.fn = *fn, .admitted = SPLI_NONE};
-    spl_status status = find_function(fn, &kernel.function);
-    if (status == SPL_OK)
-        status = SPLI_CU(FuncLoad, kernel.function);
-    if (status == SPL_OK)
-        status = spli_read_attributes(kernel.function, &kernel.attributes);
-    if (status == SPL_OK)
-        status = read_parameters(kernels, &kernel);
-    return status != SPL_OK || spli_push(&kernels->distinct, kernel) ? status : SPL_NO_MEMORY;
+    if (!spli_reserve(&kernels->distinct, kernels->gpus->count))
+        return SPL_NO_MEMORY;
+    for (uint32_t g = 0; g < kernels->gpus->count; g++)
+        kernels->distinct.at[kernels->distinct.count++] = (spli_kernel){.fn = *fn, .admitted = SPLI_NONE};
+    return SPL_OK;
 }
 
 /* `slots` is a hash table of kernel numbers plus one, with room to spare. */
@@ -107,46 +131,109 @@ static spl_status admit(spli_gpu *gpu, const spli_program *program, uint32_t ind
     const bool is_first = kernel->admitted == SPLI_NONE;
     if (!is_first && spli_launch_alike(&kernel->attributes, work, &program->works.at[kernel->admitted]))
         return SPL_OK;
-    kernel->admitted = index;
-    const spl_status status = spli_admit_launch(gpu, kernel->function, &kernel->attributes, work,
-                                                kernel->parameter_count, &kernel->blocks_per_sm);
+    spl_status status = spli_admit_launch(gpu, kernel->function, &kernel->attributes, work, kernel->parameter_count,
+                                          &kernel->blocks_per_sm);
     if (status == SPL_OK && is_first && kernel->attributes.local_bytes)
-        return spli_reserve_local_memory(gpu, kernel->attributes.local_bytes);
+        status = spli_reserve_local_memory(gpu, kernel->attributes.local_bytes);
+    kernel->admitted = status == SPL_OK ? index : SPLI_NONE;
     return status;
 }
 
-static spl_status load_task(spli_gpu *gpu, const spli_program *program, const spli_task *task, spli_kernels *kernels,
+static spl_status load_on(spli_kernels *kernels, const spli_program *program, const spli_task *task, uint32_t index)
+{
+    spli_gpu *gpu = &kernels->gpus[index];
+    spli_kernel *kernel = &kernels->distinct.at[kernels->of_work[task->work] + index];
+    spl_status status = spli_visit(gpu->visited);
+    if (status != SPL_OK)
+        return status;
+    status = kernel->function ? SPL_OK : load_kernel(kernels, kernel);
+    if (status == SPL_OK)
+        status = check_arguments(program, &program->works.at[task->work], kernels, kernel);
+    if (status == SPL_OK && !task->empty)
+        status = admit(gpu, program, task->work, kernel);
+    if (status == SPL_OK && !kernels->blocks_per_sm[task->work])
+        kernels->blocks_per_sm[task->work] = kernel->blocks_per_sm;
+    spli_depart(gpu->visited);
+    return status;
+}
+
+/* Tiles are cut for one size of clusters, and the application may have set another on each GPU. */
+static bool has_clusters_of(const spli_kernel *kernel, const spli_kernel *other)
+{
+    const int *cluster = kernel->attributes.of_nodes.cluster;
+    return !memcmp(cluster, other->attributes.of_nodes.cluster, sizeof kernel->attributes.of_nodes.cluster);
+}
+
+/* Adds to `able`. `refusal` gets the first error, but rather one from a GPU that has the kernel. */
+static spl_status try_gpus(spli_kernels *kernels, const spli_program *program, const spli_task *task, spli_gpu_set gpus,
+                           spli_error *refusal)
+{
+    const spli_kernel *on = spli_work_kernel(kernels, task->work, 0);
+    spli_gpu_set *able = &kernels->able[task->work];
+    for (uint32_t g = 0; g < kernels->gpus->count; g++) {
+        if (!spli_has_gpu(gpus, g) || (*able && on[g].is_absent))
+            continue;
+        const spl_status status = load_on(kernels, program, task, g);
+        if (status == SPL_OK && (!*able || has_clusters_of(&on[g], &on[spli_lowest_gpu(*able)])))
+            *able |= spli_only_gpu(g);
+        if (spli_only_if_fatal(status) != SPL_OK || (status == SPL_NO_MEMORY && !spl_cuda_error()))
+            return status;
+        if (status != SPL_OK &&
+            (refusal->status == SPL_OK || (on[g].function && !on[spli_lowest_gpu(gpus)].function))) {
+            spli_error_set(status, spl_cuda_error(), "%s (tried%s)", spl_error(),
+                           spli_on_which_gpu(&kernels->gpus[g]).text);
+            spli_error_keep(refusal);
+        }
+    }
+    return SPL_OK;
+}
+
+/* A task on a GPU that does not exist is the planner's to refuse. */
+static spl_status load_on_several(spli_kernels *kernels, const spli_program *program, const spli_task *task,
+                                  uint32_t usable)
+{
+    if (task->gpu >= kernels->gpus->count)
+        return SPL_OK;
+    const spli_gpu_set wanted = task->movable ? spli_gpus_below(usable) : spli_only_gpu(task->gpu);
+    const spli_kernel *first = spli_work_kernel(kernels, task->work, spli_lowest_gpu(wanted));
+    spli_error refusal;
+    refusal.status = SPL_OK;
+    spl_status status = try_gpus(kernels, program, task, wanted, &refusal);
+    if (status == SPL_OK && !kernels->able[task->work] && first->fn.kind == SPL_FN_FUNCTION && first->is_absent)
+        status = try_gpus(kernels, program, task, (spli_gpu_set)~wanted, &refusal);
+    return status != SPL_OK || kernels->able[task->work] ? status : spli_error_raise(&refusal);
+}
+
+static spl_status load_task(spli_kernels *kernels, const spli_program *program, const spli_task *task, uint32_t usable,
                             uint32_t *slots, size_t mask)
 {
     const spli_work *work = &program->works.at[task->work];
     if (work->fn.kind == SPL_FN_NONE || !work->fn.entry)
         return spli_fail(SPL_INVALID, "it has no kernel; give .fn, as SPL_KERNEL() does");
-    spl_status status = find_kernel(kernels, &work->fn, slots, mask, &kernels->of_work[task->work]);
+    const spl_status status = find_kernel(kernels, &work->fn, slots, mask, &kernels->of_work[task->work]);
     if (status != SPL_OK)
         return status;
-    spli_kernel *kernel = &kernels->distinct.at[kernels->of_work[task->work]];
-    status = check_arguments(program, work, kernels, kernel);
-    if (status == SPL_OK && !task->empty)
-        status = admit(gpu, program, task->work, kernel);
-    kernels->blocks_per_sm[task->work] = kernel->blocks_per_sm;
-    return status;
+    return kernels->able ? load_on_several(kernels, program, task, usable) : load_on(kernels, program, task, 0);
 }
 
-spl_status spli_kernels_load(spli_gpu *gpu, const spli_program *program, spli_kernels *kernels)
+spl_status spli_kernels_load(spli_gpu *gpus, uint32_t usable, const spli_program *program, spli_kernels *kernels)
 {
     size_t slot_count = 2;
     while (slot_count < 2 * program->works.count)
         slot_count *= 2;
     uint32_t *slots = spli_allocate_zeroed(slot_count, sizeof *slots);
+    kernels->gpus = gpus;
     kernels->of_work = spli_allocate(program->works.count, sizeof *kernels->of_work);
     kernels->blocks_per_sm = spli_allocate_zeroed(program->works.count, sizeof *kernels->blocks_per_sm);
     spl_status status = slots && kernels->of_work && kernels->blocks_per_sm ? SPL_OK : SPL_NO_MEMORY;
+    if (gpus->count > 1 && !(kernels->able = spli_allocate_zeroed(program->works.count, sizeof *kernels->able)))
+        status = SPL_NO_MEMORY;
     for (uint32_t t = 0; status == SPL_OK && t < program->tasks.count; t++) {
         const spli_task *task = &program->tasks.at[t];
         if (task->work != SPLI_NONE)
             kernels->of_work[task->work] = SPLI_NONE;
         if (task->kind == SPLI_KERNEL)
-            status = load_task(gpu, program, task, kernels, slots, slot_count - 1);
+            status = load_task(kernels, program, task, usable, slots, slot_count - 1);
         else if (task->work != SPLI_NONE && task->kind != SPLI_SECTION && !program->works.at[task->work].imported &&
                  !program->works.at[task->work].callback)
             status = spli_fail(SPL_INVALID, "it has no callback; give .fn, as SPL_CALLBACK() does");
@@ -165,7 +252,8 @@ spl_status spli_keep_clusters_whole(const spli_kernels *kernels, const spli_prog
         const spli_work *work = &(*program)->works.at[w];
         if (kernels->of_work[w] == SPLI_NONE || work->items < 0)
             continue;
-        const int blocks = spli_work_kernel(kernels, (uint32_t)w)->attributes.of_nodes.cluster[work->axis];
+        const uint32_t gpu = kernels->able && kernels->able[w] ? spli_lowest_gpu(kernels->able[w]) : 0;
+        const int blocks = spli_work_kernel(kernels, (uint32_t)w, gpu)->attributes.of_nodes.cluster[work->axis];
         const int64_t unit = spli_multiply_saturated(work->items_per_block, blocks);
         if (blocks <= 1 || work->grain % unit == 0)
             continue;
@@ -184,8 +272,15 @@ spl_status spli_kernels_refresh(spli_kernels *kernels)
 {
     for (size_t k = 0; k < kernels->distinct.count; k++) {
         spli_kernel *kernel = &kernels->distinct.at[k];
+        if (!kernel->function)
+            continue;
+        CUcontext visited = kernels->gpus[k % kernels->gpus->count].visited;
         spli_node_attributes now;
-        const spl_status status = spli_read_node_attributes(kernel->function, &now);
+        spl_status status = spli_visit(visited);
+        if (status != SPL_OK)
+            return status;
+        status = spli_read_node_attributes(kernel->function, &now);
+        spli_depart(visited);
         if (status != SPL_OK)
             return status;
         kernels->changes += memcmp(&now, &kernel->attributes.of_nodes, sizeof now) != 0;
@@ -199,6 +294,7 @@ void spli_kernels_free(spli_kernels *kernels)
     spli_clear(&kernels->distinct);
     spli_clear(&kernels->parameter_bytes);
     free(kernels->of_work);
+    free(kernels->able);
     free(kernels->blocks_per_sm);
 }
 
@@ -212,8 +308,9 @@ bool spli_step_grid(const spli_work *work, const spli_step *step, unsigned grid[
     return blocks <= (work->axis ? UINT16_MAX : INT32_MAX);
 }
 
-spl_status spli_check_tile(const spli_program *program, const spli_kernels *kernels, const spli_step *step)
+spl_status spli_check_tile(const spl_plan *plan, const spli_kernels *kernels, const spli_step *step)
 {
+    const spli_program *program = plan->program;
     const uint32_t index = program->tasks.at[step->task].work;
     const spli_work *work = &program->works.at[index];
     unsigned grid[3];
@@ -224,7 +321,8 @@ spl_status spli_check_tile(const spli_program *program, const spli_kernels *kern
                          spli_task_label(program, step->task).text, step->items);
     if (work->items <= INT32_MAX)
         return SPL_OK;
-    const uint32_t *bytes = &kernels->parameter_bytes.at[kernels->distinct.at[kernels->of_work[index]].first_parameter];
+    const spli_kernel *kernel = spli_work_kernel(kernels, index, spli_step_gpu(plan, step));
+    const uint32_t *bytes = &kernels->parameter_bytes.at[kernel->first_parameter];
     for (uint32_t a = 0; a < work->arg_count; a++) {
         const spli_arg *arg = &program->args.at[work->first_arg + a];
         if (arg->field_offset != SPLI_NONE || *bytes++ != sizeof(int) || arg->size)

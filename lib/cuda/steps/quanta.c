@@ -30,8 +30,7 @@ spli_route spli_route_begin(spli_lane *lane, const spl_machine *machine, const s
 static spl_status change_stream(spli_route *route)
 {
     spli_lane *lane = route->lane;
-    spl_status status =
-        lane->twin ? SPL_OK : SPLI_CU(StreamCreateWithPriority, &lane->twin, CU_STREAM_NON_BLOCKING, lane->priority);
+    spl_status status = lane->twin ? SPL_OK : spli_gpu_create_stream(lane->gpu, lane->priority, &lane->twin);
     CUstream other = route->stream == lane->stream ? lane->twin : lane->stream;
     if (status == SPL_OK)
         status = spli_chain_streams(&lane->gpu->pools, route->stream, other);

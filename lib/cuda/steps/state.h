@@ -9,7 +9,7 @@
 #include "cuda/steps/layout.h"
 
 /* What one of a plan's streams runs on: a CUDA stream, or an inbox of the workers. The runs of a context share them. */
-typedef struct {
+typedef struct spli_lane {
     spli_stream key;
     bool urgent;
     spli_gpu *gpu; /* of its CUDA stream */
@@ -20,7 +20,9 @@ typedef struct {
     struct spli_inbox *inbox; /* NULL for a CUDA stream */
     int64_t stream_index;     /* for callbacks */
     atomic_int users;         /* executables */
-    uint64_t claimed_pass;    /* the issuer's: an earlier launch still has steps for this queue */
+    struct spli_lane *head;   /* of a queue, which has a lane on each GPU: the first that was made. Else itself */
+    struct spli_lane *latest; /* of a head, with the queue's `issue_lock`: the one that had the queue's last call */
+    uint64_t claimed_pass;    /* of a head, and the issuer's: an earlier launch still has steps for this queue */
 } spli_lane;
 
 /* For each of the plan's streams. */
@@ -90,10 +92,10 @@ typedef struct {
     bool only_stages; /* it uses threads, and has no callbacks */
     bool is_light;    /* and stages only a few bytes */
     size_t staging_streams;
-    bool has_kernels;       /* of the application's, perhaps inside calls */
-    CUfunction copy_kernel; /* NULL, or as in brief_copies.h */
-    unsigned char *scratch; /* for arguments; each stream has its own */
-    CUstream idle_stream;   /* if it has kernels, which may print */
+    spli_gpu_set busy_gpus, gathering_gpus; /* that have steps; and steps that gather */
+    bool has_kernels;                       /* of the application's, perhaps inside calls */
+    CUfunction copy_kernel;                 /* NULL, or as in brief_copies.h */
+    unsigned char *scratch;                 /* for arguments; each stream has its own */
 
     size_t depth;
     spli_slot *slots;
@@ -127,6 +129,12 @@ static inline spli_bases spli_slot_bases(const spli_executable *executable, cons
 static inline int64_t spli_arena_bytes_on(const spl_plan *plan, uint32_t gpu)
 {
     return plan->memories.at[spli_arena_row(gpu)].bytes;
+}
+
+/* The first, for a step that runs on a thread. */
+static inline spli_gpu *spli_gpu_for_step(const spli_executable *executable, const spli_step *step)
+{
+    return &executable->gpu[spli_step_gpu(executable->plan, step)];
 }
 
 /* NULL for a step that runs on a thread. */
