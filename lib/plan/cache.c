@@ -214,6 +214,12 @@ static void remember(spli_plan_cache *cache, const key *made_for, const spl_plan
     pthread_mutex_unlock(&cache->lock);
 }
 
+static int64_t in_proportion(int64_t ns, const spl_plan *old, const spl_plan *plan)
+{
+    const double share = (double)ns / (double)old->makespan_ns;
+    return spli_max(1, spli_whole_ns(share * (double)plan->makespan_ns));
+}
+
 /* NULL if it fails: a recipe may not fit where another does, and not every plan can be clipped. */
 static spl_plan *derive(const entry *cached, reuse_way way, const spli_problem *problem)
 {
@@ -227,10 +233,13 @@ static spl_plan *derive(const entry *cached, reuse_way way, const spli_problem *
     if (!plan)
         return NULL;
     plan->options = problem->options;
-    if (way != BY_COPY && cached->plan->unbounded_ns) { /* the budget holds it back as well, and about as much */
-        const double share = (double)cached->plan->unbounded_ns / (double)cached->plan->makespan_ns;
-        plan->unbounded_ns = spli_max(1, spli_min(spli_whole_ns(share * (double)plan->makespan_ns), plan->makespan_ns));
-    }
+    if (way == BY_COPY)
+        return plan;
+    /* The budget holds it back as well, and about as much. Further GPUs gain about as much too. */
+    if (cached->plan->unbounded_ns)
+        plan->unbounded_ns = spli_min(in_proportion(cached->plan->unbounded_ns, cached->plan, plan), plan->makespan_ns);
+    if (cached->plan->one_gpu_ns)
+        plan->one_gpu_ns = in_proportion(cached->plan->one_gpu_ns, cached->plan, plan);
     return plan;
 }
 

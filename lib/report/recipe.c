@@ -38,10 +38,21 @@ static spli_phrase say_residence(uint8_t half_slots)
     return spli_say("resident data leaves room for %s", spli_say_count(half_slots / 2, "task").text);
 }
 
+static const char *const team_names[] = {
+    [SPLI_EACH_TASK] = "task", [SPLI_EACH_CHAIN] = "chain", [SPLI_EACH_JOB] = "job"};
+
+static spli_phrase say_spreading(spli_spreading spreading)
+{
+    if (spreading.slack_percent)
+        return spli_say("data shared out over %d GPUs", 1 + spreading.further_gpus);
+    return spli_say("each %s on one of %d GPUs", team_names[spreading.teams], 1 + spreading.further_gpus);
+}
+
 spli_phrase spli_say_recipe(const spli_recipe *recipe)
 {
     const spli_tiling *tiling = &recipe->tiling;
     spli_phrase all = {""};
+    add_if(recipe->spreading.further_gpus > 0, say_spreading(recipe->spreading).text, &all);
     add_if(recipe->portions > 0, "large loops in portions", &all);
     add_if(recipe->eviction.half_slots != SPLI_ALL_RESIDENT, say_residence(recipe->eviction.half_slots).text, &all);
     add_if(recipe->eviction.rule != SPLI_KEEP_ALL, say_eviction(recipe->eviction).text, &all);
@@ -73,6 +84,17 @@ static void put_flag(spli_output *out, const char *key, bool flag)
     spli_put(out, ", \"%s\": %s", key, flag ? "true" : "false");
 }
 
+static void put_spreading(spli_output *out, spli_spreading spreading)
+{
+    static const char *const cuts[] = {[SPLI_CUT_NOTHING] = "nothing",
+                                       [SPLI_CUT_TRANSFERS] = "transfers",
+                                       [SPLI_CUT_LONG_LOOPS] = "long loops",
+                                       [SPLI_CUT_ALL_LOOPS] = "all loops"};
+    spli_put(out, ", \"spreading\": {\"gpus\": %d, \"cuts\": \"%s\", \"teams\": \"%s\"", 1 + spreading.further_gpus,
+             cuts[spreading.cuts], team_names[spreading.teams]);
+    spli_put(out, ", \"thrift\": %d, \"slack_percent\": %d}", spreading.thrift, spreading.slack_percent);
+}
+
 void spli_put_recipe_json(spli_output *out, const spli_recipe *recipe)
 {
     const spli_tiling *tiling = &recipe->tiling;
@@ -80,6 +102,8 @@ void spli_put_recipe_json(spli_output *out, const spli_recipe *recipe)
              tiling->tiles_in_budget);
     spli_put(out, ", \"pieces\": %" PRId64 ", \"memory_ppm\": %.0f", tiling->pieces,
              (double)recipe->memory_share * 1e6);
+    if (recipe->spreading.further_gpus)
+        put_spreading(out, recipe->spreading);
     if (recipe->portions)
         spli_put(out, ", \"portions\": %" PRIu32, recipe->portions);
     if (recipe->eviction.rule != SPLI_KEEP_ALL)

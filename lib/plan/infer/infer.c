@@ -392,6 +392,8 @@ static spl_status plan_in_portions(const spli_problem *problem, uint32_t count, 
         status = plan_candidates(&portioned.problem, recipe, plan);
     if (status == SPL_OK && !spli_join_portions(&portioned, plan))
         status = SPL_NO_MEMORY;
+    if (status == SPL_OK)
+        (*plan)->recipe.portions = count;
     spli_portioned_free(&portioned);
     return status;
 }

@@ -1,0 +1,42 @@
+/* Rivals: the assignments that compete for one problem, each planned in full.
+ *
+ * A further GPU is somebody's too, so it must earn its place. A plan on more GPUs than the best so far has to gain 2%,
+ * and one on fewer may lose that much against the fastest. With times of 100 on one GPU, 50 on four and 50.5 on two,
+ * the last wins. */
+#ifndef SPLI_PLAN_SPREAD_RIVALS_H
+#define SPLI_PLAN_SPREAD_RIVALS_H
+
+#include "plan/spread/cuts.h"
+
+enum { SPLI_GPUS_GAIN = 50, SPLI_MOST_RIVALS = 64 };
+
+typedef struct {
+    const spli_problem *problem;
+    spli_forced forced;
+    uint8_t choices[SPLI_MAX_GPUS]; /* the GPUs, those with most forced work first */
+    spl_plan *best;
+    int64_t alone_ns; /* of the first rival, which has one GPU take all free tasks; 0 if that does not fit */
+    int64_t alone_gpus;
+    int64_t fastest_ns;      /* of the others, or 0 */
+    int64_t fastest_load_ns; /* that one's work on the busiest kind of engine, over all GPUs */
+    spli_spreading fastest;
+    int64_t planned_tasks; /* for the others */
+    uint64_t tried[SPLI_MOST_RIVALS];
+    size_t tried_count;
+} spli_rivals;
+
+/* Refuses what cannot be tied. Free them even on failure; that leaves `best` alone. */
+spl_status spli_rivals_start(const spli_problem *problem, spli_rivals *rivals);
+void spli_rivals_free(spli_rivals *rivals);
+
+spl_status spli_cuts_for(const spli_rivals *rivals, spli_spreading spreading, spli_cuts *cuts);
+
+/* Makes `best` the plan of one spreading, by the recipe if there is one. */
+spl_status spli_plan_first_rival(spli_rivals *rivals, spli_spreading spreading, const spli_recipe *recipe);
+/* `gpus` has one for each task of the cuts. A rival that repeats another, or fails, is only dropped. */
+void spli_try_rival(spli_rivals *rivals, const spli_cuts *cuts, spli_spreading spreading, const uint8_t *gpus);
+
+/* What planning it counts for. */
+int64_t spli_tasks_to_plan(const spli_problem *problem);
+
+#endif
