@@ -198,16 +198,16 @@ static bool add_spill_area(spli_expansion *expansion)
 /* `newest` has each buffer's latest stand-in. Those from `first_own` on are the declared task's in hand. */
 static bool use_stand_in(spli_expansion *expansion, uint32_t *newest, size_t first_own, spli_use *use)
 {
-    const spli_buffer *declared = &expansion->program.buffers.at[use->buffer];
-    const bool has_home =
-        spli_lives_on_host(declared) || (declared->automatic && expansion->inference->eviction.spills);
-    if (!has_home || declared->fixed || declared->external)
+    const spli_buffer *own = &expansion->program.buffers.at[use->buffer];
+    const uint32_t origin = expansion->buffer_origins.at[use->buffer];
+    const bool has_home = spli_lives_on_host(&expansion->program.declared->buffers.at[origin]) ||
+                          (own->automatic && expansion->inference->eviction.spills);
+    if (!has_home || own->fixed || own->external)
         return true;
     if (newest[use->buffer] < first_own) {
         newest[use->buffer] = (uint32_t)expansion->program.buffers.count;
-        const spli_buffer stand_in = {
-            .bytes = declared->bytes, .name = declared->name, .automatic = true, .gpu = declared->gpu};
-        if (!add_buffer(expansion, stand_in, SPLI_HOST_NONE, expansion->buffer_origins.at[use->buffer]))
+        const spli_buffer stand_in = {.bytes = own->bytes, .name = own->name, .automatic = true, .gpu = own->gpu};
+        if (!add_buffer(expansion, stand_in, SPLI_HOST_NONE, origin))
             return false;
     }
     use->buffer = newest[use->buffer];

@@ -11,6 +11,7 @@
  *
  * - A planned buffer lies on the first GPU that uses it. Each further one has a stand-in for its device side, and a
  *   peer copy is a copy between two of those.
+ * - An explicit buffer that counts as scratch (sharing.h) is marked automatic, so that its blocks stay apart.
  * - A resident unit is an external buffer: its own, if it is all that its GPU uses of that, or else a stand-in.
  * - Where nothing is kept, each task gets a stand-in for the device side of each automatic buffer. Live ranges of one
  *   buffer may be joined where their rows interleave, and then a task would need more room than its own.
