@@ -9,14 +9,15 @@ typedef struct {
     spli_matrix host, host_b;
     /* For LU and QR, `device` numbers its columns as A does, though it has none before `start`. */
     spli_matrix device;
-    int64_t start;        /* the columns before this one have left the GPU */
-    int64_t slab;         /* so many columns, of A or of B, are on the GPU at a time; 0 if all are */
-    bool is_whole;        /* `device` has every entry of A, which for Cholesky it never does */
-    bool has_tiles;       /* `device` is an automatic buffer, which tasks use a square tile at a time */
-    int64_t group;        /* for LU and QR: so many columns are updated by one task */
-    spl_region infos;     /* an int for each panel, which counts from that panel's first column */
-    spl_region vector;    /* the pivots, or tau */
-    spl_task last_screen; /* for LU: of the last panel that was factored */
+    int64_t start;         /* the columns before this one have left the GPU */
+    int64_t slab;          /* so many columns, of A or of B, are on the GPU at a time; 0 if all are */
+    bool is_whole;         /* `device` has every entry of A, which for Cholesky it never does */
+    bool has_tiles;        /* `device` is an automatic buffer, which tasks use a square tile at a time */
+    int64_t group;         /* for LU and QR: so many columns are updated by one task */
+    spl_region infos;      /* an int for each panel, which counts from that panel's first column */
+    spl_region vector;     /* the pivots, or tau */
+    spl_task first_screen; /* for LU: of the slab, as it arrives */
+    spl_task last_screen;  /* for LU: of the last panel that was factored */
 } spli_factoring;
 
 spl_region spli_la_info_of_step(const spli_la_job *job, const spli_factoring *f);

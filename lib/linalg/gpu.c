@@ -320,10 +320,41 @@ int spli_la_potrf(const spl_frame *frame)
              SOLVER(potrf, triangle(s->upper), s->n, a, c.ld[0], work, length, frame->args[2]));
 }
 
+static bool copy_and_wait(call c, spl_stream stream, void *to, size_t to_pitch, const void *from, size_t from_pitch,
+                          size_t width, size_t height)
+{
+    return TRY(cudaMemcpy2DAsync, to, to_pitch, from, from_pitch, width, height, cudaMemcpyDefault, stream) &&
+           TRY(cudaStreamSynchronize, stream);
+}
+
+/* For a panel that cuSOLVER must not see. It is rare, so it may hold up the other tasks. */
+static bool getrf_by_lapack(call c, const spl_frame *frame)
+{
+    spli_shape packed = *c.shape;
+    const size_t pitch = (size_t)packed.pitches[0], width = (size_t)packed.m * element_bytes(c),
+                 height = (size_t)packed.n;
+    const size_t pivot_bytes = (size_t)(packed.m < packed.n ? packed.m : packed.n) * sizeof(int);
+    char *a = malloc(width * height + pivot_bytes);
+    if (!is_allocated(c, a))
+        return false;
+    packed.pitches[0] = (int64_t)width;
+    int info = 0;
+    void *const *device = frame->args, *const host[] = {&packed, a, a + width * height, &info};
+    const bool ok = copy_and_wait(c, frame->stream, a, width, device[1], pitch, width, height) &&
+                    !spli_la_host_getrf(&(spl_frame){.args = host, .user = frame->user}) &&
+                    copy_and_wait(c, frame->stream, device[1], pitch, a, width, width, height) &&
+                    copy_and_wait(c, frame->stream, device[2], pivot_bytes, host[2], pivot_bytes, pivot_bytes, 1) &&
+                    copy_and_wait(c, frame->stream, device[3], sizeof info, &info, sizeof info, sizeof info, 1);
+    free(a);
+    return ok;
+}
+
 int spli_la_getrf(const spl_frame *frame)
 {
     const call c = begin_panel(frame);
     const spli_shape *s = c.shape;
+    if (((spl_linalg *)frame->user)->first_large_column < s->end_column)
+        return !getrf_by_lapack(c, frame);
     void *a = frame->args[1], *work = NULL;
     int length = 0;
     return !(open_solver(c, frame->stream) && SOLVER(getrf_bufferSize, s->m, s->n, a, c.ld[0], &length) &&

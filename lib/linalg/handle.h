@@ -20,7 +20,8 @@ struct spl_linalg {
     spli_lanes *lanes;
     spli_kept_memory *kept; /* a list */
     spli_failure failure;
-    size_t free_bytes; /* on the GPU, when that was last asked */
+    size_t free_bytes;                  /* on the GPU, when that was last asked */
+    _Atomic int64_t first_large_column; /* of the LU under way, as far as it is known: see overflow.h */
     spl_plan *plan;
     struct {
         void *at;

@@ -14,26 +14,6 @@ enum { USUAL_BLOCK = 512, LARGE = 12288 };
 /* Swaps take long however few the columns, so the last pass has several pieces under way at once. */
 enum { PIECES_UNDER_WAY = 4 };
 
-/* What the panels leave besides the factors lies in one buffer, and so goes down in one copy:
- *     | an info for each panel | a pivot for each step | */
-typedef struct {
-    int64_t pivots_offset, bytes;
-} layout;
-
-static layout layout_of(const spli_la_job *job)
-{
-    const spli_operand a = job->operands[SPLI_A];
-    const int64_t steps = spli_least(a.rows, a.columns), panels = spli_pieces(steps, job->block);
-    layout l = {.pivots_offset = panels * (int64_t)sizeof(int)};
-    l.bytes = l.pivots_offset + steps * (int64_t)sizeof(int);
-    return l;
-}
-
-static void *on_host_at(const spli_la_job *job, int64_t offset)
-{
-    return (char *)job->linalg->scratch[SPLI_VECTOR].at + offset;
-}
-
 static spl_region pivots_of(const spli_la_job *job, spl_region pivots, int64_t first)
 {
     const int64_t offset = first * (int64_t)sizeof(int);
@@ -44,13 +24,17 @@ static void factor_panel(spli_la_job *job, const spli_factoring *f, int64_t firs
 {
     const spli_matrix panel = spli_la_block(f->device, first, first, SPLI_REST, job->block);
     const spli_matrix on_host = spli_la_block(f->host, first, first, SPLI_REST, job->block);
-    if (job->cpu_panels && first)
-        spli_la_download(job, on_host, panel);
-    spli_la_lu_panel(job, job->cpu_panels ? on_host : panel, pivots, spli_la_info_of_step(job, f));
-    if (job->cpu_panels) {
-        spl_h2d(job->graph, pivots);
-        spli_la_upload(job, panel, on_host);
+    const spl_region info = spli_la_info_of_step(job, f);
+    if (!job->cpu_panels) {
+        const spl_task screened = spli_la_read_screen(job, f, first);
+        spl_after(job->graph, spli_la_lu_panel(job, panel, pivots, info), screened);
+        return;
     }
+    if (first)
+        spli_la_download(job, on_host, panel);
+    spli_la_lu_panel(job, on_host, pivots, info);
+    spl_h2d(job->graph, pivots);
+    spli_la_upload(job, panel, on_host);
 }
 
 static void update(spli_la_job *job, const spli_factoring *f, int64_t first, spl_region pivots)
@@ -90,7 +74,7 @@ static void factor_slab(spli_la_job *job, spli_factoring *f)
         if (first >= f->start && f->slab)
             spli_la_download_columns(job, f, first, SPLI_REST, job->block);
         if (first >= f->start)
-            spli_la_screen_panel(job, f, first);
+            spli_la_screen_factors(job, f, first);
         update(job, f, first, pivots);
         if (!f->slab)
             finish_block_row(job, f, first, pivots);
@@ -130,16 +114,18 @@ static void declare(spli_la_job *job)
     const int64_t steps = spli_least(job->operands[SPLI_A].rows, job->operands[SPLI_A].columns);
     if (!spli_la_begin_slabs(job, (spli_slab_needs){.usual_block = steps < LARGE ? USUAL_BLOCK : 2 * USUAL_BLOCK}, &f))
         return;
-    const layout l = layout_of(job);
-    const spl_region results = spli_la_scratch_buffer(job, SPLI_VECTOR, "pivots and info", l.bytes);
-    f.vector = spl_range(results, l.pivots_offset, l.bytes - l.pivots_offset);
-    f.infos = spl_range(results, 0, l.pivots_offset);
+    f.vector = spli_la_scratch_buffer(job, SPLI_VECTOR, "pivots", steps * (int64_t)sizeof(int));
+    f.infos = spli_la_scratch_buffer(job, SPLI_INFOS, "info", spli_pieces(steps, job->block) * (int64_t)sizeof(int));
     while (spli_la_next_slab(job, &f)) {
         spli_la_screen_slab(job, &f);
         factor_slab(job, &f);
     }
-    if (!job->cpu_panels)
-        spl_after(job->graph, spl_d2h(job->graph, results), f.last_screen);
+    if (!job->cpu_panels) {
+        /* A solver that finds the matrix singular stops once the infos are down. */
+        const spl_task pivots_are_down = spl_d2h(job->graph, f.vector), infos_are_down = spl_d2h(job->graph, f.infos);
+        spl_after(job->graph, infos_are_down, pivots_are_down);
+        spl_after(job->graph, infos_are_down, f.last_screen);
+    }
     if (f.slab)
         swap_earlier_columns(job, &f);
     if (!spli_la_is_empty(f.host_b))
@@ -149,18 +135,18 @@ static void declare(spli_la_job *job)
 void spli_la_hand_out_pivots(const spli_la_job *job, int *ipiv)
 {
     const spli_operand a = job->operands[SPLI_A];
-    const int *pivots = on_host_at(job, layout_of(job).pivots_offset);
+    const int *pivots = job->linalg->scratch[SPLI_VECTOR].at;
     for (int64_t i = 0; i < spli_least(a.rows, a.columns); i++)
         ipiv[i] = pivots[i] + (int)(i - i % job->block);
 }
 
 static int raw_info(const spli_la_job *job)
 {
-    return spli_la_first_info(job, on_host_at(job, 0));
+    return spli_la_first_info(job, job->linalg->scratch[SPLI_INFOS].at);
 }
 
-/* How many columns were factored before a NaN or an infinity was met. LAPACK and cuBLAS keep NaNs, so for panels on the
- * CPU two signs tell, in O(m + n):
+/* How many columns were factored before a NaN or an infinity was met. LAPACK and cuBLAS keep NaNs, so for their
+ * columns two signs tell, in O(m + n):
  * - One in a column of U spreads down the column, so its pivot is not finite either,
  * - or is 0, if only NaNs were left below it. So the column of the first zero pivot is read as well.
  */

@@ -1,24 +1,26 @@
-/* In whatever order the terms are taken, no value that column j passes through exceeds
+/* The GPU screens each column as it arrives, for an entry that is large or not finite. From the first such column on,
+ * LAPACK factors the panels, and it keeps NaNs.
  *
- *     max |a(i, j)|  +  2 * sum over k < j of  max |l(i, k)| |u(k, j)|
+ * So cuSOLVER meets overflow only where entries grow by 2^36, as those of Wilkinson's matrix do. The first value to
+ * overflow is a(i, j) less some products l(i, k) u(k, j), whose factors are sound and final, with no l much above 1. So
+ * U shows it, whatever became of that value. For example, with H the largest number:
  *
- * The 2 covers rounding. The first value to overflow is made of entries of L and U that are sound and final, so the
- * bound shows it, whatever became of that value. For example, with H the largest number:
+ *     |  1   0  0.3 H |   has a last pivot of 1.2 H.       | 1  0  0.3 H |
+ *     | -1   1  0.3 H |   If that is lost, the column      |    1  0.6 H |
+ *     | -1  -1  0.3 H |   above it still adds up to 0.9 H: |       0     |
  *
- *     A = |  1  H |    If H + H is lost, L = |  1    |  and U = | 1  H |  look sound, but the bound is 3 H.
- *         | -1  H |                          | -1  1 |          |    0 |
- *
- * Reading A and the factors on the host would take longer than the routine. So the GPU screens each column as it
- * arrives, and again when it is factored, and the host reads only those in which an entry is large. */
+ * Reading U on the host would take longer than the routine. So the GPU screens each column again when it is factored,
+ * and the host reads only the large ones. */
 #include "linalg/overflow.h"
+
+#include <stdatomic.h>
 
 #include "linalg/operand.h"
 
-/* Each has an entry for each column of a panel, in pinned memory, which the GPU writes itself. */
-typedef struct {
-    double *largest_in_a, *largest_in_l;
-    spli_operand on_arrival, when_factored;
-} records;
+/* The parts of a complex l add up to at most 2, and rounding at most doubles what a term adds to a sum. */
+#define SAFETY 4
+
+typedef enum { ON_ARRIVAL, WHEN_FACTORED, SCREENS } screen_name;
 
 static int64_t screened_columns(const spli_la_job *job)
 {
@@ -27,107 +29,89 @@ static int64_t screened_columns(const spli_la_job *job)
     return job->cpu_panels ? 0 : spli_least(panels * job->block, a.columns);
 }
 
-/* All are NULL in a dry run, or if memory has run out. */
-static records records_of(const spli_la_job *job)
+/* In pinned memory, which the GPU writes itself. NULL in a dry run. */
+static void *result_of(const spli_la_job *job, screen_name screen, int64_t column)
 {
-    const int64_t count = screened_columns(job), screen_bytes = count * job->element_bytes;
-    const size_t bytes = 2 * ((size_t)count * sizeof(double) + (size_t)screen_bytes);
-    double *sizes = job->linalg->desc.context && count ? spli_la_scratch(job->linalg, SPLI_SCREENS, bytes) : NULL;
-    if (!sizes)
-        return (records){0};
-    char *screens = (char *)(sizes + 2 * count);
-    return (records){sizes, sizes + count, spli_la_vector(screens, count),
-                     spli_la_vector(screens + screen_bytes, count)};
+    char *results = job->linalg->scratch[SPLI_SCREENS].at;
+    return results ? results + (screen * screened_columns(job) + column) * job->element_bytes : NULL;
 }
 
-/* No region shows what a screen writes. So screens are chained, and waiting for the last one waits for all. */
-static spl_task screen(spli_la_job *job, const spli_factoring *f, int64_t first, spli_operand results, spl_task last)
+static bool is_large(const spli_la_job *job, screen_name screen, int64_t column)
 {
-    const spl_task task = spli_la_screen_columns(job, spli_la_block(f->device, 0, first, SPLI_REST, job->block),
-                                                 results.at ? spli_la_column(job, results, first).at : NULL);
-    if (last.graph)
-        spl_after(job->graph, task, last);
-    return task;
+    return !spli_is_finite(spli_load(job->type, result_of(job, screen, column), 0));
 }
 
-static bool is_large(const spli_la_job *job, spli_operand screens, int64_t column)
+static spl_task declare_screen(spli_la_job *job, const spli_factoring *f, screen_name screen, int64_t first)
 {
-    return !spli_is_finite(spli_la_entry(job, screens, 0, column));
+    return spli_la_screen_columns(job, spli_la_block(f->device, 0, first, SPLI_REST, job->block),
+                                  result_of(job, screen, first));
 }
 
-/* Of the entries from this row down. A NaN counts as infinite. */
-static double largest_in(const spli_la_job *job, int64_t first_row, int64_t column)
+void spli_la_screen_slab(spli_la_job *job, spli_factoring *f)
 {
-    const spli_operand a = job->operands[SPLI_A];
-    double largest = 0;
-    for (int64_t row = first_row; row < a.rows; row++) {
-        const double size = spli_size_of(spli_la_entry(job, a, row, column));
-        if (!(size <= largest))
-            largest = isnan(size) ? INFINITY : size;
+    const int64_t count = screened_columns(job);
+    job->linalg->first_large_column = INT64_MAX;
+    if (count && job->linalg->desc.context &&
+        !spli_la_scratch(job->linalg, SPLI_SCREENS, (size_t)(SCREENS * count * job->element_bytes)))
+        job->status = SPL_NO_MEMORY;
+    for (int64_t first = f->start; first < spli_least(count, f->device.columns); first += job->block) {
+        job->step = first / job->block;
+        const spl_task task = declare_screen(job, f, ON_ARRIVAL, first);
+        if (first == f->start)
+            f->first_screen = task;
     }
-    return largest;
 }
 
-typedef struct {
-    int64_t first, end;
-} column_range;
-
-static int measure_large_columns(const spl_frame *frame)
+/* Several may run at once, in any order. */
+static int read_screen(const spl_frame *frame)
 {
     const spli_la_job *job = frame->user;
-    const column_range *range = frame->args[0];
-    const records r = records_of(job);
-    for (int64_t column = range->first; r.largest_in_a && column < range->end; column++)
-        r.largest_in_a[column] = is_large(job, r.on_arrival, column) ? largest_in(job, 0, column) : 0;
+    const int64_t first = *(const int64_t *)frame->args[0], end = spli_least(first + job->block, screened_columns(job));
+    int64_t column = first, known = INT64_MAX;
+    while (column < end && !is_large(job, ON_ARRIVAL, column))
+        column++;
+    while (column < spli_least(end, known))
+        if (atomic_compare_exchange_weak(&job->linalg->first_large_column, &known, column))
+            break;
     return 0;
 }
 
-void spli_la_screen_slab(spli_la_job *job, const spli_factoring *f)
+/* No region shows what a screen writes. Those of a slab were declared in a row. */
+spl_task spli_la_read_screen(spli_la_job *job, const spli_factoring *f, int64_t first)
 {
-    const column_range range = {f->start, spli_least(screened_columns(job), f->device.columns)};
-    if (range.first >= range.end)
+    const spl_task screen = {f->first_screen.graph, f->first_screen.id + (uint32_t)((first - f->start) / job->block)};
+    const spl_task task =
+        spl_host(job->graph, SPL_CALLBACK(read_screen, .name = "read screen", .user = job, .cost = {.us = 1}),
+                 spl_value(&first, sizeof first));
+    spl_after(job->graph, task, screen);
+    return task;
+}
+
+void spli_la_screen_factors(spli_la_job *job, spli_factoring *f, int64_t first)
+{
+    if (job->cpu_panels)
         return;
-    const records r = records_of(job);
-    if (job->linalg->desc.context && !r.largest_in_a)
-        job->status = SPL_NO_MEMORY;
-    spl_task last = {0};
-    for (int64_t first = range.first; first < range.end; first += job->block) {
-        job->step = first / job->block;
-        last = screen(job, f, first, r.on_arrival, last);
-    }
-    const spli_matrix columns = spli_la_block(f->host, 0, range.first, SPLI_REST, range.end - range.first);
-    const spl_task measure =
-        spl_host(job->graph, SPL_CALLBACK(measure_large_columns, .name = "measure", .user = job, .cost = {.us = 1}),
-                 spl_value(&range, sizeof range), spl_in(spli_la_region(columns)));
-    spl_after(job->graph, measure, last);
+    const spl_task task = declare_screen(job, f, WHEN_FACTORED, first);
+    if (first)
+        spl_after(job->graph, task, f->last_screen);
+    f->last_screen = task;
 }
 
-void spli_la_screen_panel(spli_la_job *job, spli_factoring *f, int64_t first)
-{
-    if (!job->cpu_panels)
-        f->last_screen = screen(job, f, first, records_of(job).when_factored, f->last_screen);
-}
-
-static bool may_have_overflowed(const spli_la_job *job, const records *r, int64_t column)
+static bool may_have_overflowed(const spli_la_job *job, int64_t column)
 {
     const spli_operand a = job->operands[SPLI_A];
-    double bound = r->largest_in_a[column];
-    for (int64_t k = 0; k < spli_least(column, a.rows); k++)
-        bound += 2 * r->largest_in_l[k] * spli_size_of(spli_la_entry(job, a, k, column));
-    return !(bound <= spli_largest_number(job->type));
+    double sum = 0;
+    for (int64_t row = 0; row < spli_least(column, a.rows); row++)
+        sum += spli_size_of(spli_la_entry(job, a, row, column));
+    return !(sum < spli_largest_number(job->type) / SAFETY) || !spli_la_is_finite(job, spli_la_column(job, a, column));
 }
 
 int64_t spli_la_trusted_columns(const spli_la_job *job)
 {
-    const spli_operand a = job->operands[SPLI_A];
-    const records r = records_of(job);
-    for (int64_t column = 0, measured = 0; column < r.on_arrival.columns; column++) {
-        if (!is_large(job, r.on_arrival, column) && !is_large(job, r.when_factored, column))
-            continue;
-        for (; measured < column; measured++)
-            r.largest_in_l[measured] = largest_in(job, measured + 1, measured);
-        if (!spli_la_is_finite(job, spli_la_column(job, a, column)) || may_have_overflowed(job, &r, column))
+    const int64_t by_cusolver =
+        spli_least(screened_columns(job), job->linalg->first_large_column / job->block * job->block);
+    for (int64_t column = 0; column < by_cusolver; column++)
+        if (is_large(job, WHEN_FACTORED, column) && may_have_overflowed(job, column))
             return column;
-    }
-    return a.columns;
+    return job->operands[SPLI_A].columns;
 }

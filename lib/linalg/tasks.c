@@ -342,13 +342,15 @@ void spli_la_cholesky_panel(spli_la_job *job, spli_matrix a, spl_region info)
     ADD_TASK(job, job->cpu_panels, desc, shape, inout(a), spl_out(info));
 }
 
-void spli_la_lu_panel(spli_la_job *job, spli_matrix a, spl_region pivots, spl_region info)
+spl_task spli_la_lu_panel(spli_la_job *job, spli_matrix a, spl_region pivots, spl_region info)
 {
+    spli_shape shape = stored_shape(a);
+    shape.end_column = (int)(job->step * job->block + a.columns);
     const double latency_us = columns_us(a, GETRF_COLUMN_US) + GETRF_ELEMENT_US * swept_elements(a);
     const spl_cost cost = panel_cost(job, lu_flops(a), latency_us, GETRF_WAITS);
     const spl_callback_desc desc = job->cpu_panels ? SPL_CALLBACK(spli_la_host_getrf, .name = "getrf", .cost = cost)
                                                    : SPL_CALLBACK(spli_la_getrf, .name = "getrf", .cost = cost);
-    ADD_TASK(job, job->cpu_panels, desc, stored_shape(a), inout(a), spl_out(pivots), spl_out(info));
+    return ADD_TASK(job, job->cpu_panels, desc, shape, inout(a), spl_out(pivots), spl_out(info));
 }
 
 void spli_la_qr_panel(spli_la_job *job, spli_matrix a, spl_region tau)

@@ -48,7 +48,7 @@ void spli_la_reflect(spli_la_job *job, spli_role role, spli_matrix v, spli_matri
 
 /* A panel, on the host if the job has CPU panels, else on the device. So are its other regions. */
 void spli_la_cholesky_panel(spli_la_job *job, spli_matrix a, spl_region info);
-void spli_la_lu_panel(spli_la_job *job, spli_matrix a, spl_region pivots, spl_region info);
+spl_task spli_la_lu_panel(spli_la_job *job, spli_matrix a, spl_region pivots, spl_region info);
 void spli_la_qr_panel(spli_la_job *job, spli_matrix a, spl_region tau);
 /* On the host: copies the lower triangle alone. */
 void spli_la_copy_triangle(spli_la_job *job, spli_matrix to, spli_matrix from);

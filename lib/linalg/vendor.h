@@ -13,7 +13,8 @@ typedef struct {
     int64_t pitches[3]; /* in bytes, of the first regions where the planner has put them, if they are matrices */
     void *results;      /* for screen: an element for each column, in pinned memory */
     int m, n, k;
-    int skipped; /* for larfb: the rows of C, or on the right its columns, before those that the reflectors reach */
+    int end_column; /* for getrf: of the panel, in A */
+    int skipped;    /* for larfb: the rows of C, or on the right its columns, before those that the reflectors reach */
     spli_type type;
     spli_operation op_a, op_b;
     bool upper, unit, right, hermitian, b_is_a;

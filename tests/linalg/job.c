@@ -66,7 +66,7 @@ END_TEST
 
 START_TEST(a_small_problem_takes_the_plain_path)
 {
-    static const char *const steps[] = {" 5 steps", " 5 steps", " 7 steps", " 4 steps"};
+    static const char *const steps[] = {" 5 steps", " 5 steps", " 8 steps", " 4 steps"};
     for (size_t routine = 0; routine < COUNT(steps); routine++) {
         char *text = NULL;
         size_t length = 0;

@@ -130,6 +130,7 @@ START_TEST(lu_keeps_a_nonfinite_entry_and_gesv_gives_nans)
 {
     try_shapes(lu_shows_it, (const int[][3]){{1, 1, 1}, {40, 40, 2}, {45, 9}, {9, 45}}, 4);
     try_with((spl_linalg_desc){.memory_bytes = 11000, .block = 8}, lu_shows_it, 44, 44, 2);
+    try_with((spl_linalg_desc){.block = 4}, lu_shows_it, 160, 7, 0);
 }
 END_TEST
 
@@ -190,10 +191,11 @@ static void lu_overflows_both_ways(const trial *t, int n, int column, int unused
     assert_overflows_in(t, a, column);
 }
 
-/* Wilkinson's matrix: each of the first steps doubles the last column. Only the last pivot overflows. */
-static void lu_grows_to_overflow(const trial *t, int n, int steps, int unused)
+/* Wilkinson's matrix: each of the first steps doubles the last column. Only the last pivot overflows. With 60 steps for
+ * floats, and 320 for doubles, the entries are small enough for cuSOLVER to get them. */
+static void lu_grows_to_overflow(const trial *t, int n, int single_steps, int double_steps)
 {
-    (void)unused;
+    const int steps = spli_is_single(t->type) ? single_steps : double_steps;
     const matrix a = identity(t, n);
     for (int j = 0; j <= steps; j++) {
         const int row = j < steps ? j : n - 1;
@@ -209,7 +211,7 @@ START_TEST(overflow_in_lu_gives_nans)
     try_shapes(lu_overflows,
                (const int[][3]){{2, 1, 1}, {70, 1, 2}, {70, 1, 69}, {70, 69, 1}, {70, 69, 69}, {70, 69, 20}}, 6);
     try_shapes(lu_overflows_both_ways, (const int[][3]){{40, 20}}, 1);
-    try_shapes(lu_grows_to_overflow, (const int[][3]){{70, 60}}, 1);
+    try_shapes(lu_grows_to_overflow, (const int[][3]){{70, 60, 60}}, 1);
     try_with((spl_linalg_desc){.memory_bytes = 50000, .block = 20}, lu_overflows_both_ways, 100, 78, 0);
 }
 END_TEST
@@ -570,15 +572,28 @@ START_TEST(gemm_spreads_nonfinite_values_as_blas_does)
 END_TEST
 
 /* cuSOLVER picks its kernels by size. */
-START_TEST(nonfinite_entries_show_at_larger_sizes)
+START_TEST(nonfinite_entries_show_in_lu_at_larger_sizes)
 {
     if (needs_real_gpu())
         return;
     try_with((spl_linalg_desc){0}, lu_shows_it, 600, 600, 1);
-    try_with((spl_linalg_desc){.block = 64}, lu_shows_it, 5000, 100, 0);
-    try_with((spl_linalg_desc){0}, cholesky_stops, 600, 1, 0);
-    try_with((spl_linalg_desc){0}, qr_shows_it, 5000, 100, 0);
+    try_with((spl_linalg_desc){.block = 64, .panels = SPL_PANELS_GPU}, lu_shows_it, 5000, 100, 0);
+}
+END_TEST
+
+START_TEST(nonfinite_entries_show_in_cholesky_at_larger_sizes)
+{
+    if (!needs_real_gpu())
+        try_with((spl_linalg_desc){0}, cholesky_stops, 600, 1, 0);
+}
+END_TEST
+
+START_TEST(nonfinite_entries_show_in_qr_at_larger_sizes)
+{
+    if (needs_real_gpu())
+        return;
     try_with((spl_linalg_desc){0}, gels_shows_it, 600, 300, 0);
+    try_with((spl_linalg_desc){.panels = SPL_PANELS_GPU}, qr_shows_it, 5000, 100, 0);
 }
 END_TEST
 
@@ -589,7 +604,7 @@ START_TEST(overflow_shows_at_larger_sizes)
     try_with((spl_linalg_desc){0}, lu_overflows, 600, 1, 599);
     try_with((spl_linalg_desc){.block = 512}, lu_overflows, 1500, 700, 1000);
     try_with((spl_linalg_desc){0}, lu_overflows_both_ways, 600, 400, 0);
-    try_with((spl_linalg_desc){0}, lu_grows_to_overflow, 600, 60, 0);
+    try_with((spl_linalg_desc){0}, lu_grows_to_overflow, 600, 60, 320);
     try_with((spl_linalg_desc){0}, cholesky_overflows, 600, 500, 300);
     try_with((spl_linalg_desc){0}, qr_overflows, 600, 300, 50);
     try_with((spl_linalg_desc){0}, qr_overflows, 600, 300, 80);
@@ -604,4 +619,5 @@ SUITE(the_largest_number_alone_is_no_overflow, a_minor_that_overflows_is_not_def
       a_minor_with_a_nonfinite_entry_is_not_definite, a_nonfinite_entry_shows_in_r_and_tau,
       a_nonfinite_entry_of_a_reaches_each_solution_of_gels, gels_mistakes_neither_a_nan_nor_overflow_for_an_answer,
       a_nonfinite_right_hand_side_spoils_its_own_solution_alone, large_and_small_finite_entries_are_no_fault,
-      gemm_spreads_nonfinite_values_as_blas_does, nonfinite_entries_show_at_larger_sizes)
+      gemm_spreads_nonfinite_values_as_blas_does, nonfinite_entries_show_in_lu_at_larger_sizes,
+      nonfinite_entries_show_in_cholesky_at_larger_sizes, nonfinite_entries_show_in_qr_at_larger_sizes)

@@ -1,7 +1,11 @@
 /* LU and QR that treat NaNs as cuSOLVER 13.0 was seen to on an H100. OpenBLAS would keep the NaNs that it loses. */
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "linalg/standins/standins.h"
 
 enum { STRIP = 16 }; /* cuSOLVER's are wider, and depend on the size */
+enum { TALL = 150 }; /* cuSOLVER ended on 600 rows, and not on 5,000 */
 
 #define A(row, column) standin_get(c, c->a, row, column)
 #define SET(row, column, value) standin_set(c, c->a, row, column, value)
@@ -49,12 +53,24 @@ static void eliminate(const standin_call *c, int k, int pivot)
             update(c, k, i, j);
 }
 
+/* Ending the process stands for a kernel that never ends. */
+static void refuse_to_hang(const standin_call *c)
+{
+    for (int j = 0; c->a.rows >= TALL && j < c->a.columns; j++)
+        for (int i = 0; i < c->a.rows; i++)
+            if (!spli_is_finite(A(i, j))) {
+                (void)fputs("cuSOLVER's getrf may hang on a tall panel that is not finite\n", stderr);
+                abort();
+            }
+}
+
 /* It takes up a strip of columns at a time, and reads each NaN in it as 0. A pivot that has become a NaN since then
  * counts as singular. */
 void standin_getrf(const standin_call *c)
 {
     int *pivots = c->vector, *info = c->info;
     *info = 0;
+    refuse_to_hang(c);
     for (int k = 0; k < c->a.rows && k < c->a.columns; k++) {
         if (k % STRIP == 0)
             clear_nans(c, k);

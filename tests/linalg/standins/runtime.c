@@ -194,6 +194,22 @@ cudaError_t cudaMemset2DAsync(void *at, size_t pitch, int value, size_t width, s
         gpu_driver()->MemsetD2D8Async((CUdeviceptr)at, pitch, (unsigned char)value, width, height, stream));
 }
 
+cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
+                              size_t height, enum cudaMemcpyKind kind, cudaStream_t stream)
+{
+    const CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                                .srcDevice = (CUdeviceptr)from,
+                                .srcPitch = from_pitch,
+                                .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                                .dstDevice = (CUdeviceptr)to,
+                                .dstPitch = to_pitch,
+                                .WidthInBytes = width,
+                                .Height = height};
+    if (kind != cudaMemcpyDefault)
+        return cudaErrorNotSupported;
+    return UNLESS_FAILING(gpu_driver()->Memcpy2DAsync(&copy, stream));
+}
+
 cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode)
 {
     return (cudaError_t)gpu_driver()->ThreadExchangeStreamCaptureMode((CUstreamCaptureMode *)mode);
