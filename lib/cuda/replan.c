@@ -58,7 +58,7 @@ static spl_status find_room_on(const spl_run *run, spli_gpu *gpu, bool holds_are
         spli_fair_acquire(&run->context->keeper.lock);
     spl_status status = spli_gpu_free_memory(gpu, &room->free_bytes, &room->kept_bytes);
     if (has_keeper) {
-        room->kept_bytes += spli_reclaimable_bytes(run->context);
+        room->kept_bytes += spli_reclaimable_bytes(run->context, gpu->index);
         spli_fair_release(&run->context->keeper.lock);
     }
     if (status == SPL_OK && run->program->works.count)

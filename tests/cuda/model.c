@@ -5,19 +5,40 @@
 
 enum { LAYER_US = 150, SPOILER = 1000 };
 
-spl_context *model_context(size_t budget_bytes)
+static spl_context *open_context(const int *devices, int count, bool has_peers, size_t budget_bytes)
 {
-    (void)gpu_driver();
     spl_machine *machine = machine_from("{'streamplan': 1, 'h2d': {'gb_per_s': 0.0025, 'duplex_gb_per_s': 0.0025},"
                                         " 'd2h': {'gb_per_s': 0.0025, 'duplex_gb_per_s': 0.0025}}");
+    machine->peer = (spli_peer_link){.gb_per_s = has_peers};
     const spl_context_desc desc = {.threads = 2,
                                    .staging_bytes = 64 << 10,
                                    .machine = machine,
                                    .flags = SPL_NO_CACHE,
-                                   .memory_bytes = budget_bytes};
+                                   .memory_bytes = budget_bytes,
+                                   .devices = devices,
+                                   .device_count = (size_t)count};
     spl_context *context = NULL;
     assert_ok(spl_context_create(&desc, sizeof desc, &context));
     spl_machine_destroy(machine);
+    return context;
+}
+
+spl_context *model_context(size_t budget_bytes)
+{
+    (void)gpu_driver();
+    return open_context(NULL, 0, false, budget_bytes);
+}
+
+spl_context *model_context_of(int gpus, bool has_peers, size_t budget_bytes)
+{
+    int devices[SPLI_MAX_GPUS] = {0};
+    (void)gpu_driver();
+    for (int g = 0; g < gpus && !gpu_is_real(); g++)
+        devices[g] = g;
+    sim_set_device_count(gpus);
+    sim_set_peer_link(SIM_ALL_DEVICES, SIM_ALL_DEVICES, has_peers);
+    spl_context *context = open_context(devices, gpus, has_peers, budget_bytes);
+    rig_stop_learning(context);
     return context;
 }
 
@@ -82,10 +103,13 @@ void model_repair_weights(model *m)
     add_to_weights(m, -SPOILER);
 }
 
-static void add(spl_graph *graph, spl_region from, spl_region to)
+void model_add(spl_graph *graph, spl_region from, spl_region to, spl_gpu gpu)
 {
-    const spl_kernel_desc desc = {
-        .fn = gpu_fn(&kernel_saxpy), .grid = spl_dim1(WIDTH / 256), .block = spl_dim1(256), .cost.us = LAYER_US};
+    const spl_kernel_desc desc = {.fn = spl_library_kernel(gpu_library_kernel(&kernel_saxpy)),
+                                  .grid = spl_dim1(WIDTH / 256),
+                                  .block = spl_dim1(256),
+                                  .cost.us = LAYER_US,
+                                  .gpu = gpu};
     spl_kernel(graph, desc, spl_size(WIDTH), spl_float(1), spl_in(from), spl_inout(to));
 }
 
@@ -96,7 +120,7 @@ static spl_region copy_to_scratch(spl_graph *graph, spl_region layer, spl_region
     const spl_kernel_desc desc = {
         .fn = gpu_fn(&kernel_scale), .grid = spl_dim1(WIDTH / 256), .block = spl_dim1(256), .cost.us = LAYER_US};
     spl_kernel(graph, desc, spl_size(WIDTH), spl_int(0), spl_int(0), spl_in(before), spl_out(scratch));
-    add(graph, layer, scratch);
+    model_add(graph, layer, scratch, (spl_gpu){0});
     return scratch;
 }
 
@@ -108,7 +132,7 @@ void declare_pass(spl_graph *graph, spl_region weights, spl_region state, pass_k
         terms[l] = kind == THROUGH_SCRATCH ? copy_to_scratch(graph, layer, l ? terms[l - 1] : layer) : layer;
     }
     for (int l = 0; l < LAYERS; l++)
-        add(graph, terms[kind == FORWARD ? l : LAYERS - 1 - l], state);
+        model_add(graph, terms[kind == FORWARD ? l : LAYERS - 1 - l], state, (spl_gpu){0});
 }
 
 spl_graph *model_graph(const model *m, pass_kind kind)

@@ -30,6 +30,8 @@ typedef enum {
 
 /* Plans with a link so slow that these small layers are worth streaming. A budget of 0 is none. */
 spl_context *model_context(size_t budget_bytes);
+/* Likewise for so many simulated devices, or a real one listed so many times. */
+spl_context *model_context_of(int gpus, bool has_peers, size_t budget_bytes);
 int64_t device_bytes_of(spl_context *context);
 
 model *model_create(bool is_pinned);
@@ -40,6 +42,7 @@ void model_change_weights(model *m, int added);
 void model_spoil_weights(model *m);
 void model_repair_weights(model *m);
 
+void model_add(spl_graph *graph, spl_region from, spl_region to, spl_gpu gpu); /* one layer */
 /* Declares a pass that adds `weights` to `state`. */
 void declare_pass(spl_graph *graph, spl_region weights, spl_region state, pass_kind kind);
 spl_graph *model_graph(const model *m, pass_kind kind);

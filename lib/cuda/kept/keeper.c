@@ -258,15 +258,17 @@ size_t spli_first_replica_from(const spli_datum *datum, int64_t offset)
     return low;
 }
 
-spl_status spli_replica_create(spli_datum *datum, const spli_part *part, uint64_t now, spli_replica **replica)
+spl_status spli_replica_create(spli_datum *datum, uint32_t gpu, const spli_part *part, uint64_t now,
+                               spli_replica **replica)
 {
     spli_keeper *keeper = datum->keeper;
     spli_replica *made = spli_reserve(&datum->replicas, 1) ? spli_allocate(1, sizeof *made) : NULL;
     if (!made)
         return SPL_NO_MEMORY;
-    *made = (spli_replica){.datum = datum, .part = *part, .serial = ++keeper->clock, .used_at = now, .is_stale = true};
+    *made = (spli_replica){
+        .datum = datum, .part = *part, .gpu = gpu, .serial = ++keeper->clock, .used_at = now, .is_stale = true};
     const spl_status status =
-        spli_device_block_create(&datum->keeper->gpu->pools, spli_box_end(&part->device), &made->block);
+        spli_device_block_create(&keeper->gpu[gpu].pools, spli_box_end(&part->device), &made->block);
     if (status != SPL_OK) {
         free(made);
         return status;
@@ -275,7 +277,7 @@ spl_status spli_replica_create(spli_datum *datum, const spli_part *part, uint64_
     memmove((void *)&datum->replicas.at[at + 1], (const void *)&datum->replicas.at[at],
             (datum->replicas.count++ - at) * sizeof(spli_replica *));
     *replica = datum->replicas.at[at] = made;
-    keeper->replica_footprint += spli_footprint(made->block.bytes);
+    keeper->replica_footprints[gpu] += spli_footprint(made->block.bytes);
     return SPL_OK;
 }
 
@@ -287,8 +289,8 @@ void spli_replica_free(spli_replica *replica)
         at++;
     memmove((void *)&datum->replicas.at[at], (const void *)&datum->replicas.at[at + 1],
             (--datum->replicas.count - at) * sizeof(spli_replica *));
-    datum->keeper->replica_footprint -= spli_footprint(replica->block.bytes);
-    spli_device_block_free(&datum->keeper->gpu->pools, replica->block);
+    datum->keeper->replica_footprints[replica->gpu] -= spli_footprint(replica->block.bytes);
+    spli_device_block_free(&datum->keeper->gpu[replica->gpu].pools, replica->block);
     datum->keeper->clock++;
     spli_clear(&replica->dirty);
     free(replica);

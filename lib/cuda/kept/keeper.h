@@ -1,13 +1,14 @@
 /* What a context knows of its kept data, and of the runs that share its device memory.
  *
  * A *datum* is a handle that has joined the context. A *replica* is a box of its bytes in a device block of its own,
- * which any run may adopt. These hold between launches, counting each launch as done once it is published:
+ * on one of the GPUs, which any run may adopt. These hold between launches, counting each launch as done once it is
+ * published:
  *
  * - A replica that is not stale has the newest value of all its bytes.
- * - So has the host, but for the *dirty* boxes of the replicas. No other replica that is not stale has any of those
- * bytes.
+ * - So has the host, but for the *dirty* boxes of the replicas. Only a plan that writes its entries on two GPUs alike
+ *   leaves another replica fresh in those bytes.
  *
- * Everything here needs the keeper's lock and the GPU current, unless it says otherwise. */
+ * Everything here needs the keeper's lock and the first GPU current, unless it says otherwise. */
 #ifndef SPLI_CUDA_KEPT_KEEPER_H
 #define SPLI_CUDA_KEPT_KEEPER_H
 
@@ -22,6 +23,7 @@ typedef struct spli_replica {
     struct spli_datum *datum;
     spli_part part;
     spli_block block;
+    uint32_t gpu;
     uint64_t serial; /* tells it from one that had its address before */
     uint64_t used_at;
     SPLI_ARRAY(spli_part) dirty;
@@ -54,6 +56,7 @@ typedef struct spli_datum {
 typedef struct {
     const spli_datum *datum; /* only compared: a later one at its address has changed since */
     spli_part part;
+    uint32_t gpu;
 } spli_leftover;
 
 /* Of the newest launch of any tenant, if that was a submit which streamed kept data: see leftovers.h. */
@@ -66,9 +69,9 @@ typedef struct {
 
 typedef struct spli_keeper {
     spl_context *context;
-    spli_gpu *gpu;
+    spli_gpu *gpu; /* the first */
     spli_queue *queue;
-    int64_t budget_bytes;   /* 0 for none. It never changes, and needs no lock */
+    int64_t budget_bytes;   /* of each GPU; 0 for none. It never changes, and needs no lock */
     atomic_size_t users;    /* data and tenants. With none, other runs need no lock either */
     _Atomic uint64_t joins; /* counts the data that has joined */
 
@@ -77,10 +80,10 @@ typedef struct spli_keeper {
     SPLI_ARRAY(spli_datum *) data; /* by host address. The handles' lock is enough to look at their memory */
     int64_t longest_bytes;         /* that any of those has had */
     struct spli_tenant *tenants;   /* see tenant.h */
-    int64_t replica_footprint;     /* of all replicas: see spli_footprint() */
+    int64_t replica_footprints[SPLI_MAX_GPUS]; /* see spli_footprint() */
     spli_leftovers leftovers;
 
-    /* What the tenants could have of the GPU when CUDA was last asked, or 0; and whether that held no plan back. These
+    /* What the tenants could have of each GPU when CUDA was last asked, or 0; and whether that held no plan back. These
      * need no lock. */
     _Atomic int64_t usable_bytes;
     atomic_bool is_ample;
@@ -116,7 +119,8 @@ spl_status spli_refuse_unknown_handle(void);
 /* Where the replicas of a datum that start at `offset` or later begin. */
 size_t spli_first_replica_from(const spli_datum *datum, int64_t offset);
 /* A new one, which is stale. */
-spl_status spli_replica_create(spli_datum *datum, const spli_part *part, uint64_t now, spli_replica **replica);
+spl_status spli_replica_create(spli_datum *datum, uint32_t gpu, const spli_part *part, uint64_t now,
+                               spli_replica **replica);
 /* Its datum must have been awaited. */
 void spli_replica_free(spli_replica *replica);
 

@@ -38,10 +38,19 @@ static spli_leftover nth_prefetched(const spli_tenant *tenant, size_t nth)
 {
     const spli_needs *needs = &tenant->needs;
     const size_t e = needs->resident_count + nth;
-    return (spli_leftover){spli_tenant_datum(tenant, needs->plan->kept.at[e].move.from.buffer), needs->entries[e].part};
+    return (spli_leftover){spli_tenant_datum(tenant, needs->plan->kept.at[e].move.from.buffer), needs->entries[e].part,
+                           needs->entries[e].gpu};
 }
 
-uint64_t spli_claim_leftovers(const spli_tenant *tenant, spli_block *arena)
+static bool has_leftovers_on(const spli_leftovers *left, uint32_t gpu)
+{
+    for (size_t n = 0; n < left->prefetched.count; n++)
+        if (left->prefetched.at[n].gpu == gpu)
+            return true;
+    return false;
+}
+
+uint64_t spli_claim_leftovers(const spli_tenant *tenant, uint32_t gpu, spli_block *arena)
 {
     spli_leftovers *left = &tenant->keeper->leftovers;
     const size_t count = prefetched_count(tenant);
@@ -49,10 +58,10 @@ uint64_t spli_claim_leftovers(const spli_tenant *tenant, spli_block *arena)
     arena->stamp = 0;
     for (size_t n = 0; is_found && n < count; n++) {
         const spli_leftover wanted = nth_prefetched(tenant, n);
-        is_found = wanted.datum == left->prefetched.at[n].datum &&
+        is_found = wanted.datum == left->prefetched.at[n].datum && wanted.gpu == left->prefetched.at[n].gpu &&
                    !memcmp(&wanted.part, &left->prefetched.at[n].part, sizeof wanted.part);
     }
-    if (!is_found && tenant->recurs && left->prefetched.count)
+    if (!is_found && tenant->recurs && has_leftovers_on(left, gpu))
         left->pause = PAUSED_SUBMITS + 1;
     return is_found ? left->prefetched_at : 0;
 }

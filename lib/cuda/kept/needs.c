@@ -13,10 +13,15 @@ static spli_box box_at(const spli_move *move, const spli_place *place, int64_t o
                       .plane_pitch = move->planes > 1 ? place->plane_pitch : 0};
 }
 
-/* A resident entry starts as far into its block as keeps the alignment that the plan gave it. */
-static spli_part part_of(const spli_move *move)
+static bool is_resident(const spl_plan *plan, const spli_move *move)
 {
-    const int64_t offset = move->to.memory == SPLI_IN_RESIDENT ? move->to.at % SPLI_ALIGNMENT : move->to.at;
+    return spli_memory_of(plan, &move->to)->kind == SPLI_RESIDENT_DATA;
+}
+
+/* A resident entry starts as far into its block as keeps the alignment that the plan gave it. */
+static spli_part part_of(const spl_plan *plan, const spli_move *move)
+{
+    const int64_t offset = is_resident(plan, move) ? move->to.at % SPLI_ALIGNMENT : move->to.at;
     return (spli_part){box_at(move, &move->from, move->from.at), box_at(move, &move->to, offset)};
 }
 
@@ -58,8 +63,10 @@ spl_status spli_needs_find(const spl_plan *plan, spli_needs *needs)
         needs->first_entries[b] = SPLI_NONE;
     for (uint32_t e = (uint32_t)plan->kept.count; e-- > 0;) {
         const spli_move *move = &plan->kept.at[e].move;
-        needs->entries[e] = (spli_entry){.part = part_of(move), .next = needs->first_entries[move->from.buffer]};
-        if (move->to.memory != SPLI_IN_RESIDENT)
+        needs->entries[e] = (spli_entry){.part = part_of(plan, move),
+                                         .gpu = spli_memory_of(plan, &move->to)->gpu,
+                                         .next = needs->first_entries[move->from.buffer]};
+        if (!is_resident(plan, move))
             continue;
         needs->first_entries[move->from.buffer] = e;
         needs->addresses[e] = (spli_resident){.label = spli_resident_label(&move->to)};
@@ -79,13 +86,22 @@ void spli_needs_free(spli_needs *needs)
     *needs = (spli_needs){0};
 }
 
+static int64_t footprint_on(const spl_plan *plan, uint32_t gpu)
+{
+    int64_t bytes = spli_footprint(spli_arena_bytes_on(plan, gpu)) * spli_max(1, (int64_t)plan->options.depth);
+    for (size_t e = 0; e < plan->kept.count; e++) {
+        const spli_part part = part_of(plan, &plan->kept.at[e].move);
+        if (plan->kept.at[e].move.to.memory == spli_resident_row(gpu))
+            bytes += spli_footprint(spli_box_end(&part.device));
+    }
+    return bytes;
+}
+
 int64_t spli_plan_footprint(const spl_plan *plan)
 {
-    int64_t bytes = spli_footprint(spli_arena_bytes(plan)) * spli_max(1, (int64_t)plan->options.depth);
-    for (size_t e = 0; e < plan->kept.count && plan->kept.at[e].move.to.memory == SPLI_IN_RESIDENT; e++) {
-        const spli_part part = part_of(&plan->kept.at[e].move);
-        bytes += spli_footprint(spli_box_end(&part.device));
-    }
+    int64_t bytes = 0;
+    for (uint32_t g = 0; g < spli_plan_gpu_count(plan); g++)
+        bytes = spli_max(bytes, footprint_on(plan, g));
     return bytes;
 }
 

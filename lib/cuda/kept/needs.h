@@ -7,7 +7,8 @@
 /* One of the plan's `kept`. */
 typedef struct {
     spli_part part; /* in a block of its own if it is resident, else in the arena */
-    uint32_t next;  /* resident entry of its buffer */
+    uint32_t gpu;
+    uint32_t next; /* resident entry of its buffer, on any GPU */
     uint32_t first_owed, owed_count;
     spli_replica *replica; /* that the last admission chose; it may be gone once the clock has moved */
     int64_t shift;         /* from its own device offsets to those of that replica */
@@ -42,7 +43,7 @@ typedef struct {
 /* Free it after a failure too. */
 spl_status spli_needs_find(const spl_plan *plan, spli_needs *needs);
 void spli_needs_free(spli_needs *needs);
-/* What the plan takes of the GPU, as spli_footprint() counts. */
+/* What the plan takes of the GPU on which it takes most, as spli_footprint() counts. */
 int64_t spli_plan_footprint(const spl_plan *plan);
 
 /* Only data that other plans use too raises this question, so the answers are worked out on demand, by the first

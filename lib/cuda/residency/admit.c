@@ -33,34 +33,35 @@ static spl_status check_data(const spl_run *run)
     return SPL_OK;
 }
 
-static spl_status create_replica(spl_run *run, spli_datum *datum, const spli_part *part, uint64_t now,
-                                 spli_replica **replica)
+static spl_status create_replica(spl_run *run, spli_datum *datum, spli_entry *entry, const spli_part *part,
+                                 uint64_t now)
 {
     spl_status status = SPL_OK;
-    while ((status = spli_replica_create(datum, part, now, replica)) == SPL_NO_MEMORY)
-        if ((status = spli_reclaim_more(run, spli_box_end(&part->device), now)) != SPL_OK)
+    while ((status = spli_replica_create(datum, entry->gpu, part, now, &entry->replica)) == SPL_NO_MEMORY)
+        if ((status = spli_reclaim_more(run, entry->gpu, spli_box_end(&part->device), now)) != SPL_OK)
             return status;
     return status;
 }
 
 /* Those that the run lacks, for which there is room. Growth may take half of what is free beyond that. */
-static spl_status create_replicas(spl_run *run, spli_room lacking, bool grows, uint64_t now)
+static spl_status create_replicas(spl_run *run, const spli_room *lacking, bool grows, uint64_t now)
 {
     spli_tenant *tenant = &run->tenant;
     spli_needs *needs = &tenant->needs;
-    int64_t spare_bytes = 0;
+    int64_t spare_bytes[SPLI_MAX_GPUS] = {0};
     spl_status status = grows ? spli_needs_find_reaches(needs) : SPL_OK;
-    if (status == SPL_OK && grows)
-        status = spli_find_spare_bytes(run, lacking, &spare_bytes);
-    spare_bytes /= 2;
+    for (uint32_t g = 0; status == SPL_OK && grows && g < run->executable->gpu_count; g++) {
+        status = spli_find_spare_bytes(run, g, lacking[g], &spare_bytes[g]);
+        spare_bytes[g] /= 2;
+    }
     for (const spli_kept_buffer *kept = tenant->buffers.at; kept < tenant->buffers.at + tenant->buffers.count; kept++) {
         for (uint32_t e = needs->first_entries[kept->buffer]; status == SPL_OK && e != SPLI_NONE;
              e = needs->entries[e].next) {
             spli_entry *entry = &needs->entries[e];
             const spli_part part =
-                entry->has_outgrown ? spli_grown_part(needs, kept, entry->part, &spare_bytes) : entry->part;
+                entry->has_outgrown ? spli_grown_part(needs, kept, entry->part, &spare_bytes[entry->gpu]) : entry->part;
             if (!entry->replica)
-                status = create_replica(run, kept->datum, &part, now, &entry->replica);
+                status = create_replica(run, kept->datum, entry, &part, now);
         }
     }
     return status;
@@ -71,19 +72,22 @@ static spl_status create_replicas(spl_run *run, spli_room lacking, bool grows, u
 static spl_status take_memory(spl_run *run, bool exact, bool *is_short)
 {
     spli_tenant *tenant = &run->tenant;
-    spli_needs *needs = &tenant->needs;
+    const spli_needs *needs = &tenant->needs;
     const uint64_t now = tenant->used_at = ++run->context->keeper.clock;
     spl_status status = spli_adopt_replicas(run, now, exact);
-    spli_room lacking = {0};
+    spli_room lacking[SPLI_MAX_GPUS] = {0};
+    bool lacks = false;
     bool grows = false;
     for (uint32_t e = 0; status == SPL_OK && e < needs->resident_count; e++) {
-        if (!needs->entries[e].replica)
-            lacking = spli_room_with_block(lacking, spli_box_end(&needs->entries[e].part.device));
-        grows |= needs->entries[e].has_outgrown;
+        const spli_entry *entry = &needs->entries[e];
+        if (!entry->replica)
+            lacking[entry->gpu] = spli_room_with_block(lacking[entry->gpu], spli_box_end(&entry->part.device));
+        lacks |= !entry->replica;
+        grows |= entry->has_outgrown;
     }
     if (status == SPL_OK)
         status = spli_make_room(run, run->executable, lacking, now, exact, is_short);
-    if (status == SPL_OK && lacking.bytes && (exact || !*is_short))
+    if (status == SPL_OK && lacks && (exact || !*is_short))
         status = create_replicas(run, lacking, grows, now);
     return status;
 }
@@ -93,7 +97,8 @@ static spl_status give_up_large_arenas(const spl_run *run)
     spli_executable *executable = run->executable;
     bool has_slack = false;
     for (size_t d = 0; d < executable->depth; d++)
-        has_slack |= executable->slots[d].arenas[0].bytes > spli_arena_bytes(executable->plan);
+        for (uint32_t g = 0; g < executable->gpu_count; g++)
+            has_slack |= executable->slots[d].arenas[g].bytes > spli_arena_bytes_on(executable->plan, g);
     return has_slack ? spli_take_arenas_from(run->tenant.keeper, executable) : SPL_OK;
 }
 
@@ -151,6 +156,21 @@ static bool list_predecessors(spli_tenant *tenant)
     return has_room && spli_reserve(&tenant->before, 1);
 }
 
+static void list_prefetches(const spl_run *run, spli_slot *slot, uint32_t gpu, spli_errand *errand)
+{
+    const spli_needs *needs = &run->tenant.needs;
+    const spl_plan *plan = run->executable->plan;
+    const uint64_t intact_since =
+        slot->prefetched_at ? spli_intact_since(slot) : spli_claim_leftovers(&run->tenant, gpu, &slot->arenas[gpu]);
+    for (size_t e = needs->resident_count; e < plan->kept.count; e++) {
+        if (needs->entries[e].gpu != gpu || plan->kept.at[e].is_overwritten)
+            continue;
+        spli_datum *datum = spli_tenant_datum(&run->tenant, plan->kept.at[e].move.from.buffer);
+        if (datum->changed_at > intact_since)
+            spli_errand_add(errand, SPLI_UP, datum, gpu, slot->arenas[gpu], &needs->entries[e].part);
+    }
+}
+
 static void list_uploads(const spl_run *run, spli_slot *slot, spli_errand *errand)
 {
     const spli_needs *needs = &run->tenant.needs;
@@ -163,15 +183,10 @@ static void list_uploads(const spl_run *run, spli_slot *slot, spli_errand *erran
         if (!replica->is_stale || replica->is_filling || is_overwritten)
             continue;
         replica->is_filling = true;
-        spli_errand_add(errand, SPLI_UP, replica->datum, replica->block, &replica->part);
+        spli_errand_add(errand, SPLI_UP, replica->datum, replica->gpu, replica->block, &replica->part);
     }
-    const uint64_t intact_since =
-        slot->prefetched_at ? spli_intact_since(slot) : spli_claim_leftovers(&run->tenant, &slot->arenas[0]);
-    for (size_t e = needs->resident_count; e < plan->kept.count; e++) {
-        spli_datum *datum = spli_tenant_datum(&run->tenant, plan->kept.at[e].move.from.buffer);
-        if (!plan->kept.at[e].is_overwritten && datum->changed_at > intact_since)
-            spli_errand_add(errand, SPLI_UP, datum, slot->arenas[0], &needs->entries[e].part);
-    }
+    for (uint32_t g = 0; g < run->executable->gpu_count; g++)
+        list_prefetches(run, slot, g, errand);
 }
 
 /* Beyond what the launch follows for its data: those that may still read a stale replica, the last in the arena, and
@@ -213,7 +228,7 @@ static spl_status upload(spl_run *run, spli_slot *slot, spli_launch_request requ
     spli_tenant *tenant = &run->tenant;
     spli_errand errand = {0};
     list_uploads(run, slot, &errand);
-    if (!errand.has_copies)
+    if (!errand.gpus)
         return SPL_OK;
     spl_status status = SPL_NO_MEMORY;
     if (list_errands_predecessors(run, slot)) {

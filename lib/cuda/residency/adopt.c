@@ -2,11 +2,12 @@
 
 #include "cuda/residency/growth.h"
 #include "cuda/residency/home.h"
+#include "graph/overlap.h"
 #include "plan/model/problem.h"
 
 enum {
     MOST_DIRTY_BOXES = 256, /* beyond the plan's own; a replica with more goes home, so that its list stays short */
-    MOST_COPIES = 2         /* replicas that overlap may hold so many times their datum's bytes */
+    MOST_COPIES = 2         /* replicas that overlap on a GPU may hold so many times their datum's bytes */
 };
 
 static bool is_flat(const spli_box *box)
@@ -30,24 +31,26 @@ static int64_t shift_into(const spli_part *whole, const spli_part *part)
     return whole->device.offset + (part->host.offset - whole->host.offset) - part->device.offset;
 }
 
-static spli_replica *find_equal(const spli_datum *datum, const spli_part *part)
+static spli_replica *find_equal(const spli_datum *datum, const spli_entry *entry)
 {
-    for (size_t p = spli_first_replica_from(datum, part->host.offset);
-         p < datum->replicas.count && datum->replicas.at[p]->part.host.offset == part->host.offset; p++)
-        if (are_equal(&datum->replicas.at[p]->part, part))
+    for (size_t p = spli_first_replica_from(datum, entry->part.host.offset);
+         p < datum->replicas.count && datum->replicas.at[p]->part.host.offset == entry->part.host.offset; p++)
+        if (datum->replicas.at[p]->gpu == entry->gpu && are_equal(&datum->replicas.at[p]->part, &entry->part))
             return datum->replicas.at[p];
     return NULL;
 }
 
-static spli_replica *find_containing(const spli_datum *datum, const spli_part *part)
+static spli_replica *find_containing(const spli_datum *datum, const spli_entry *entry)
 {
+    const spli_part *part = &entry->part;
     if (!is_flat(&part->host) || !is_flat(&part->device))
         return NULL;
     for (size_t p = spli_first_replica_from(datum, part->host.offset + 1); p-- > 0;) {
-        const spli_part *whole = &datum->replicas.at[p]->part;
-        if (!datum->replicas.at[p]->is_stale && is_flat(&whole->host) && is_flat(&whole->device) &&
+        spli_replica *replica = datum->replicas.at[p];
+        const spli_part *whole = &replica->part;
+        if (!replica->is_stale && replica->gpu == entry->gpu && is_flat(&whole->host) && is_flat(&whole->device) &&
             covers(&whole->host, &part->host) && shift_into(whole, part) % SPLI_ALIGNMENT == 0)
-            return datum->replicas.at[p];
+            return replica;
     }
     return NULL;
 }
@@ -65,7 +68,7 @@ static void settle_for_equal(spli_needs *needs, const spli_kept_buffer *kept, co
 {
     for (uint32_t e = needs->first_entries[kept->buffer]; e != SPLI_NONE; e = needs->entries[e].next)
         if (needs->entries[e].replica == given_up)
-            needs->entries[e].replica = find_equal(kept->datum, &needs->entries[e].part);
+            needs->entries[e].replica = find_equal(kept->datum, &needs->entries[e]);
 }
 
 static bool choose(spli_tenant *tenant, spli_replica *replica)
@@ -127,6 +130,31 @@ static spl_status check_adopted(spli_tenant *tenant, const spli_kept_buffer *kep
     return !goes_home || choose(tenant, entry->replica) ? SPL_OK : SPL_NO_MEMORY;
 }
 
+static bool is_dirty_in(const spli_replica *replica, const spli_box *box)
+{
+    for (size_t d = 0; d < replica->dirty.count && spli_spans_meet(&replica->part.host, box); d++)
+        if (spli_boxes_overlap(&replica->dirty.at[d].host, box))
+            return true;
+    return false;
+}
+
+/* Entries on two GPUs may share bytes. One that is yet to be uploaded takes them from the
+ * host, so the other's replica must not have them dirty. */
+static bool choose_sources(spli_tenant *tenant, const spli_kept_buffer *kept)
+{
+    const spli_needs *needs = &tenant->needs;
+    const spli_datum *datum = kept->datum;
+    for (uint32_t e = needs->first_entries[kept->buffer]; e != SPLI_NONE; e = needs->entries[e].next) {
+        const spli_entry *entry = &needs->entries[e];
+        if (entry->replica && !entry->replica->is_stale)
+            continue;
+        for (size_t p = spli_first_replica_from(datum, spli_box_end(&entry->part.host)); p-- > 0;)
+            if (is_dirty_in(datum->replicas.at[p], &entry->part.host) && !choose(tenant, datum->replicas.at[p]))
+                return false;
+    }
+    return true;
+}
+
 /* Adds the replicas that must go home to `chosen`. */
 static spl_status adopt_for(spli_tenant *tenant, const spli_kept_buffer *kept, uint64_t now, bool only_equal)
 {
@@ -134,10 +162,10 @@ static spl_status adopt_for(spli_tenant *tenant, const spli_kept_buffer *kept, u
     const spli_datum *datum = kept->datum;
     for (uint32_t e = needs->first_entries[kept->buffer]; e != SPLI_NONE; e = needs->entries[e].next) {
         spli_entry *entry = &needs->entries[e];
-        spli_replica *equal = find_equal(datum, &entry->part);
-        spli_replica *larger = only_equal || (equal && !equal->is_stale) ? NULL : find_containing(datum, &entry->part);
+        spli_replica *equal = find_equal(datum, entry);
+        spli_replica *larger = only_equal || (equal && !equal->is_stale) ? NULL : find_containing(datum, entry);
         entry->replica = larger ? larger : equal;
-        entry->has_outgrown = !entry->replica && !only_equal && spli_has_outgrown(datum, &entry->part);
+        entry->has_outgrown = !entry->replica && !only_equal && spli_has_outgrown(datum, entry);
     }
     spl_status status = check_larger_replicas(tenant, kept);
     for (uint32_t e = needs->first_entries[kept->buffer]; status == SPL_OK && e != SPLI_NONE;
@@ -149,6 +177,8 @@ static spl_status adopt_for(spli_tenant *tenant, const spli_kept_buffer *kept, u
         entry->replica->used_at = now;
         status = check_adopted(tenant, kept, entry);
     }
+    if (status == SPL_OK && spli_plan_gpu_count(needs->plan) > 1 && !choose_sources(tenant, kept))
+        status = SPL_NO_MEMORY;
     for (size_t p = 0; status == SPL_OK && p < datum->replicas.count; p++) {
         spli_replica *replica = datum->replicas.at[p];
         if (replica->used_at == now || replica->is_stale || (!kept->writes && !replica->dirty.count))
@@ -171,17 +201,20 @@ static void outdate_others(const spli_needs *needs, const spli_kept_buffer *kept
 }
 
 /* Graphs that use ever new boxes would otherwise fill the GPU with copies of the same bytes. */
-static bool choose_surplus(spli_tenant *tenant, const spli_kept_buffer *kept, uint64_t now)
+static bool choose_surplus(spli_tenant *tenant, const spli_kept_buffer *kept, uint32_t gpu, uint64_t now)
 {
     const spli_needs *needs = &tenant->needs;
     const spli_datum *datum = kept->datum;
     int64_t bytes = 0;
     for (uint32_t e = needs->first_entries[kept->buffer]; e != SPLI_NONE; e = needs->entries[e].next)
-        bytes += needs->entries[e].replica ? 0 : spli_box_span(&needs->entries[e].part.device);
+        if (!needs->entries[e].replica && needs->entries[e].gpu == gpu)
+            bytes += spli_box_span(&needs->entries[e].part.device);
     for (size_t p = 0; bytes && p < datum->replicas.count; p++)
-        bytes += spli_box_span(&datum->replicas.at[p]->part.device);
+        if (datum->replicas.at[p]->gpu == gpu)
+            bytes += spli_box_span(&datum->replicas.at[p]->part.device);
     for (size_t p = 0; bytes > MOST_COPIES * datum->bytes && p < datum->replicas.count; p++)
-        if (datum->replicas.at[p]->used_at != now && !choose(tenant, datum->replicas.at[p]))
+        if (datum->replicas.at[p]->gpu == gpu && datum->replicas.at[p]->used_at != now &&
+            !choose(tenant, datum->replicas.at[p]))
             return false;
     return true;
 }
@@ -219,7 +252,8 @@ spl_status spli_adopt_replicas(spl_run *run, uint64_t now, bool only_equal)
         status = send_chosen_home(run);
     for (size_t b = 0; status == SPL_OK && b < tenant->buffers.count; b++) {
         outdate_others(&tenant->needs, &tenant->buffers.at[b], now);
-        status = choose_surplus(tenant, &tenant->buffers.at[b], now) ? SPL_OK : SPL_NO_MEMORY;
+        for (uint32_t g = 0; status == SPL_OK && g < run->executable->gpu_count; g++)
+            status = choose_surplus(tenant, &tenant->buffers.at[b], g, now) ? SPL_OK : SPL_NO_MEMORY;
     }
     return status == SPL_OK ? spli_evict(run->context, tenant->chosen.at, tenant->chosen.count) : status;
 }

@@ -1,12 +1,13 @@
 /* Matching a plan's resident entries with the replicas that its data has.
  *
- * An entry adopts a replica that equals it, or that contains it where both are flat. With a dirty replica of bytes 0 to
- * 999:
+ * An entry adopts a replica on its own GPU that equals it, or that contains it where both are flat. With a dirty
+ * replica of bytes 0 to 999:
  *
  *     the launch                           the replica
  *     reads or writes 0 to 499, resident   is adopted, and nothing moves
  *     reads 500 to 1499, resident          goes home and stays; the entry gets a replica of its own
- *     writes 500 to 1499                   goes home, and is then stale
+ *     reads 0 to 499 on another GPU        likewise, even if an entry on its own GPU adopts it
+ *     writes 500 to 1499, on any GPU       goes home, and is then stale
  *     uses 1000 to 1999                    is left alone
  *
  * These need the keeper's lock. */

@@ -14,19 +14,20 @@ static spl_region region_of(spl_region buffer, const spli_box *box)
     return box->planes > 1 ? spl_box(rect, box->planes, box->plane_pitch) : rect;
 }
 
-void spli_errand_add(spli_errand *errand, spli_direction direction, spli_datum *datum, spli_block block,
+void spli_errand_add(spli_errand *errand, spli_direction direction, spli_datum *datum, uint32_t gpu, spli_block block,
                      const spli_part *part)
 {
-    if (!errand->has_copies)
+    if (!errand->gpus)
         errand->graph = spl_graph_create();
-    errand->has_copies = true;
+    errand->gpus = gpu < errand->gpus ? errand->gpus : gpu + 1;
     spl_graph *graph = errand->graph;
     if (!graph || graph->error.status != SPL_OK)
         return;
     if (datum->in_errand.graph != graph->program->id)
         datum->in_errand = spl_buffer(graph, .name = "kept data", .bytes = (size_t)datum->bytes, .host = datum->host);
     if (errand->block != block.at)
-        errand->of_block = spl_buffer(graph, .name = "its copy", .bytes = (size_t)block.bytes, .device = block.at);
+        errand->of_block = spl_buffer(graph, .name = "its copy", .bytes = (size_t)block.bytes, .device = block.at,
+                                      .gpu = spl_on_gpu(gpu));
     errand->block = block.at;
     const spl_region host = region_of(datum->in_errand, &part->host);
     const spl_region device = region_of(errand->of_block, &part->device);
@@ -53,7 +54,7 @@ static spl_status plan_and_start(spl_run *run, const spli_launch_request *reques
 spl_status spli_errand_start(spl_context *context, spli_errand *errand, const spli_launch_request *request, bool urgent,
                              spl_run **run)
 {
-    const spl_options options = {.flags = SPL_NO_REPLAY, .priority = urgent};
+    const spl_options options = {.flags = SPL_NO_REPLAY, .priority = urgent, .gpus = errand->gpus};
     spli_gpu *gpu = &context->gpus[0];
     *run = NULL;
     spl_status status = gpu->is_lost ? spli_error_raise(&gpu->lost)

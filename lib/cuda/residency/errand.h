@@ -1,5 +1,6 @@
 /* An errand moves kept data between launches. It is a graph of plain copies, which the library plans and launches as a
- * run of its own, so that staging, small copies, streams and failures work for it as for any other. */
+ * run of its own, so that staging, small copies, streams and failures work for it as for any other. One
+ * errand serves all GPUs, each over its own link. */
 #ifndef SPLI_CUDA_RESIDENCY_ERRAND_H
 #define SPLI_CUDA_RESIDENCY_ERRAND_H
 
@@ -8,14 +9,14 @@
 
 /* All zero is one with nothing to do. */
 typedef struct {
-    bool has_copies;
+    uint32_t gpus; /* that it needs, from the first on; 0 while it has no copies */
     spl_graph *graph;
     void *block; /* of the last copy */
     spl_region of_block;
 } spli_errand;
 
 /* The copies of one block must follow each other. A failure shows when the errand starts. */
-void spli_errand_add(spli_errand *errand, spli_direction direction, spli_datum *datum, spli_block block,
+void spli_errand_add(spli_errand *errand, spli_direction direction, spli_datum *datum, uint32_t gpu, spli_block block,
                      const spli_part *part);
 
 /* Needs an errand that has copies, and frees its graph. It gives a run to destroy. */

@@ -7,12 +7,13 @@ static bool is_range(const spli_box *box)
     return box->rows == 1 && box->planes == 1;
 }
 
-bool spli_has_outgrown(const spli_datum *datum, const spli_part *part)
+bool spli_has_outgrown(const spli_datum *datum, const spli_entry *entry)
 {
+    const spli_part *part = &entry->part;
     for (size_t p = spli_first_replica_from(datum, part->host.offset);
          p < datum->replicas.count && datum->replicas.at[p]->part.host.offset == part->host.offset; p++) {
         const spli_replica *replica = datum->replicas.at[p];
-        if (!replica->is_stale && is_range(&part->host) &&
+        if (!replica->is_stale && replica->gpu == entry->gpu && is_range(&part->host) &&
             spli_box_end(&replica->part.host) < spli_box_end(&part->host))
             return true;
     }

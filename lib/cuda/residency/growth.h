@@ -11,8 +11,8 @@
 
 #include "cuda/kept/tenant.h"
 
-/* Whether a replica that is not stale has the start of this range, but not its end. */
-bool spli_has_outgrown(const spli_datum *datum, const spli_part *part);
+/* Whether a replica that is not stale, on the entry's GPU, has the start of its range but not the end. */
+bool spli_has_outgrown(const spli_datum *datum, const spli_entry *entry);
 /* The part for the replica of an entry that has, after adoption. What it adds comes off `spare_bytes`. It needs the
  * reaches. */
 spli_part spli_grown_part(const spli_needs *needs, const spli_kept_buffer *kept, spli_part part, int64_t *spare_bytes);

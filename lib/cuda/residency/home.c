@@ -27,9 +27,10 @@ static spl_status start_download(spl_context *context, spli_replica *const *repl
     spli_errand errand = {0};
     for (size_t p = 0; p < count; p++)
         for (size_t d = 0; d < replicas[p]->dirty.count; d++)
-            spli_errand_add(&errand, SPLI_DOWN, replicas[p]->datum, replicas[p]->block, &replicas[p]->dirty.at[d]);
+            spli_errand_add(&errand, SPLI_DOWN, replicas[p]->datum, replicas[p]->gpu, replicas[p]->block,
+                            &replicas[p]->dirty.at[d]);
     const spli_launch_request at_once = {.after = SPL_NO_STREAM};
-    return errand.has_copies ? spli_errand_start(context, &errand, &at_once, false, run) : SPL_OK;
+    return errand.gpus ? spli_errand_start(context, &errand, &at_once, false, run) : SPL_OK;
 }
 
 spl_status spli_bring_home(spl_context *context, spli_replica *const *replicas, size_t count)

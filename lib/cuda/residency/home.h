@@ -1,5 +1,5 @@
 /* Bringing kept data home: when the application asks, and before a replica is freed. These need the keeper's lock and
- * the GPU current, and may step aside (kept/lock.h). */
+ * the first GPU current, and may step aside (kept/lock.h). */
 #ifndef SPLI_CUDA_RESIDENCY_HOME_H
 #define SPLI_CUDA_RESIDENCY_HOME_H
 

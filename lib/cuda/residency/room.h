@@ -1,4 +1,5 @@
-/* Finding device memory for a run, within the context's budget and within what the GPU has.
+/* Finding device memory for a run, within the context's budget and within what the GPU has. Each entry of the
+ * context's list is counted by itself.
  *
  * Whatever the run does not use itself can be reclaimed: replicas, and the arenas of other tenants. The least recently
  * used go first, once their launches have ended. So a plan may count on the whole budget whatever is there now, and two
@@ -28,18 +29,18 @@ static inline spli_room spli_room_with_block(spli_room room, int64_t bytes)
 /* Of so many bytes that could be had, those that are left for what CUDA and its libraries take at a launch. */
 int64_t spli_margin_of(int64_t bytes);
 /* Their footprint. */
-int64_t spli_reclaimable_bytes(const spl_context *context);
+int64_t spli_reclaimable_bytes(const spl_context *context, uint32_t gpu);
 
-/* Gives the executable its arenas, and makes room for `replicas` too. It spares what was used at `now`.
- * `is_short` says that this is not enough, and then it takes nothing unless it `insists`. */
-spl_status spli_make_room(spl_run *run, spli_executable *executable, spli_room replicas, uint64_t now, bool insists,
-                          bool *is_short);
+/* Gives the executable its arenas, and makes room for the `replicas` of each of its GPUs too. It spares what was used
+ * at `now`. `is_short` says that this is not enough on some GPU, and then it stops there unless it `insists`. */
+spl_status spli_make_room(spl_run *run, spli_executable *executable, const spli_room *replicas, uint64_t now,
+                          bool insists, bool *is_short);
 /* What could be had beyond `wanted` without reclaiming any; negative if not even that can. */
-spl_status spli_find_spare_bytes(const spl_run *run, spli_room wanted, int64_t *spare_bytes);
+spl_status spli_find_spare_bytes(const spl_run *run, uint32_t gpu, spli_room wanted, int64_t *spare_bytes);
 /* Once the launches in them have ended. */
 spl_status spli_take_arenas_from(spli_keeper *keeper, spli_executable *executable);
 /* For when CUDA refuses memory all the same. It fails with the thread's error if there is nothing to reclaim. */
-spl_status spli_reclaim_more(spl_run *run, int64_t bytes, uint64_t now);
+spl_status spli_reclaim_more(spl_run *run, uint32_t gpu, int64_t bytes, uint64_t now);
 
 /* Gives the executable its arenas, without the lock for a run that is no tenant. If a tenant's must be reclaimed, that
  * is left to its launch. */

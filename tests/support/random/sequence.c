@@ -11,6 +11,7 @@ typedef struct {
     bool skips[SCRIPT_TASKS];
     unsigned writes; /* a bit for each buffer, if it writes the application's memory there */
     spl_options options;
+    uint64_t ties; /* a seed, so that the variants want the same data on different GPUs */
 } variant;
 
 typedef struct {
@@ -107,6 +108,7 @@ static void choose_variant(sequence *s, variant *v, unsigned frozen)
     const bool may_prefetch = s->world->is_model && chance(&s->d, 70);
     v->options.depth = may_prefetch ? 0 : (size_t)roll_among(&s->d, 0, 0, 2, 3);
     v->options.priority = chance(&s->d, 10);
+    v->ties = s->world->gpus.count ? roll_bits(&s->d) : 0;
 }
 
 static size_t choose_budget(sequence *s)
@@ -241,6 +243,8 @@ static int refuse(const spl_frame *frame)
 static spl_graph *declare(sequence *s, int index)
 {
     s->world->skips = s->variants[index].skips;
+    if (s->world->gpus.count)
+        ties_move_kernels(&s->world->script, s->variants[index].ties, &s->world->gpus);
     spl_graph *graph = world_declare(s->world);
     if (index == GRAPHS - 1)
         spl_call(graph, SPL_CALLBACK(refuse, .user = &s->refuses), spl_int(0));
@@ -453,6 +457,8 @@ static bool keeps_its_budget(const sequence *s)
     bool keeps = true;
     for (int device = 0; device < devices_of(s); device++)
         keeps &= sim_count_on(device).device_bytes - s->others_bytes[device] <= budgets[device];
+    for (int gpu = 0; s->context && gpu < gpus->count; gpu++)
+        keeps &= spli_device_bytes(&s->context->gpus[gpu].pools) <= (int64_t)s->desc.memory_bytes;
     return keeps;
 }
 

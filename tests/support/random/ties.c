@@ -108,3 +108,12 @@ void ties_choose(script *s, uint64_t seed, const gpu_list *gpus)
         }
     }
 }
+
+void ties_move_kernels(script *s, uint64_t seed, const gpu_list *gpus)
+{
+    dice d = dice_from(seed);
+    const int tied_percent = roll_among(&d, 0, 10, 50, 100);
+    for (script_task *task = s->tasks; task < s->tasks + s->task_count; task++)
+        if (task->kind == DO_KERNEL)
+            tie_task(&d, s, task, gpus, tied_percent);
+}

@@ -16,5 +16,7 @@ gpu_list ties_choose_gpus(uint64_t seed);
 
 /* Ties some tasks and all external buffers, and no task to two GPUs. The script computes the same as before. */
 void ties_choose(script *s, uint64_t seed, const gpu_list *gpus);
+/* Ties its kernels anew. That shows only in graphs that are declared afterwards. */
+void ties_move_kernels(script *s, uint64_t seed, const gpu_list *gpus);
 
 #endif
