@@ -45,6 +45,29 @@ START_TEST(a_faulting_kernel_fails_its_run_and_all_later_use_of_the_context)
 }
 END_TEST
 
+/* The first that the world lists, or -1. */
+static int faulted_gpu(const world *w)
+{
+    for (int gpu = 0; gpu == 0 || gpu < w->gpus.count; gpu++) {
+        gpu_enter(w->gpus.devices[gpu]);
+        const CUresult result = gpu_driver()->StreamQuery(NULL);
+        gpu_leave();
+        if (result == CUDA_ERROR_LAUNCH_FAILED)
+            return gpu;
+    }
+    return -1;
+}
+
+static void expect_all_at_rest(const world *w, spl_run *run)
+{
+    const spl_status status = spl_wait(run);
+    ck_assert_int_eq(sim_count().pending, 0);
+    char name[32];
+    (void)snprintf(name, sizeof name, "noticed on GPU %d", faulted_gpu(w));
+    if (status != SPL_OK && strstr(spl_error(), "noticed on"))
+        assert_contains(spl_error(), name);
+}
+
 /* True if the nth kernel existed. */
 static bool fault_nth_kernel(world *w, uint64_t seed, int64_t n)
 {
@@ -62,7 +85,9 @@ static bool fault_nth_kernel(world *w, uint64_t seed, int64_t n)
     for (int launch = 0; launch < 3 && status == SPL_OK; launch++)
         status = spl_launch(run, NULL, NULL);
     status = status == SPL_OK ? spl_wait(run) : status;
-    const bool faulted = gpu_driver()->StreamQuery(NULL) == CUDA_ERROR_LAUNCH_FAILED;
+    if (w->gpus.count && status != SPL_OK)
+        expect_all_at_rest(w, run);
+    const bool faulted = faulted_gpu(w) >= 0;
     ck_assert_msg(faulted ? status == SPL_CUDA || status == SPL_TASK_FAILED : status == SPL_OK,
                   "seed %d, kernel %d: status %d: %s", (int)seed, (int)n, (int)status, spl_error());
     spl_run_destroy(run);
@@ -85,6 +110,115 @@ START_TEST(any_kernel_may_fault)
             faults++;
     ck_assert_int_gt(faults, 100);
     world_destroy(w);
+}
+END_TEST
+
+START_TEST(any_kernel_may_fault_on_one_of_several_gpus)
+{
+    if (needs_simulator())
+        return;
+    world *w = world_create();
+    int faults = 0;
+    for (uint64_t seed = 8100000; seed < 8100000 + CASES(24, 8); seed++) {
+        bool has_faulted = true;
+        for (int64_t n = 1; has_faulted; n += 1 + n / 2) {
+            world_choose_gpus(w, seed);
+            faults += has_faulted = fault_nth_kernel(w, seed, n);
+        }
+    }
+    ck_assert_int_gt(faults, 20);
+    world_destroy(w);
+}
+END_TEST
+
+static spl_context *two_gpus(void)
+{
+    (void)gpu_driver();
+    const int devices[] = {0, !gpu_is_real()};
+    const spl_context_desc desc = {.flags = SPL_NO_CACHE, .devices = devices, .device_count = 2};
+    spl_context *context = NULL;
+    assert_ok(spl_context_create(&desc, sizeof desc, &context));
+    return context;
+}
+
+static spl_task store_on(spl_graph *graph, int gpu, spl_arg target, spl_arg other)
+{
+    const spl_kernel_desc store = {.fn = spl_library_kernel(gpu_library_kernel(&kernel_store)),
+                                   .grid = spl_dim1(1),
+                                   .block = spl_dim1(1),
+                                   .gpu = spl_on_gpu(gpu)};
+    return spl_kernel(graph, store, target, spl_int(1), spl_int(2000), spl_depend(other));
+}
+
+static int note_call(const spl_frame *frame)
+{
+    *(bool *)frame->user = true;
+    return 0;
+}
+
+static void fault_second_gpu(bool has_host_task)
+{
+    spl_context *context = two_gpus();
+    int *host = gpu_alloc_pinned(sizeof *host);
+    bool was_called = false;
+    spl_graph *graph = spl_graph_create();
+    const spl_region x = spl_buffer(graph, .bytes = 4, .host = host), y = spl_buffer(graph, .bytes = 4);
+    store_on(graph, 1, spl_size(0), spl_out(y));
+    store_on(graph, 0, spl_out(x), spl_in(y));
+    spl_d2h(graph, x);
+    if (has_host_task)
+        spl_host(graph, SPL_CALLBACK(note_call, .user = &was_called), spl_in(x));
+    spl_run *run = NULL;
+    assert_ok(spl_prepare(context, graph, NULL, 0, &run));
+    (void)spl_launch(run, SPL_NO_STREAM, NULL);
+    ck_assert_int_eq(spl_wait(run), SPL_CUDA);
+    ck_assert_int_eq(spl_cuda_error(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    assert_contains(spl_error(), gpu_is_real() ? "CUDA_ERROR_ILLEGAL_ADDRESS" : "noticed on GPU 1");
+    ck_assert(!was_called);
+    ck_assert_int_eq(sim_count().pending, 0);
+    ck_assert_int_eq(spl_launch(run, SPL_NO_STREAM, NULL), SPL_CUDA);
+    spl_graph_destroy(graph);
+    spl_run_destroy(run);
+    spl_context_destroy(context);
+}
+
+START_TEST(a_fault_on_the_second_gpu_fails_a_launch_that_ends_well_on_the_first)
+{
+    if (!ran_in_own_process(0))
+        fault_second_gpu(false);
+}
+END_TEST
+
+START_TEST(no_host_task_gets_what_follows_a_fault_on_another_gpu)
+{
+    if (!ran_in_own_process(0))
+        fault_second_gpu(true);
+}
+END_TEST
+
+START_TEST(a_failed_call_or_allocation_names_its_gpu)
+{
+    if (needs_simulator())
+        return;
+    spl_context *context = two_gpus();
+    spl_graph *graph = spl_graph_create();
+    const spl_region x = spl_buffer(graph, .bytes = 4), y = spl_buffer(graph, .bytes = 4);
+    store_on(graph, 0, spl_out(x), spl_out(y));
+    spl_name(graph, store_on(graph, 1, spl_out(x), spl_in(y)), "second");
+    spl_run *run = NULL;
+    sim_fail_only_on(1);
+    sim_fail_call("cuMemAlloc", 1, CUDA_ERROR_UNKNOWN);
+    ck_assert_int_eq(spl_prepare(context, graph, NULL, 0, &run), SPL_CUDA);
+    assert_contains(spl_error(), "on GPU 1: cuMemAlloc");
+    assert_ok(spl_prepare(context, graph, NULL, 0, &run));
+    sim_fail_call("cuLaunchKernel", 1, CUDA_ERROR_UNKNOWN);
+    assert_ok(spl_launch(run, SPL_NO_STREAM, NULL));
+    ck_assert_int_eq(spl_wait(run), SPL_CUDA);
+    assert_contains(spl_error(), "noticed at task 'second' on GPU 1");
+    ck_assert_int_eq(sim_count().pending, 0);
+    spl_graph_destroy(graph);
+    spl_run_destroy(run);
+    spl_context_destroy(context);
 }
 END_TEST
 
@@ -125,4 +259,6 @@ START_TEST(device_memory_that_runs_out_fails_the_prepare_and_no_more)
 END_TEST
 
 SUITE(a_faulting_kernel_fails_its_run_and_all_later_use_of_the_context, any_kernel_may_fault,
+      any_kernel_may_fault_on_one_of_several_gpus, a_fault_on_the_second_gpu_fails_a_launch_that_ends_well_on_the_first,
+      no_host_task_gets_what_follows_a_fault_on_another_gpu, a_failed_call_or_allocation_names_its_gpu,
       device_memory_that_runs_out_fails_the_prepare_and_no_more)

@@ -73,8 +73,11 @@ static bool measures(attempt *a)
     return succeeds(a, "spl_measure", spl_measure(a->run));
 }
 
+static int64_t spread_runs; /* that had steps on several GPUs */
+
 static void use_run(attempt *a)
 {
+    spread_runs += spl_plan_gpus(a->run->executable->plan) > 1;
     spli_replay_grant(a->run->executable->replay);
     if (launches(a, 3) && has_right_bytes(a, world_compare) && rebinds(a, true) && launches(a, 1) && measures(a) &&
         launches(a, 1)) {
@@ -94,7 +97,8 @@ static void use_run(attempt *a)
 
 static void live_once(attempt *a, uint64_t seed)
 {
-    const spl_context_desc desc = {.threads = 2, .staging_bytes = 64 << 10, .flags = SPL_NO_CACHE};
+    spl_context_desc desc = {.threads = 2, .staging_bytes = 64 << 10, .flags = SPL_NO_CACHE};
+    world_list_gpus(a->world, &desc);
     if (!succeeds(a, "spl_context_create", spl_context_create(&desc, sizeof desc, &a->context)))
         return;
     spl_graph *graph = world_declare(a->world);
@@ -151,7 +155,8 @@ static bool is_small(const script *s)
     return s->task_count > MOST_TASKS / 4 && s->task_count <= MOST_TASKS && bytes <= MOST_BYTES;
 }
 
-static void sweep(resource failing)
+/* Each graph takes every `stride`th failure. */
+static void sweep_by(resource failing, bool has_gpus, int64_t stride)
 {
     if (needs_simulator())
         return;
@@ -163,13 +168,33 @@ static void sweep(resource failing)
         do
             script_make(&w->script, ++seed);
         while (!is_small(&w->script));
-        for (int64_t n = 1; fail_nth(w, seed, failing, n); n++)
+        if (has_gpus)
+            world_choose_gpus(w, seed);
+        for (int64_t n = 1 + left % stride; fail_nth(w, seed, failing, n); n += stride)
             failures++;
     }
     world_destroy(w);
     printf("%s: %" PRId64 " failures injected\n", suite_test_name(), failures);
     ck_assert_int_gt(failures, 0);
+    ck_assert(!has_gpus || spread_runs > 0);
 }
+
+static void sweep(resource failing)
+{
+    sweep_by(failing, false, 1);
+}
+
+START_TEST(allocations_may_fail_on_several_gpus)
+{
+    sweep_by(ALLOCATION, true, getenv("STREAMPLAN_TEST_GRAPHS") ? 1 : 23);
+}
+END_TEST
+
+START_TEST(driver_calls_may_fail_on_several_gpus)
+{
+    sweep_by(DRIVER_CALL, true, getenv("STREAMPLAN_TEST_GRAPHS") ? 1 : 7);
+}
+END_TEST
 
 START_TEST(any_allocation_may_fail)
 {
@@ -286,4 +311,5 @@ START_TEST(any_driver_call_may_fail)
 END_TEST
 
 SUITE(any_allocation_may_fail, any_allocation_may_fail_while_copies_are_inferred, any_thread_creation_may_fail,
-      any_driver_call_may_fail, allocations_may_fail_around_kept_data, driver_calls_may_fail_around_kept_data)
+      any_driver_call_may_fail, allocations_may_fail_around_kept_data, driver_calls_may_fail_around_kept_data,
+      allocations_may_fail_on_several_gpus, driver_calls_may_fail_on_several_gpus)

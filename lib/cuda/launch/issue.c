@@ -176,6 +176,16 @@ static spl_status put_on_lane(spli_launch *launch, uint32_t step)
     return status;
 }
 
+/* No visit, which counts on CUDA's stack of contexts: a callback may pop that. */
+static spl_status put_on_gpu(spli_launch *launch, uint32_t step, const spli_gpu *gpu)
+{
+    spl_status status = SPLI_CU(CtxSetCurrent, gpu->cuda);
+    if (status == SPL_OK)
+        status = put_on_lane(launch, step);
+    const CUresult restored = gpu->index ? spli_cu.CtxSetCurrent(launch->gpu->cuda) : CUDA_SUCCESS;
+    return status == SPL_OK ? spli_cuda_check(restored, "cuCtxSetCurrent") : status;
+}
+
 spl_status spli_issue_step(spli_launch *launch, uint32_t step)
 {
     const spl_plan *plan = spli_launch_plan(launch);
@@ -183,11 +193,7 @@ spl_status spli_issue_step(spli_launch *launch, uint32_t step)
     if (launch->cursors.at[planned->stream].reached > step)
         return SPL_OK;
     const spli_gpu *gpu = gpu_of(launch, step);
-    spl_status status = spli_visit(gpu->visited);
-    if (status == SPL_OK) {
-        status = put_on_lane(launch, step);
-        spli_depart(gpu->visited);
-    }
+    const spl_status status = gpu->count > 1 ? put_on_gpu(launch, step, gpu) : put_on_lane(launch, step);
     if (status != SPL_OK && status != SPL_TASK_FAILED)
         spli_error_set(status, spl_cuda_error(), "noticed at %s%s: %s",
                        spli_task_label(plan->program, planned->task).text, spli_on_which_gpu(gpu).text, spl_error());

@@ -6,7 +6,7 @@
  *                                            download stream                              +-> down x --end
  *
  * Only streams whose first step waits for no other pass the gate, and the launch ends on the stream that finishes last.
- * With several GPUs it ends on the first, and each step visits its own.
+ * With several GPUs it ends on the first, and each step is issued with its own current.
  * All of these need the queue's `issue_lock`, unless they say otherwise. */
 #ifndef SPLI_CUDA_LAUNCH_ISSUE_H
 #define SPLI_CUDA_LAUNCH_ISSUE_H
