@@ -147,20 +147,23 @@ static void add_work(writer *w, const spli_node *node, const spli_task *task)
 
 static spli_chain longest_chain(const spli_line *line, const uint32_t *sources)
 {
-    spli_chain ending_in[SPLI_MOST_LINE_TASKS], longest = {0};
+    static const spli_chain none;
+    spli_chain ending_in[SPLI_MOST_LINE_TASKS];
+    const spli_chain *longest = &none;
     for (uint32_t t = 0; t < line->problem->program->tasks.count; t++) {
-        spli_chain chain = {0};
+        const spli_chain *before = &none;
         for (uint32_t rest = sources[t]; rest; rest &= rest - 1)
-            if (ending_in[__builtin_ctz(rest)].ns > chain.ns)
-                chain = ending_in[__builtin_ctz(rest)];
-        chain.ns += line->nodes[t].ns;
-        chain.on_sms += !spli_crosses_link(line->nodes[t].kind);
-        spli_add_work_to_chain(line->problem, &line->nodes[t], &chain);
-        ending_in[t] = chain;
-        if (chain.ns > longest.ns)
+            if (ending_in[__builtin_ctz(rest)].ns > before->ns)
+                before = &ending_in[__builtin_ctz(rest)];
+        spli_chain *chain = &ending_in[t];
+        *chain = *before;
+        chain->ns += line->nodes[t].ns;
+        chain->on_sms += !spli_crosses_link(line->nodes[t].kind);
+        spli_add_work_to_chain(line->problem, &line->nodes[t], chain);
+        if (chain->ns > longest->ns)
             longest = chain;
     }
-    return longest;
+    return *longest;
 }
 
 /* As in any plan, only what fills the GPU goes on the first compute stream, where it may wait for another run's. */

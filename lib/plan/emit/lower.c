@@ -8,19 +8,18 @@ static spli_place place_of(const spli_program *program, const spli_tiled *tiled,
                            const spli_access *access)
 {
     const spli_box *box = access->box;
+    const uint32_t buffer = spli_side_buffer(access->side);
     const bool on_host = !spli_is_device_side(access->side);
-    const uint32_t gpu = program->buffers.at[spli_side_buffer(access->side)].gpu;
     if (!box)
-        return (spli_place){.buffer = SPLI_NONE, .memory = on_host ? SPLI_IN_HOST : spli_arena_row(gpu)};
-    spli_place place = {box->offset, box->pitch, box->plane_pitch, 0, on_host ? SPLI_IN_HOST : spli_external_row(gpu)};
-    if (access->range != SPLI_NONE) {
-        const spli_live_range *range = &tiled->ranges.at[access->range];
-        place = spli_place_in_range(tiled, range, box);
-        place.at += placement->at[access->range] + spli_range_lead(range);
-        place.memory = spli_arena_row(gpu);
+        return (spli_place){.buffer = SPLI_NONE, .memory = on_host ? SPLI_IN_HOST : SPLI_IN_ARENA};
+    if (access->range == SPLI_NONE) {
+        const uint8_t memory = on_host ? SPLI_IN_HOST : spli_external_row(program->buffers.at[buffer].gpu);
+        return (spli_place){box->offset, box->pitch, box->plane_pitch, buffer, memory};
     }
-    place.buffer = spli_side_buffer(access->side);
-    return place;
+    const spli_live_range *range = &tiled->ranges.at[access->range];
+    const spli_place within = spli_place_in_range(tiled, range, box);
+    const int64_t at = placement->at[access->range] + spli_range_lead(range) + within.at;
+    return (spli_place){at, within.pitch, within.plane_pitch, buffer, spli_arena_row(range->gpu)};
 }
 
 /* A fill's one access is both `from` and `to`. */

@@ -157,11 +157,14 @@ static bool start(const spli_problem *problem, const spl_plan *plan, stream_stat
 {
     *retimed = (spli_retimed){.times = spli_allocate(plan->steps.count, sizeof *retimed->times)};
     memset(streams, 0, plan->streams.count * sizeof *streams);
-    *r = (retimer){.problem = problem,
-                   .plan = plan,
-                   .out = retimed,
-                   .node_ns = spli_us_to_ns(problem->machine->overheads.graph_node_us),
-                   .streams = streams};
+    r->problem = problem;
+    r->plan = plan;
+    r->out = retimed;
+    r->node_ns = spli_us_to_ns(problem->machine->overheads.graph_node_us);
+    r->issued_ns = 0;
+    r->streams = streams;
+    for (uint32_t gpu = 0; gpu < problem->gpus; gpu++)
+        r->gpus[gpu] = (gpu_state){0};
     return retimed->times;
 }
 

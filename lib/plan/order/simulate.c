@@ -33,14 +33,15 @@ typedef struct {
 
 typedef struct {
     spli_resource row;
-    spli_bitset ready; /* ranks */
-    uint32_t cursor;   /* the strict discipline has started all its nodes of lower rank */
-    uint32_t latest;   /* the node that it started last */
-    int64_t held;      /* of its capacity */
-    int64_t end_ns;    /* of all that it has started */
+    spli_bitset ready;  /* ranks */
+    uint32_t cursor;    /* the strict discipline has started all its nodes of lower rank */
+    uint32_t unstarted; /* so many of its nodes */
+    uint32_t latest;    /* the node that it started last */
+    int64_t held;       /* of its capacity */
+    int64_t end_ns;     /* of all that it has started */
     /* The streams that its nodes may choose among: only stagers have a second pool, for downloads. */
     stream_pool pools[SPLI_DIRECTIONS];
-    bool is_used, has_wide;
+    bool has_wide;
 } resource_state;
 
 typedef struct {
@@ -190,6 +191,7 @@ static void start(simulator *s, resource_state *resource, uint32_t v, uint16_t s
     s->stream_busy[stream] = true;
     resource->held += node->width;
     resource->latest = v;
+    resource->unstarted--;
     resource->end_ns = spli_max(resource->end_ns, end_ns);
     spli_bitset_remove(&resource->ready, s->states[v].rank);
     spli_heap_push(s->running, &s->running_count, (spli_keyed){end_ns, v});
@@ -202,7 +204,7 @@ static void retire(simulator *s, uint32_t v)
     s->resources[node->resource].held -= node->width;
     s->changed |= UINT64_C(1) << node->resource;
     for (uint32_t r = 0; s->serial && r < s->resource_count; r++)
-        s->changed |= (uint64_t)s->resources[r].is_used << r;
+        s->changed |= (uint64_t)(s->resources[r].unstarted > 0) << r;
     release_after(s, v, v);
 }
 
@@ -288,13 +290,15 @@ static uint32_t next_rank(simulator *s, uint32_t r)
 {
     resource_state *resource = &s->resources[r];
     /* Staging is no declared task, so no order binds it. */
-    const bool strict = s->strict && resource->row.kind != SPLI_STAGERS;
-    const uint32_t ready = spli_bitset_next(&resource->ready, strict ? resource->cursor : 0);
-    if (!strict || ready == SPLI_NONE)
-        return ready;
-    while (s->states[s->list[resource->cursor]].resource != r)
-        resource->cursor++;
-    return resource->cursor == ready ? ready : SPLI_NONE;
+    if (!s->strict || resource->row.kind == SPLI_STAGERS)
+        return spli_bitset_next(&resource->ready, 0);
+    if (!resource->unstarted)
+        return SPLI_NONE;
+    uint32_t rank = resource->cursor;
+    while (s->states[s->list[rank]].resource != r)
+        rank++;
+    resource->cursor = rank;
+    return s->states[s->list[rank]].waiting ? SPLI_NONE : rank;
 }
 
 /* Kernels that fit beside those that run may pass one that does not, if they end no later than those. */
@@ -404,15 +408,15 @@ static bool set_up(simulator *s)
                                     .released_by = SPLI_NONE,
                                     .previous_stream = SPLI_NO_STREAM,
                                     .resource = node->resource};
-        resource->is_used = true;
+        resource->unstarted++;
         resource->has_wide |= is_wide(resource, node);
     }
-    s->resources[SPLI_NO_RESOURCE].is_used = false;
+    s->resources[SPLI_NO_RESOURCE].unstarted = 0;
     for (uint32_t rank = 0; rank < s->listed; rank++)
         s->states[s->list[rank]].rank = rank;
     for (uint32_t r = 0; r < s->resource_count; r++) {
         resource_state *resource = &s->resources[r];
-        if (!resource->is_used)
+        if (!resource->unstarted)
             continue;
         fill_pools(s->problem, resource);
         if (!spli_bitset_reset(&resource->ready, s->listed))
