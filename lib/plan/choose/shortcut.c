@@ -16,7 +16,7 @@ typedef uint32_t task_set;
 _Static_assert(SPLI_MOST_LINE_TASKS <= 32, "a task_set has a bit for each task");
 
 typedef struct {
-    const spli_box *box;
+    int64_t low, high;
     uint32_t buffer, task;
 } device_write;
 
@@ -31,19 +31,14 @@ typedef struct {
     int64_t staged_bytes, staging_ns;
 } survey;
 
-static bool holds(const spli_box *outer, const spli_box *inner)
-{
-    return outer->offset <= inner->offset && spli_box_end(inner) <= spli_box_end(outer);
-}
-
 /* Gives whether one earlier task wrote all of a contiguous region. */
-static bool find_sources(survey *s, uint32_t t, const spli_use *read)
+static bool find_sources(survey *s, uint32_t t, uint32_t buffer, int64_t low, int64_t high)
 {
     for (const device_write *write = s->writes + s->write_count; write-- > s->writes;) {
-        if (write->buffer != read->buffer || write->task == t || !spli_spans_meet(write->box, &read->box))
+        if (write->buffer != buffer || write->task == t || write->high <= low || high <= write->low)
             continue;
         s->sources[t] |= s->sources[write->task] | 1U << write->task;
-        if (holds(write->box, &read->box))
+        if (write->low <= low && high <= write->high)
             return true;
     }
     return false;
@@ -54,13 +49,13 @@ static bool find_sources(survey *s, uint32_t t, const spli_use *read)
 static bool add_device_use(survey *s, uint32_t t, const spli_use *use)
 {
     const spli_buffer *buffer = &s->problem->program->buffers.at[use->buffer];
-    const bool is_written = use->mode == SPLI_OUT || find_sources(s, t, use);
+    const int64_t low = use->box.offset, high = spli_box_end(&use->box);
+    const bool is_written = use->mode == SPLI_OUT || find_sources(s, t, use->buffer, low, high);
     if (use->mode != SPLI_IN)
-        s->writes[s->write_count++] = (device_write){&use->box, use->buffer, t};
+        s->writes[s->write_count++] = (device_write){low, high, use->buffer, t};
     if (buffer->external)
         return true;
-    spli_line_hold(&s->line, use->buffer, buffer->fixed ? 0 : use->box.offset,
-                   buffer->fixed ? buffer->bytes : spli_box_end(&use->box));
+    spli_line_hold(&s->line, use->buffer, buffer->fixed ? 0 : low, buffer->fixed ? buffer->bytes : high);
     return is_written && spli_box_is_contiguous(&use->box);
 }
 
@@ -75,6 +70,12 @@ static bool add_work(survey *s, uint32_t t, const spli_task *task)
     return task->kind != SPLI_HOST && !may_outgrow_grid && !(is_guessed ? beside : beside & s->guessed_works);
 }
 
+static bool covers_its_region(const spli_use *use, int64_t items)
+{
+    const spli_box touched = spli_use_tile(use, 0, items);
+    return spli_box_volume(&touched) == spli_box_volume(&use->box);
+}
+
 static bool add_task(survey *s, uint32_t t)
 {
     const spli_program *program = s->problem->program;
@@ -84,11 +85,11 @@ static bool add_task(survey *s, uint32_t t)
     if (task->empty || task->gpu || spli_is_peer_copy(s->problem, task))
         return false;
     for (uint32_t u = 0; u < task->use_count; u++) {
-        const spli_use use = uses[u];
-        if (!spli_box_volume(&use.box) || (!spli_use_on_host(task, u) && !add_device_use(s, t, &uses[u])))
+        const spli_use *use = &uses[u];
+        const int64_t bytes = spli_box_volume(&use->box);
+        if (!bytes || (!spli_use_on_host(task, u) && !add_device_use(s, t, use)))
             return false;
-        const spli_box touched = spli_use_tile(&use, 0, use.each ? spli_work_of(program, t)->items : 0);
-        if (spli_box_volume(&touched) != spli_box_volume(&use.box))
+        if (use->each && !covers_its_region(use, spli_work_of(program, t)->items))
             return false;
     }
     spli_node *node = &s->line.nodes[t];

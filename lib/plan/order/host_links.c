@@ -14,34 +14,46 @@ typedef struct {
     double speeds[SPLI_MAX_FLOWS];  /* at the time in hand, as fractions of that; 0 unless it is moving */
 } sharing;
 
+typedef struct {
+    double one_way, duplex;
+} link_speeds;
+
 static bool is_moving(const sharing *s, uint32_t i, double now_ns)
 {
     return s->starts_ns[i] <= now_ns && now_ns < s->ends_ns[i];
+}
+
+/* Of one direction, with a bit for each GPU that copies that way. Those that copy both ways have the duplex rate, if
+ * that is less than an equal share; the others divide the rest. */
+static link_speeds share_out(const spli_problem *problem, uint8_t direction, unsigned gpus, unsigned both_ways)
+{
+    const spli_link *link = spli_link_of(problem, direction);
+    const double most = problem->machine->host_gb_per_s;
+    const int all = __builtin_popcount(gpus), duplex = __builtin_popcount(both_ways);
+    const double duplex_rate = fmin(fmin(link->duplex_gb_per_s, link->gb_per_s), most / fmax(all, 1));
+    const double rate = fmin(link->gb_per_s, (most - duplex * duplex_rate) / fmax(all - duplex, 1));
+    return (link_speeds){rate / link->gb_per_s, duplex_rate / link->gb_per_s};
 }
 
 /* Of the first `count` copies. Gives the next time at which one starts or ends, or HUGE_VAL. */
 static double find_speeds(sharing *s, uint32_t count, double now_ns)
 {
     unsigned gpus[SPLI_DIRECTIONS] = {0};
-    double next_ns = HUGE_VAL, totals[SPLI_DIRECTIONS] = {0};
+    double next_ns = HUGE_VAL;
     for (uint32_t i = 0; i < count; i++) {
         gpus[s->flows[i].direction] |= (unsigned)is_moving(s, i, now_ns) << s->flows[i].gpu;
         const double change_ns = now_ns < s->starts_ns[i] ? s->starts_ns[i] : s->ends_ns[i];
         if (now_ns < change_ns && change_ns < next_ns)
             next_ns = change_ns;
     }
+    const unsigned both_ways = gpus[SPLI_UP] & gpus[SPLI_DOWN];
+    const link_speeds speeds[] = {[SPLI_UP] = share_out(s->problem, SPLI_UP, gpus[SPLI_UP], both_ways),
+                                  [SPLI_DOWN] = share_out(s->problem, SPLI_DOWN, gpus[SPLI_DOWN], both_ways)};
     for (uint32_t i = 0; i < count; i++) {
-        const spli_link *link = spli_link_of(s->problem, s->flows[i].direction);
-        const bool is_duplex = (gpus[SPLI_UP] & gpus[SPLI_DOWN]) >> s->flows[i].gpu & 1;
-        const double rate =
-            is_duplex && link->duplex_gb_per_s < link->gb_per_s ? link->duplex_gb_per_s : link->gb_per_s;
-        s->speeds[i] = is_moving(s, i, now_ns) ? rate / link->gb_per_s : 0;
-        totals[s->flows[i].direction] += s->speeds[i] * link->gb_per_s;
+        const link_speeds *own = &speeds[s->flows[i].direction];
+        const double speed = both_ways >> s->flows[i].gpu & 1 ? own->duplex : own->one_way;
+        s->speeds[i] = is_moving(s, i, now_ns) ? speed : 0;
     }
-    const double most = s->problem->machine->host_gb_per_s;
-    for (uint32_t i = 0; i < count; i++)
-        if (totals[s->flows[i].direction] > most)
-            s->speeds[i] *= most / totals[s->flows[i].direction];
     return next_ns;
 }
 

@@ -1,5 +1,5 @@
 /* Copies that share the host's links. Each moves at its GPU's rate, or at the duplex rate while that GPU also copies
- * the other way. Where the copies of one direction would together pass the host's rate, all are slowed alike.
+ * the other way. Where the copies of one direction would together pass the host's rate, they share it fairly.
  *
  * Take links of 10 GB/s and a host of 10. Upload A has 8 us of data, and B, on another GPU, joins it after 2 with 3:
  *
