@@ -50,6 +50,14 @@ static bool follow_use(precedence *p, history *past, uint32_t task, bool writes)
     return true;
 }
 
+/* Units of several GPUs that are the same bytes have the first one's history. SPLI_NONE if they overlap otherwise. */
+static uint32_t history_of(const spli_units *units, uint32_t unit)
+{
+    if (unit == SPLI_NONE || !units->at[unit].shares_writes)
+        return unit;
+    return units->at[unit].first_twin;
+}
+
 static bool add_hazards(precedence *p, const spli_units *units)
 {
     const spli_program *program = p->program;
@@ -62,14 +70,14 @@ static bool add_hazards(precedence *p, const spli_units *units)
     for (uint32_t t = 0; ok && t < program->tasks.count; t++) {
         const spli_task *task = &program->tasks.at[t];
         for (uint32_t u = task->first_use; u < task->first_use + task->use_count && !task->empty; u++)
-            is_whole[program->uses.at[u].buffer] |=
-                units->unit_of[u] == SPLI_NONE || units->at[units->unit_of[u]].shares_writes;
+            is_whole[program->uses.at[u].buffer] |= history_of(units, units->unit_of[u]) == SPLI_NONE;
     }
     for (uint32_t t = 0; ok && t < program->tasks.count; t++) {
         const spli_task *task = &program->tasks.at[t];
         for (uint32_t u = task->first_use; ok && u < task->first_use + task->use_count && !task->empty; u++) {
             const spli_use *use = &program->uses.at[u];
-            history *past = &histories[is_whole[use->buffer] ? use->buffer : buffers + units->unit_of[u]];
+            history *past =
+                &histories[is_whole[use->buffer] ? use->buffer : buffers + history_of(units, units->unit_of[u])];
             ok = follow_use(p, past, t, use->mode != SPLI_IN);
         }
     }

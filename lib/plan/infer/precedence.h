@@ -2,8 +2,8 @@
  *
  * Two tasks keep their order if spl_after() or a queue says so, or if one writes a unit that the other uses. A buffer
  * that is also used outside planned memory, as by a host task, counts as one unit with both its sides. So does one
- * of which GPUs share written bytes. That is coarser than lib/plan/depend, which finds the exact edges once the order
- * is settled. */
+ * of which GPUs share written bytes in unequal units. That is coarser than lib/plan/depend, which finds the exact edges
+ * once the order is settled. */
 #ifndef SPLI_PLAN_INFER_PRECEDENCE_H
 #define SPLI_PLAN_INFER_PRECEDENCE_H
 

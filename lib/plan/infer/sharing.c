@@ -37,15 +37,20 @@ static void compare_with_sharers(spli_units *units, uint32_t index)
 {
     spli_unit *unit = &units->at[index];
     spli_sharers sharers = spli_sharers_of(units, index, unit->box);
+    bool are_twins = true;
+    uint32_t first = index;
     for (uint32_t next; (next = spli_next_sharer(&sharers)) != SPLI_NONE;) {
         const spli_unit *other = &units->at[next];
         unit->is_shared = true;
         unit->shares_writes |= is_changed(unit) || is_changed(other);
         unit->is_all_written |= other->is_all_written && holds_all_of(other, unit);
         unit->grid = unit->grid.pitch ? unit->grid : other->grid;
-        if (spli_is_packed(unit))
-            unit->may_reside &= !spli_compare_boxes(&unit->box, &other->box) && spli_suits_grid(unit->grid, unit->box);
+        are_twins &= !spli_compare_boxes(&unit->box, &other->box);
+        first = (uint32_t)spli_min(first, next);
     }
+    unit->first_twin = are_twins ? first : SPLI_NONE;
+    if (unit->is_shared && spli_is_packed(unit))
+        unit->may_reside &= are_twins && spli_suits_grid(unit->grid, unit->box);
     unit->may_reside &= !unit->shares_writes || unit->is_all_written;
 }
 

@@ -25,6 +25,8 @@ typedef struct {
     spli_grid grid;
     uint32_t buffer;
     uint32_t first_use, use_count;
+    uint32_t
+        first_twin; /* of a shared unit, if all that overlap it are the same bytes: the first of all; else SPLI_NONE */
     uint8_t gpu;
     bool is_written, is_all_written; /* on its GPU, in part; and on some GPU, surely in every byte */
     bool is_scratch;                 /* it may go to the spill area */
