@@ -148,6 +148,7 @@ static bool prepare(spli_contents *c, uint32_t unit, const spli_cuboid *cuboid, 
 static bool access_whole(spli_contents *c, uint32_t unit, uint32_t task, spli_box box, access_kind kind)
 {
     c->of_units[unit].is_inexact = true;
+    c->wanted.count = 0;
     if (!pay_all(c, unit))
         return false;
     if (kind == HOST_WRITES)
@@ -155,7 +156,7 @@ static bool access_whole(spli_contents *c, uint32_t unit, uint32_t task, spli_bo
     return kind != GPU_WRITES || add_copy(c, unit, SPLI_DOWN, task, box);
 }
 
-/* All of an access but the copies that bring what it reads. If the box suits the grid, `wanted` gets its cuboids. */
+/* All of an access but the copies that bring what it reads. `wanted` gets the box's cuboids, if it suits the grid. */
 static bool access_unit(spli_contents *c, uint32_t unit, uint32_t task, spli_box box, access_kind kind)
 {
     unit_contents *own = &c->of_units[unit];
@@ -177,7 +178,7 @@ static bool access_unit(spli_contents *c, uint32_t unit, uint32_t task, spli_box
     return true;
 }
 
-static bool access_sharers(spli_contents *c, uint32_t unit, uint32_t task, spli_box box, access_kind kind)
+static inline bool access_sharers(spli_contents *c, uint32_t unit, uint32_t task, spli_box box, access_kind kind)
 {
     if (!c->units->at[unit].shares_writes)
         return true;
@@ -229,7 +230,7 @@ static bool read_on_gpu(spli_contents *c, uint32_t index, uint32_t task, spli_bo
     const spli_unit *unit = &c->units->at[index];
     if (!access_unit(c, index, task, box, GPU_READS))
         return false;
-    if (!spli_suits_grid(unit->grid, box))
+    if (!c->wanted.count)
         return upload(c, index, task, box);
     if (!find_missing(c, index))
         return false;

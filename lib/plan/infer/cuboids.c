@@ -29,7 +29,7 @@ static bool follows_planes(spli_grid grid, const spli_box *box)
            box->offset % plane_pitch / grid.pitch + box->rows <= grid.rows_a_plane;
 }
 
-bool spli_suits_grid(spli_grid grid, spli_box box)
+bool spli_rows_suit_grid(spli_grid grid, spli_box box)
 {
     box = simplest(box);
     return follows_planes(grid, &box) || box.planes * (box.pitch == grid.pitch ? 1 : box.rows) <= MOST_PARTS;
@@ -80,10 +80,23 @@ static bool add_plane(spli_grid grid, const spli_box *box, int64_t offset, spli_
     return true;
 }
 
+/* The usual cases: a range with no grid, and a rectangle that has the grid's pitch and stays within its rows. */
+static bool lies_in_one_plane(spli_grid grid, const spli_box *box)
+{
+    if (box->planes != 1 || grid.rows_a_plane)
+        return false;
+    return grid.pitch ? box->pitch == grid.pitch && box->offset % grid.pitch + box->bytes <= grid.pitch
+                      : box->rows == 1;
+}
+
 bool spli_find_cuboids(spli_grid grid, spli_box box, spli_cuboids *cuboids)
 {
-    box = simplest(box);
     cuboids->count = 0;
+    if (lies_in_one_plane(grid, &box)) {
+        const int64_t y = grid.pitch ? box.offset / grid.pitch : 0, x = box.offset - y * grid.pitch;
+        return add(cuboids, (spli_cuboid){{x, y, 0}, {x + box.bytes, y + box.rows, 1}});
+    }
+    box = simplest(box);
     if (follows_planes(grid, &box)) {
         const int64_t x = box.offset % box.pitch, y = box.offset % box.plane_pitch / box.pitch;
         const int64_t z = box.offset / box.plane_pitch;
@@ -112,7 +125,8 @@ spli_box spli_box_of_cuboid(spli_grid grid, const spli_cuboid *cuboid)
 /* Whole planes come off first, and then whole rows, which leaves the longest runs of bytes. */
 spli_remainder spli_take_out(spli_cuboid *whole, const spli_cuboid *hole)
 {
-    spli_remainder rest = {.count = 0};
+    spli_remainder rest;
+    rest.count = 0;
     for (int axis = SPLI_AXES; axis-- > 0;) {
         if (whole->low[axis] < hole->low[axis]) {
             rest.at[rest.count] = *whole;

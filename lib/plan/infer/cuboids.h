@@ -39,8 +39,13 @@ static inline bool spli_same_grid(spli_grid a, spli_grid b)
 /* The grid in which this box has the fewest cuboids. */
 spli_grid spli_grid_for(spli_box box);
 
-/* Whether the box is few enough cuboids. */
-bool spli_suits_grid(spli_grid grid, spli_box box);
+/* Whether the box is few enough cuboids. A range, or a rectangle of its pitch, always is. */
+bool spli_rows_suit_grid(spli_grid grid, spli_box box);
+static inline bool spli_suits_grid(spli_grid grid, spli_box box)
+{
+    return (box.planes == 1 && (box.rows == 1 || box.pitch == grid.pitch)) || spli_rows_suit_grid(grid, box);
+}
+
 /* For a box that suits the grid. Replaces what `cuboids` held. False if memory runs out. */
 bool spli_find_cuboids(spli_grid grid, spli_box box, spli_cuboids *cuboids);
 spli_box spli_box_of_cuboid(spli_grid grid, const spli_cuboid *cuboid);

@@ -39,7 +39,7 @@ typedef struct {
     uint32_t victim_count, lent_count;
 } walk;
 
-static bool overwrites(const walk *w, uint32_t task, uint32_t index)
+static inline bool overwrites(const walk *w, uint32_t task, uint32_t index)
 {
     const spli_use *use = &w->program->uses.at[index];
     if (use->mode != SPLI_OUT)

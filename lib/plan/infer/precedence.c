@@ -21,7 +21,7 @@ typedef struct {
     uint32_t *awaited;   /* for each task: in how many lists of followers it stands */
 } precedence;
 
-static bool prepend(precedence *p, uint32_t *list, uint32_t task)
+static inline bool prepend(precedence *p, uint32_t *list, uint32_t task)
 {
     if (p->entries.count == SPLI_NONE || !spli_push(&p->entries, (entry){task, *list}))
         return false;
@@ -29,7 +29,7 @@ static bool prepend(precedence *p, uint32_t *list, uint32_t task)
     return true;
 }
 
-static bool add_edge(precedence *p, uint32_t earlier, uint32_t later)
+static inline bool add_edge(precedence *p, uint32_t earlier, uint32_t later)
 {
     if (earlier == SPLI_NONE || earlier == later)
         return true;
@@ -53,9 +53,8 @@ static bool follow_use(precedence *p, history *past, uint32_t task, bool writes)
 /* Units of several GPUs that are the same bytes have the first one's history. SPLI_NONE if they overlap otherwise. */
 static uint32_t history_of(const spli_units *units, uint32_t unit)
 {
-    if (unit == SPLI_NONE || !units->at[unit].shares_writes)
-        return unit;
-    return units->at[unit].first_twin;
+    return units->any_is_shared && unit != SPLI_NONE && units->at[unit].shares_writes ? units->at[unit].first_twin
+                                                                                      : unit;
 }
 
 static bool add_hazards(precedence *p, const spli_units *units)
