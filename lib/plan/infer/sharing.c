@@ -26,9 +26,24 @@ static bool is_changed(const spli_unit *unit)
     return unit->is_written || unit->host_writes;
 }
 
-static bool holds_all_of(const spli_unit *unit, const spli_unit *other)
+static int64_t extend_written(const spli_unit *unit, int64_t at, int64_t reach)
 {
-    return spli_box_covers(&unit->box, &other->box);
+    return unit->written_low <= at ? spli_max(reach, unit->written_high) : reach;
+}
+
+/* As a portion's halos are written by its neighbours. */
+static bool is_written_between_them(const spli_units *units, uint32_t index)
+{
+    const spli_unit *unit = &units->at[index];
+    int64_t reach = unit->low;
+    for (int64_t at = -1; at < reach && reach < unit->high;) {
+        at = reach;
+        reach = extend_written(unit, at, reach);
+        spli_sharers sharers = spli_sharers_of(units, index, spli_flat_box(at, 1));
+        for (uint32_t next; (next = spli_next_sharer(&sharers)) != SPLI_NONE;)
+            reach = extend_written(&units->at[next], at, reach);
+    }
+    return reach >= unit->high;
 }
 
 /* A unit with no grid takes another's, so that it can take that one's rectangles exactly. A packed unit lies otherwise
@@ -43,7 +58,7 @@ static void compare_with_sharers(spli_units *units, uint32_t index)
         const spli_unit *other = &units->at[next];
         unit->is_shared = true;
         unit->shares_writes |= is_changed(unit) || is_changed(other);
-        unit->is_all_written |= other->is_all_written && holds_all_of(other, unit);
+        unit->is_all_written |= other->is_all_written && spli_box_covers(&other->box, &unit->box);
         unit->grid = unit->grid.pitch ? unit->grid : other->grid;
         are_twins &= !spli_compare_boxes(&unit->box, &other->box);
         first = (uint32_t)spli_min(first, next);
@@ -51,7 +66,8 @@ static void compare_with_sharers(spli_units *units, uint32_t index)
     unit->first_twin = are_twins ? first : SPLI_NONE;
     if (unit->is_shared && spli_is_packed(unit))
         unit->may_reside &= are_twins && spli_suits_grid(unit->grid, unit->box);
-    unit->may_reside &= !unit->shares_writes || unit->is_all_written;
+    if (unit->may_reside && unit->shares_writes && !unit->is_all_written)
+        unit->may_reside = unit->is_all_written = is_written_between_them(units, index);
 }
 
 static bool gains_more(const spli_unit *a, const spli_unit *b)
