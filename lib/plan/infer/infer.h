@@ -1,6 +1,8 @@
-/* Planning a program that may have automatic buffers. One that has none goes straight to the search or its recipe.
+/* Planning a program that may have automatic buffers, or whose tasks are tied to several GPUs. Any other goes straight
+ * to the search or its recipe.
  *
  *     units.h      what takes room on the GPU                                     once
+ *     sharing.h    which of those overlap another GPU's                           once
  *     resident.h   which kept data stays there between launches                   for each candidate
  *     blocks.h     an order in which tasks share what is loaded                   for some
  *     evict.h      what else stays, and so (copies.h) which copies are needed     for each
@@ -15,7 +17,8 @@
  * 5. If nothing has fitted, keep nothing. Each task then needs only its own regions, so this decides a refusal.
  *    Before that, the last few candidates are tried again with the slow ways to fit (choose/fit.h).
  * 6. If any has spilled, search once more with scratch that may not.
- * 7. Move the winner's first uploads of kept data to its end (emit/prefetch.h).
+ * 7. Try the winner with another route between GPUs (peers.h). Move its first uploads of kept data to its end
+ *    (emit/prefetch.h).
  * 8. If loops over large regions still move more than they must, do all that again for their portions (portions.h).
  *
  * Once there is a plan, the search ends near the lower bound, or when its allowance of tasks to plan is spent. For

@@ -9,16 +9,20 @@ enum {
 
 /* A piece that another GPU could send. */
 typedef struct spli_offer {
+    int64_t offset;
     int64_t sent_bytes; /* by its GPU */
     uint32_t turns, unit, piece;
 } offer;
 
+/* Taken from low to high, they leave what is missing in few parts. */
 static int by_turns_and_load(const void *left, const void *right)
 {
     const offer *a = left;
     const offer *b = right;
     if (a->turns != b->turns)
         return a->turns < b->turns ? -1 : 1;
+    if (a->offset != b->offset)
+        return a->offset < b->offset ? -1 : 1;
     if (a->sent_bytes != b->sent_bytes)
         return a->sent_bytes < b->sent_bytes ? -1 : 1;
     if (a->unit != b->unit)
@@ -35,8 +39,10 @@ static bool list_offers(spli_peers *peers, const spli_unit_read *read)
         const bool has_same_grid = spli_same_grid(holder->grid, peers->units->at[read->unit].grid);
         for (uint32_t p = 0; p < peers->of_units[other].pieces.count; p++) {
             const spli_holding *piece = &peers->of_units[other].pieces.at[p];
-            if (piece->on_gpu && (!has_same_grid || spli_any_meets(read->wanted, &piece->cuboid)) &&
-                !spli_push(&peers->offers, (offer){peers->sent_bytes[holder->gpu], piece->turns, other, p}))
+            if (!piece->on_gpu || (has_same_grid && !spli_any_meets(read->wanted, &piece->cuboid)))
+                continue;
+            const int64_t offset = spli_box_of_cuboid(holder->grid, &piece->cuboid).offset;
+            if (!spli_push(&peers->offers, (offer){offset, peers->sent_bytes[holder->gpu], piece->turns, other, p}))
                 return false;
         }
     }
@@ -58,14 +64,20 @@ static bool is_worth_taking(const spli_peers *peers, const spli_unit_read *read,
     return bytes >= SMALL_BYTES || bytes >= spli_box_volume(&read->box) / NOTABLE_SHARE;
 }
 
+static bool continues(const spli_loan *loan, uint32_t source, const spli_box *box)
+{
+    return loan->source == source && spli_box_is_contiguous(box) && spli_box_is_contiguous(&loan->box) &&
+           spli_box_end(&loan->box) == box->offset;
+}
+
 /* Small ranges that follow each other go as one. */
 static bool add_loan(spli_peers *peers, uint32_t source, spli_box box)
 {
-    spli_loan *last = peers->loans.count ? &peers->loans.at[peers->loans.count - 1] : NULL;
-    if (!last || last->source != source || spli_box_volume(&box) >= SMALL_BYTES || !spli_box_is_contiguous(&box) ||
-        !spli_box_is_contiguous(&last->box) || spli_box_end(&last->box) != box.offset)
+    const size_t count = peers->loans.count;
+    if (!count || spli_box_volume(&box) >= SMALL_BYTES || !continues(&peers->loans.at[count - 1], source, &box))
         return spli_push(&peers->loans, (spli_loan){box, source});
-    last->box = spli_flat_box(last->box.offset, spli_box_end(&box) - last->box.offset);
+    spli_box *last = &peers->loans.at[count - 1].box;
+    *last = spli_flat_box(last->offset, spli_box_end(&box) - last->offset);
     return true;
 }
 

@@ -18,10 +18,10 @@
 #include "plan/model/problem.h"
 
 typedef struct {
-    int64_t low, high; /* in the buffer */
-    int64_t reach;     /* the highest `high` of the buffer's units on its GPU, up to this one */
-    int64_t bytes;     /* that its regions could cover: with no gaps, if it is packed */
-    spli_box box;      /* those bytes */
+    int64_t low, high;                 /* in the buffer */
+    int64_t reach;                     /* the highest `high` of the buffer's units on its GPU, up to this one */
+    int64_t bytes;                     /* that its regions could cover: with no gaps, if it is packed */
+    spli_box box;                      /* those bytes */
     int64_t written_low, written_high; /* a range that its GPU surely writes: the longest */
     spli_grid grid;
     uint32_t buffer;

@@ -246,6 +246,40 @@ START_TEST(kept_data_that_is_only_read_stays_on_every_gpu_that_reads_it)
 }
 END_TEST
 
+START_TEST(of_two_portions_that_write_each_others_halo_one_stays_with_its_newest_values)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region x = kept(g, 2 * SIZE), y = buffer_of(g, 2 * SIZE, SPL_AUTO);
+    spl_call(g, ON(0, 100), spl_in(spl_range(x, 0, SIZE + 4)), spl_out(spl_range(y, 0, SIZE)));
+    spl_call(g, ON(1, 100), spl_in(spl_range(x, SIZE - 4, SIZE + 4)), spl_out(spl_range(y, SIZE, SIZE)));
+    for (int gpu = 0; gpu < 2; gpu++)
+        spl_call(g, ON(gpu, 100), spl_in(spl_range(y, gpu * SIZE, SIZE)), spl_out(spl_range(x, gpu * SIZE, SIZE)));
+    spl_plan *plan = plan_tied(g, gpus_linked_at(2, FAST_LINK), 0);
+    assert_moves(plan, SIZE - 4, SIZE - 4, 12);
+    ck_assert_uint_eq(plan->kept.count, 1);
+    destroy(g, plan);
+}
+END_TEST
+
+/* Its host side does not hold its value, so it can leave the GPU only for the spill area. */
+START_TEST(a_shared_explicit_buffer_is_not_taken_for_an_automatic_one_when_nothing_is_kept)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region x = pinned_buffer(g, SIZE), y = pinned_buffer(g, SIZE), z = pinned_buffer(g, SIZE);
+    spl_h2d(g, x);
+    spl_call(g, ON(1, 100), spl_in(x));
+    spl_call(g, COSTING(100, .queue = 1), spl_in(x), spl_out(y));
+    spl_call(g, COSTING(100, .queue = 1), spl_out(z));
+    spl_call(g, COSTING(100, .queue = 1), spl_in(y), spl_in(z));
+    spl_call(g, COSTING(100, .queue = 1), spl_in(x));
+    spl_plan *plan;
+    const spl_options options = {.memory_bytes = 2 * SIZE, .spill_bytes = 1};
+    ck_assert_int_eq(try_tied(g, gpus_linked_at(2, FAST_LINK), options, &plan), SPL_NO_MEMORY);
+    assert_contains(spl_error(), "must spill 1024000 bytes");
+    destroy(g, NULL);
+}
+END_TEST
+
 /* GPU 0 has room for two results, and each is wanted on GPU 1 just after the next is made. */
 START_TEST(a_result_waits_for_its_reader_on_another_gpu_and_then_gives_up_its_room)
 {
@@ -290,5 +324,7 @@ SUITE(only_a_halo_crosses_and_with_no_link_it_alone_takes_room_on_the_host,
       both_halves_of_a_declared_copy_with_no_link_serve_it, a_read_of_what_no_gpu_wrote_is_refused_as_on_one,
       layers_that_fit_only_all_gpus_together_stay_and_so_does_their_state,
       kept_data_that_is_only_read_stays_on_every_gpu_that_reads_it,
+      of_two_portions_that_write_each_others_halo_one_stays_with_its_newest_values,
+      a_shared_explicit_buffer_is_not_taken_for_an_automatic_one_when_nothing_is_kept,
       a_result_waits_for_its_reader_on_another_gpu_and_then_gives_up_its_room,
       shared_buffers_fit_wherever_each_task_does)
