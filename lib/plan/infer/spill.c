@@ -51,8 +51,9 @@ typedef struct {
     const uint8_t *fates;
     spli_inferred_copies *copies;
     spli_units passing; /* of the copies of shared units, which are its uses */
-    home *homes;        /* for the units, and then for those */
-    bool *is_last;      /* for each copy: its home is free after it */
+    bool has_passing;
+    home *homes;   /* for the units, and then for those */
+    bool *is_last; /* for each copy: its home is free after it */
     spli_gaps gaps;
     SPLI_ARRAY(spli_keyed) given_up; /* the starts of homes, each with the copy that was its last */
     size_t rested;                   /* so many of them are gaps again */
@@ -60,7 +61,8 @@ typedef struct {
 
 static bool is_passing(const housing *h, const spli_inferred_copy *copy)
 {
-    return spli_uses_spill_area(h->fates, copy) && copy->unit != SPLI_NONE && h->units->at[copy->unit].is_shared;
+    return h->has_passing && spli_uses_spill_area(h->fates, copy) && copy->unit != SPLI_NONE &&
+           h->units->at[copy->unit].is_shared;
 }
 
 /* Each copy is taken as a task with one region, which is empty unless it counts. */
@@ -164,7 +166,7 @@ static bool place_copies(housing *h, int64_t size, size_t resting, int64_t *area
 
 static bool house_copies(const spli_problem *problem, housing *h, int64_t *area_bytes)
 {
-    if (h->units->any_is_shared && !find_passing_units(problem->program, h))
+    if (h->has_passing && !find_passing_units(problem->program, h))
         return false;
     h->homes = spli_allocate_zeroed(h->units->count + h->passing.count + 1, sizeof *h->homes);
     h->is_last = spli_allocate(h->copies->count, sizeof *h->is_last);
@@ -183,7 +185,7 @@ bool spli_find_homes(const spli_problem *problem, const spli_units *units, const
     size_t first = 0;
     while (first < copies->count && !spli_uses_spill_area(fates, &copies->at[first]))
         first++;
-    housing h = {.units = units, .fates = fates, .copies = copies};
+    housing h = {.units = units, .fates = fates, .copies = copies, .has_passing = units->any_is_shared};
     const bool ok = first == copies->count || house_copies(problem, &h, area_bytes);
     spli_units_free(&h.passing);
     free(h.homes);
