@@ -114,9 +114,9 @@ static spl_status find_inputs(spl_run *run, spli_inputs *inputs)
     if (status != SPL_OK)
         return status;
     spli_tenant_lock(&run->tenant);
-    *inputs =
-        (spli_inputs){.executable = run->executable,
-                      .bases = spli_slot_bases(run->executable, &run->executable->slots[0], run->memory.bindings)};
+    *inputs = (spli_inputs){.executable = run->executable,
+                            .bases = {.bindings = run->memory.bindings, .memories = &run->executable->plan->memories}};
+    spli_use_slot(inputs, &run->executable->slots[0]);
     spli_tenant_unlock(&run->tenant);
     return SPL_OK;
 }

@@ -196,6 +196,34 @@ START_TEST(no_host_task_gets_what_follows_a_fault_on_another_gpu)
 }
 END_TEST
 
+/* As if its stream waited for the ruined GPU, which the simulator's never do. The scheduler's clock makes it quick. */
+START_TEST(a_wait_gives_up_on_a_gpu_that_never_ends_after_anothers_fault)
+{
+    if (needs_simulator() || skips_without(scheduler_is_used(), "the scheduler"))
+        return;
+    int *flag = gpu_alloc_pinned(sizeof *flag);
+    *flag = 0;
+    scheduler_begin(1);
+    spl_context *context = two_gpus();
+    spl_graph *graph = spl_graph_create();
+    const spl_kernel_desc gate = {.fn = gpu_fn(&kernel_gate), .grid = spl_dim1(1), .block = spl_dim1(1)};
+    spl_kernel(graph, gate, spl_value((const void *)&flag, sizeof flag));
+    store_on(graph, 1, spl_size(0), spl_out(spl_buffer(graph, .bytes = 4)));
+    spl_run *run = NULL;
+    assert_ok(spl_submit(context, graph, &run));
+    ck_assert_int_eq(spl_wait(run), SPL_CUDA);
+    assert_contains(spl_error(), "noticed on GPU 1");
+    ck_assert_int_eq(sim_count().pending, 1);
+    gpu_open_gate(flag);
+    sim_run_pending();
+    spl_graph_destroy(graph);
+    spl_run_destroy(run);
+    spl_context_destroy(context);
+    scheduler_end();
+    gpu_free_pinned(flag);
+}
+END_TEST
+
 START_TEST(a_failed_call_or_allocation_names_its_gpu)
 {
     if (needs_simulator())
@@ -261,4 +289,5 @@ END_TEST
 SUITE(a_faulting_kernel_fails_its_run_and_all_later_use_of_the_context, any_kernel_may_fault,
       any_kernel_may_fault_on_one_of_several_gpus, a_fault_on_the_second_gpu_fails_a_launch_that_ends_well_on_the_first,
       no_host_task_gets_what_follows_a_fault_on_another_gpu, a_failed_call_or_allocation_names_its_gpu,
+      a_wait_gives_up_on_a_gpu_that_never_ends_after_anothers_fault,
       device_memory_that_runs_out_fails_the_prepare_and_no_more)

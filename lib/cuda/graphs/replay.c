@@ -305,10 +305,11 @@ spl_status spli_replay_prepare(const spli_inputs *inputs, const spli_plan_graph 
     if (replay->launches <= launches_to_earn(executable) || (replay->builder && !spli_builder_is_done(replay->builder)))
         return SPL_OK;
     /* A replay starts on the stream where earlier launches end, and later ones wait for it, so one arena serves all. */
-    const spli_inputs replayed = {.executable = executable,
-                                  .bases = spli_slot_bases(executable, &executable->slots[0], inputs->bases.bindings),
-                                  .live = inputs->live,
-                                  .ticket = inputs->ticket};
+    spli_inputs replayed = {.executable = executable,
+                            .bases = {.bindings = inputs->bases.bindings, .memories = inputs->bases.memories},
+                            .live = inputs->live,
+                            .ticket = inputs->ticket};
+    spli_use_slot(&replayed, &executable->slots[0]);
     spl_status status = replay->builder ? take_built_graph(replay) : SPL_OK;
     if (status == SPL_OK)
         status = spli_kernels_refresh(executable->kernels);

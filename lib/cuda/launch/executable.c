@@ -233,17 +233,23 @@ spl_status spli_executable_create(spli_launcher *launcher, spli_gpu *gpu, spl_pl
     return status;
 }
 
+static spl_status take_arena(const spli_executable *executable, spli_gpu *gpu, int64_t slack_bytes, spli_block *arena)
+{
+    const spl_plan *plan = executable->plan;
+    const int64_t share = spli_max(0, slack_bytes) / (int64_t)executable->depth;
+    const spl_status status =
+        spli_arena_take(&gpu->pools, spli_arena_bytes_on(plan, gpu->index), share, plan->budget_bytes, arena);
+    if (status != SPL_OK && gpu->count > 1)
+        spli_error_set(status, spl_cuda_error(), "on %s: %s", spli_name_gpu(gpu).text, spl_error());
+    return status;
+}
+
 spl_status spli_executable_take_arenas_on(spli_executable *executable, uint32_t gpu, int64_t slack_bytes)
 {
-    const int64_t share = spli_max(0, slack_bytes) / (int64_t)executable->depth;
-    const int64_t bytes = spli_arena_bytes_on(executable->plan, gpu);
     spl_status status = SPL_OK;
-    for (spli_slot *slot = executable->slots; slot < executable->slots + executable->depth; slot++)
-        if (status == SPL_OK && bytes && !slot->arenas[gpu].at)
-            status = spli_arena_take(&executable->gpu[gpu].pools, bytes, share, executable->plan->budget_bytes,
-                                     &slot->arenas[gpu]);
-    if (status != SPL_OK && executable->gpu->count > 1)
-        spli_error_set(status, spl_cuda_error(), "on %s: %s", spli_name_gpu(&executable->gpu[gpu]).text, spl_error());
+    for (size_t d = 0; status == SPL_OK && d < executable->depth; d++)
+        if (!executable->slots[d].arenas[gpu].at && spli_arena_bytes_on(executable->plan, gpu))
+            status = take_arena(executable, &executable->gpu[gpu], slack_bytes, &executable->slots[d].arenas[gpu]);
     return status;
 }
 

@@ -176,24 +176,20 @@ static spl_status put_on_lane(spli_launch *launch, uint32_t step)
     return status;
 }
 
-/* No visit, which counts on CUDA's stack of contexts: a callback may pop that. */
-static spl_status put_on_gpu(spli_launch *launch, uint32_t step, const spli_gpu *gpu)
-{
-    spl_status status = SPLI_CU(CtxSetCurrent, gpu->cuda);
-    if (status == SPL_OK)
-        status = put_on_lane(launch, step);
-    const CUresult restored = gpu->index ? spli_cu.CtxSetCurrent(launch->gpu->cuda) : CUDA_SUCCESS;
-    return status == SPL_OK ? spli_cuda_check(restored, "cuCtxSetCurrent") : status;
-}
-
+/* A step's GPU is set, and not visited: that counts on CUDA's stack of contexts, which a callback may pop. */
 spl_status spli_issue_step(spli_launch *launch, uint32_t step)
 {
     const spl_plan *plan = spli_launch_plan(launch);
     const spli_step *planned = &plan->steps.at[step];
     if (launch->cursors.at[planned->stream].reached > step)
         return SPL_OK;
-    const spli_gpu *gpu = gpu_of(launch, step);
-    const spl_status status = gpu->count > 1 ? put_on_gpu(launch, step, gpu) : put_on_lane(launch, step);
+    const spli_gpu *gpu = launch->inputs.executable->streams[planned->stream].lane->gpu;
+    spl_status status = gpu->visited ? SPLI_CU(CtxSetCurrent, gpu->cuda) : SPL_OK;
+    if (status == SPL_OK)
+        status = put_on_lane(launch, step);
+    const CUresult restored = gpu->index ? spli_cu.CtxSetCurrent(launch->gpu->cuda) : CUDA_SUCCESS;
+    if (status == SPL_OK)
+        status = spli_cuda_check(restored, "cuCtxSetCurrent");
     if (status != SPL_OK && status != SPL_TASK_FAILED)
         spli_error_set(status, spl_cuda_error(), "noticed at %s%s: %s",
                        spli_task_label(plan->program, planned->task).text, spli_on_which_gpu(gpu).text, spl_error());

@@ -12,7 +12,8 @@ spli_launch *spli_launch_retain(spli_launch *launch)
 void spli_launch_drop_starts(spli_launch *launch)
 {
     for (uint32_t g = 0; g < launch->gpu->count; g++)
-        spli_event_give(&launch->gpu[g].pools, &launch->starts[g]);
+        if (launch->starts[g])
+            spli_event_give(&launch->gpu[g].pools, &launch->starts[g]);
 }
 
 void spli_launch_release(spli_queue *queue, spli_launch **launch)

@@ -55,20 +55,22 @@ static spli_launch *take_record(spli_history *history, spli_executable *executab
         return NULL;
     spli_slot *slot = spli_next_slot(history, executable);
     const spli_launch kept = *launch; /* for its arrays */
-    *launch = (spli_launch){.references = 1,
-                            .gpu = executable->gpu,
-                            .inputs = {.executable = executable,
-                                       .bases = spli_slot_bases(executable, slot, spli_bindings_retain(bindings)),
-                                       .ticket = ticket},
-                            .only_stages = executable->only_stages,
-                            .is_light = executable->is_light,
-                            .end_stream = executable->final->stream,
-                            .marks = {kept.marks.at, 0, kept.marks.capacity},
-                            .cursors = {kept.cursors.at, 0, kept.cursors.capacity},
-                            .history = history,
-                            .slot = slot,
-                            .before = {kept.before.at, 0, kept.before.capacity},
-                            .live = {kept.live.at, 0, kept.live.capacity}};
+    *launch = (spli_launch){
+        .references = 1,
+        .gpu = executable->gpu,
+        .inputs = {.executable = executable,
+                   .bases = {.bindings = spli_bindings_retain(bindings), .memories = &executable->plan->memories},
+                   .ticket = ticket},
+        .only_stages = executable->only_stages,
+        .is_light = executable->is_light,
+        .end_stream = executable->final->stream,
+        .marks = {kept.marks.at, 0, kept.marks.capacity},
+        .cursors = {kept.cursors.at, 0, kept.cursors.capacity},
+        .history = history,
+        .slot = slot,
+        .before = {kept.before.at, 0, kept.before.capacity},
+        .live = {kept.live.at, 0, kept.live.capacity}};
+    spli_use_slot(&launch->inputs, slot);
     return launch;
 }
 

@@ -115,15 +115,12 @@ typedef struct {
     spli_caller caller; /* set only if the issuer has the launch, and it has callbacks */
 } spli_inputs;
 
-/* Of a launch in that slot, before it has its range of the staging pool. */
-static inline spli_bases spli_slot_bases(const spli_executable *executable, const spli_slot *slot,
-                                         spli_bindings *bindings)
+/* Sets the starts of the arenas and the spill area. */
+static inline void spli_use_slot(spli_inputs *inputs, const spli_slot *slot)
 {
-    spli_bases bases = {
-        .bindings = bindings, .memories = &executable->plan->memories, .starts[SPLI_IN_SPILL] = slot->spill_area.at};
-    for (uint32_t g = 0; g < executable->gpu_count; g++)
-        bases.starts[spli_arena_row(g)] = slot->arenas[g].at;
-    return bases;
+    inputs->bases.starts[SPLI_IN_SPILL] = slot->spill_area.at;
+    for (uint32_t g = 0; g < inputs->executable->gpu_count; g++)
+        inputs->bases.starts[spli_arena_row(g)] = slot->arenas[g].at;
 }
 
 static inline int64_t spli_arena_bytes_on(const spl_plan *plan, uint32_t gpu)
