@@ -111,6 +111,11 @@ static spl_status execute(spli_la_job *job, spl_run *run)
     return SPL_OK;
 }
 
+static bool is_too_tight(spl_status status)
+{
+    return status == SPL_NO_MEMORY || status == SPL_LIMIT;
+}
+
 spl_status spli_la_run(spli_la_job *job)
 {
     spl_linalg *linalg = job->linalg;
@@ -122,8 +127,12 @@ spl_status spli_la_run(spli_la_job *job)
 
     candidate c = {0};
     spl_status status = choose(job, &c);
-    if ((status == SPL_NO_MEMORY || status == SPL_LIMIT) && linalg->kept) {
+    if (is_too_tight(status) && linalg->kept) {
         job->streams_kept = true;
+        status = choose(job, &c);
+    }
+    if (is_too_tight(status) && job->method->last_resort) {
+        job->method = job->method->last_resort;
         status = choose(job, &c);
     }
     if (status == SPL_OK && c.run)

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef enum { SPLI_A, SPLI_B, SPLI_C, SPLI_OPERANDS } spli_operand_name;
 
-typedef struct {
+typedef struct spli_la_method {
     void (*declare)(spli_la_job *job);
     /* LAPACK's info, once the factors and the panels' infos are on the host. NULL if it is always 0. */
     int (*find_info)(const spli_la_job *job);
@@ -24,6 +24,7 @@ typedef struct {
     void (*mark_nonfinite)(const spli_la_job *job);
     bool only_reads[SPLI_OPERANDS];
     bool is_automatic; /* its tasks use the caller's matrices themselves, and the planner adds the copies */
+    const struct spli_la_method *last_resort; /* for where this one is refused; may be NULL */
 } spli_la_method;
 
 struct spli_la_job {

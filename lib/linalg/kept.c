@@ -89,8 +89,8 @@ void spli_la_outdate(spl_linalg *linalg, spli_addresses written)
 static bool serves(const spli_kept_memory *kept, const spli_la_job *job, spli_operand_name which)
 {
     const spli_addresses span = spli_la_span(job, job->operands[which]);
-    return job->method->only_reads[which] && kept->span.low <= span.low && span.high <= kept->span.high &&
-           (span.low - kept->span.low) % (uintptr_t)job->element_bytes == 0;
+    return job->method->is_automatic && job->method->only_reads[which] && kept->span.low <= span.low &&
+           span.high <= kept->span.high && (span.low - kept->span.low) % (uintptr_t)job->element_bytes == 0;
 }
 
 /* Operands that meet the kept memory share its buffer, so it must serve them all. */

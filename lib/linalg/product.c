@@ -17,7 +17,11 @@ enum {
     THIN_SHARE = 4,
     LARGEST_PASSING_TILE = 8192,
     SMALLEST_TILE = 16,
-    LEAST_TILES = 12,      /* that a budget should hold, or else they get smaller */
+    LEAST_TILES = 12, /* that a budget should hold, or else they get smaller */
+    /* Below this side, planning and launching a product take longer than its copies. So few large tiles do best. */
+    BRIEF_TILE = 256,
+    LEAST_BRIEF_TILES = 6,
+    BRIEF_GRAIN = 8,
     ALIGNMENT_BYTES = 512, /* what placing a tile may add to it */
 };
 #define USABLE_SHARE 0.85 /* of the budget: the rest goes to gaps */
@@ -68,8 +72,12 @@ static void cut_for_budget(const spli_la_job *job, product *p)
 {
     const int64_t asked = (int64_t)job->linalg->desc.block;
     int64_t tile = asked ? asked : LARGEST_PASSING_TILE;
-    while (!asked && tile > SMALLEST_TILE && LEAST_TILES * tile * tile * job->element_bytes > job->budget_bytes)
+    const int64_t elements = job->budget_bytes / job->element_bytes;
+    while (!asked && tile >= BRIEF_TILE && LEAST_TILES * tile * tile > elements)
         tile /= 2;
+    if (!asked && tile < BRIEF_TILE)
+        tile =
+            spli_most(SMALLEST_TILE, (int64_t)sqrt((double)elements / LEAST_BRIEF_TILES) / BRIEF_GRAIN * BRIEF_GRAIN);
     p->height = p->width = p->slice = tile;
 }
 
@@ -115,22 +123,39 @@ static void multiply_slice(spli_la_job *job, const product *p, int64_t slice)
     }
 }
 
-static void declare(spli_la_job *job)
+static product product_of(spli_la_job *job)
 {
     spli_matrix host[SPLI_OPERANDS];
     spli_la_host_matrices(job, host);
-    product p = {.a = spli_la_operated(job->op_a, host[SPLI_A]),
-                 .b = spli_la_operated(job->op_b, host[SPLI_B]),
-                 .c = host[SPLI_C]};
+    return (product){.a = spli_la_operated(job->op_a, host[SPLI_A]),
+                     .b = spli_la_operated(job->op_b, host[SPLI_B]),
+                     .c = host[SPLI_C]};
+}
+
+/* Of the three tiles of one task. */
+static double least_bytes(const product *p)
+{
+    return bytes_of(p->a, p->height, p->slice) + bytes_of(p->b, p->slice, p->width) +
+           bytes_of(p->c, p->height, p->width);
+}
+
+static bool is_allowed(spli_la_job *job, const product *p)
+{
+    const double tiles = (double)spli_pieces(p->c.rows, p->height) * (double)spli_pieces(p->c.columns, p->width);
+    /* Each product may take two uploads. */
+    return spli_la_allows_bytes(job, least_bytes(p)) &&
+           spli_la_allows_tasks(job, tiles * (double)(3 * spli_pieces(p->a.columns, p->slice) + 4),
+                                SPLI_MOST_TASKS_0_1);
+}
+
+static void declare(spli_la_job *job)
+{
+    product p = product_of(job);
     choose_cuts(job, &p);
+    if (!is_allowed(job, &p))
+        return;
     const int64_t tiles = spli_pieces(p.c.rows, p.height) * spli_pieces(p.c.columns, p.width);
     const int64_t slices = spli_pieces(p.a.columns, p.slice);
-    const double least_bytes =
-        bytes_of(p.a, p.height, p.slice) + bytes_of(p.b, p.slice, p.width) + bytes_of(p.c, p.height, p.width);
-    /* Each product may take two uploads. */
-    if (!spli_la_allows_bytes(job, least_bytes) ||
-        !spli_la_allows_tasks(job, (double)tiles * (double)(3 * slices + 4), SPLI_MOST_TASKS_0_1))
-        return;
     if (p.fits && slices > 1 && job->beta != 0 && !(p.sums = calloc((size_t)tiles, sizeof *p.sums))) {
         job->status = spli_la_fail(SPL_NO_MEMORY, "out of host memory");
         return;
@@ -140,5 +165,55 @@ static void declare(spli_la_job *job)
     free(p.sums);
 }
 
-const spli_la_method spli_la_product = {
-    .declare = declare, .only_reads = {[SPLI_A] = true, [SPLI_B] = true}, .is_automatic = true};
+/* A tile like this one, with no padding, at `offset` in the room. That moves past it. */
+static spli_matrix packed(spli_matrix like, spl_region room, int64_t *offset)
+{
+    like.buffer = room;
+    like.offset = *offset;
+    like.ld = spli_la_as_stored(like).rows;
+    *offset += like.rows * like.columns * like.element_bytes;
+    return like;
+}
+
+static void multiply_in_room(spli_la_job *job, const product *p, spl_region room, int64_t row, int64_t column)
+{
+    int64_t past_sum = 0;
+    const spli_matrix c = spli_la_block(p->c, row, column, p->height, p->width), sum = packed(c, room, &past_sum);
+    if (job->beta != 0)
+        spli_la_upload(job, sum, c);
+    for (int64_t inner = 0; inner < p->a.columns; inner += p->slice) {
+        int64_t offset = past_sum;
+        const spli_matrix a = spli_la_block(p->a, row, inner, p->height, p->slice), left = packed(a, room, &offset);
+        const spli_matrix b = spli_la_block(p->b, inner, column, p->slice, p->width), right = packed(b, room, &offset);
+        job->step = inner / p->slice;
+        spli_la_upload(job, left, a);
+        spli_la_upload(job, right, b);
+        spli_la_multiply(job, SPLI_BULK, job->alpha, left, right, inner ? 1 : job->beta, sum);
+    }
+    spli_la_download(job, c, sum);
+}
+
+/* The planner aligns each tile, and may leave gaps. Here three lie side by side in one buffer, so any budget that holds
+ * them will do. The slices are as deep as it allows. Nothing overlaps. */
+static void declare_packed(spli_la_job *job)
+{
+    product p = product_of(job);
+    cut_for_budget(job, &p);
+    const double spare_bytes = (double)job->budget_bytes - bytes_of(p.c, p.height, p.width);
+    p.slice = spli_most(p.slice, (int64_t)(spare_bytes / (bytes_of(p.a, p.height, 1) + bytes_of(p.b, 1, p.width))));
+    if (!is_allowed(job, &p))
+        return;
+    const spl_region room =
+        spl_buffer(job->graph, .name = "tiles", .bytes = (size_t)least_bytes(&p), .flags = SPL_FIXED);
+    for (int64_t column = 0; column < p.c.columns; column += p.width)
+        for (int64_t row = 0; row < p.c.rows; row += p.height)
+            multiply_in_room(job, &p, room, row, column);
+}
+
+static const spli_la_method packed_product = {.declare = declare_packed,
+                                              .only_reads = {[SPLI_A] = true, [SPLI_B] = true}};
+
+const spli_la_method spli_la_product = {.declare = declare,
+                                        .only_reads = {[SPLI_A] = true, [SPLI_B] = true},
+                                        .last_resort = &packed_product,
+                                        .is_automatic = true};

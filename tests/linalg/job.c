@@ -166,6 +166,43 @@ START_TEST(the_small_budgets_of_release_0_1_0_are_enough)
 }
 END_TEST
 
+/* Release 0.1.0 accepted each budget, and none of them leaves room for gaps between the buffers. */
+START_TEST(the_tightest_budgets_of_release_0_1_0_are_enough)
+{
+    static const struct {
+        int m, n, k; /* for LU, k is 0 */
+        size_t block, panels, bytes;
+    } cases[] = {{12, 12, 1, 5, 2, 712}, {1, 59, 2, 15, 2, 632},  {106, 81, 3, 31, 1, 9224}, {171, 171, 3, 0, 0, 3072},
+                 {1, 4, 0, 2, 2, 260},   {12, 12, 0, 3, 2, 1328}, {45, 17, 0, 13, 2, 6212}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        const int m = cases[i].m, n = cases[i].n, k = cases[i].k;
+        spl_linalg *l = open_dry(
+            (spl_linalg_desc){.memory_bytes = cases[i].bytes, .block = cases[i].block, .panels = cases[i].panels});
+        assert_ok(k ? spl_dgemm(l, 'N', 'N', m, n, k, 1, NULL, m, NULL, k, 1, NULL, m)
+                    : spl_dgetrf(l, m, n, NULL, m, NULL, NULL));
+        spl_linalg_destroy(l);
+    }
+    predicted_us((spl_linalg_desc){.memory_bytes = 2920964}, 2, 600);
+}
+END_TEST
+
+/* So it accepts whatever budget release 0.1.0 did, which asked for as much and for their alignment. */
+START_TEST(gemm_needs_no_more_than_three_tiles)
+{
+    for (size_t block = 1; block < 20; block += 3)
+        for (size_t spare = 0; spare < 800; spare += CASES(104, 400))
+            predicted_us((spl_linalg_desc){.memory_bytes = 3 * block * block * 8 + spare, .block = block}, 0,
+                         (int64_t)(2 * block + 1));
+}
+END_TEST
+
+/* Planning takes time for each task. Tiles of 32 would make 32^3 of them, and each is predicted at over 10 us. */
+START_TEST(gemm_takes_few_large_tiles_in_a_small_budget)
+{
+    ck_assert_double_lt(predicted_us((spl_linalg_desc){.memory_bytes = 392000}, 0, 1024), 10.0 * 32 * 32 * 32 / 8);
+}
+END_TEST
+
 /* Fails each call of the driver in turn, among them those behind the vendor's functions. */
 static void survives_failures(const trial *t, int n, int unused, int also_unused)
 {
@@ -298,6 +335,7 @@ SUITE(predictions_for_the_factorisations_are_within_15_percent_of_recorded_times
       a_small_problem_takes_the_plain_path, panels_go_where_they_are_predicted_to_be_faster,
       every_routine_keeps_to_a_quarter_of_a_matrix, a_larger_budget_never_turns_a_fit_into_a_refusal,
       a_budget_that_would_take_minutes_to_plan_is_refused, the_small_budgets_of_release_0_1_0_are_enough,
-      hopeless_settings_are_refused_before_any_work, a_failure_is_reported_and_the_next_call_works,
-      measuring_gives_the_same_results_and_reports_the_times,
+      the_tightest_budgets_of_release_0_1_0_are_enough, gemm_needs_no_more_than_three_tiles,
+      gemm_takes_few_large_tiles_in_a_small_budget, hopeless_settings_are_refused_before_any_work,
+      a_failure_is_reported_and_the_next_call_works, measuring_gives_the_same_results_and_reports_the_times,
       potrf_makes_do_with_less_than_its_budget_if_the_gpu_has_no_more)

@@ -63,6 +63,7 @@ START_TEST(gemm_works_beyond_its_budget)
 {
     try_with((spl_linalg_desc){.memory_bytes = 100000}, multiplies, 150, 131, 170);
     try_with((spl_linalg_desc){.memory_bytes = 40000, .block = 30}, multiplies, 100, 131, 70);
+    try_with((spl_linalg_desc){.memory_bytes = 600, .block = 5}, multiplies, 12, 11, 13); /* three tiles of doubles */
 }
 END_TEST
 
