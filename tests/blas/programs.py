@@ -449,9 +449,10 @@ def main() -> int:
         sys.excepthook = lambda *error: traceback.print_exception(*error, file=sys.stdout)  # apart from the log
         globals()[sys.argv[1]]()
         return 0
-    passed = sum(map(passes, tests))
-    print(f"{passed} passed, {len(tests) - passed} failed, 0 skipped")
-    return passed != len(tests)
+    names = os.environ.get("ONLY", "").split() or list(tests)
+    passed = sum(map(passes, names))
+    print(f"{passed} passed, {len(names) - passed} failed, 0 skipped")
+    return passed != len(names)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ $(BUILD)/tests/blas/linked $(BUILD)/tests/blas/linked-alone: $(BUILD)/obj/tests/
 	@mkdir -p $(@D)
 	$(LINK) $< -L$(BUILD) -lstreamplan-blas -Wl,--no-as-needed,--export-dynamic $(if $(findstring alone,$(@F)),,-llapack) -o $@
 
-.PHONY: check-blas check-blas-gpu blas-testers
+.PHONY: check-blas check-blas-asan check-blas-gpu blas-testers
 BLAS_FIXTURES := $(addprefix $(BUILD)/tests/blas/,own_blas.so own_blas_wide.so linked linked-alone)
 check-blas: $(SIMULATED_LINALG) $(BLAS_FIXTURES) blas-testers $(BUILD)/bench/dropin
 check-blas: ## Run NumPy and netlib's testers over libstreamplan-blas
@@ -28,6 +28,13 @@ check-blas: ## Run NumPy and netlib's testers over libstreamplan-blas
 	    XDG_CACHE_HOME=$(abspath $(BUILD))/tests/blas $(BUILD)/bench/dropin --rounds 1 --size 100 large >$(BUILD)/bench/dropin.log
 	@BUILD=$(BUILD) $(SYSTEM_PYTHON) -B tests/blas/programs.py
 	@tests/blas/netlib.sh --simulated $(BUILD)
+
+# For a build with AddressSanitizer. Python needs its runtime preloaded, and does not free all its memory.
+BLAS_UNDER_ASAN := numpy_runs_on_the_gpu lapacke_agrees_with_its_own_library_in_every_form lapacke_keeps_its_errors \
+                   matrices_large_enough_for_several_threads_are_copied_whole a_failure_on_the_gpu_never_loses_the_input
+check-blas-asan: $(SIMULATED_LINALG) $(BUILD)/$(BLAS).so
+	@BUILD=$(BUILD) ONLY='$(BLAS_UNDER_ASAN)' LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 \
+	    $(SYSTEM_PYTHON) -B tests/blas/programs.py
 
 check-blas-gpu: blas blas-testers ## Run netlib's testers on a real GPU
 	@tests/blas/netlib.sh $(BUILD)
