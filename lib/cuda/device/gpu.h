@@ -27,7 +27,7 @@ static inline spli_gpu_set spli_gpus_below(uint32_t count)
 
 static inline bool spli_has_gpu(spli_gpu_set set, uint32_t index)
 {
-    return set >> index & 1U;
+    return (unsigned)set >> index & 1U;
 }
 
 /* The set must not be empty. */
