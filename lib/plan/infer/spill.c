@@ -51,18 +51,17 @@ typedef struct {
     const uint8_t *fates;
     spli_inferred_copies *copies;
     spli_units passing; /* of the copies of shared units, which are its uses */
-    bool has_passing;
-    home *homes;   /* for the units, and then for those */
-    bool *is_last; /* for each copy: its home is free after it */
+    home *homes;        /* for the units, and then for those */
+    bool *is_last;      /* for each copy: its home is free after it */
     spli_gaps gaps;
     SPLI_ARRAY(spli_keyed) given_up; /* the starts of homes, each with the copy that was its last */
     size_t rested;                   /* so many of them are gaps again */
 } housing;
 
-static bool is_passing(const housing *h, const spli_inferred_copy *copy)
+/* SPLI_NONE unless the copy is of a shared unit. */
+static uint32_t passing_unit(const housing *h, size_t index)
 {
-    return h->has_passing && spli_uses_spill_area(h->fates, copy) && copy->unit != SPLI_NONE &&
-           h->units->at[copy->unit].is_shared;
+    return h->passing.unit_of ? h->passing.unit_of[index] : SPLI_NONE;
 }
 
 /* Each copy is taken as a task with one region, which is empty unless it counts. */
@@ -72,7 +71,8 @@ static bool find_passing_units(const spli_program *program, housing *h)
     bool ok = spli_resize(&copies.tasks, h->copies->count) && spli_resize(&copies.uses, h->copies->count);
     for (uint32_t c = 0; ok && c < h->copies->count; c++) {
         const spli_inferred_copy *copy = &h->copies->at[c];
-        const bool counts = is_passing(h, copy);
+        const bool counts =
+            spli_uses_spill_area(h->fates, copy) && copy->unit != SPLI_NONE && h->units->at[copy->unit].is_shared;
         copies.uses.at[c] = (spli_use){.box = copy->box, .buffer = counts ? h->units->at[copy->unit].buffer : 0};
         copies.tasks.at[c] =
             (spli_task){.first_use = c, .use_count = 1, .work = SPLI_NONE, .kind = SPLI_FILL, .empty = !counts};
@@ -89,7 +89,8 @@ static const spli_unit *tenant_of(const housing *h, size_t index)
     const spli_inferred_copy *copy = &h->copies->at[index];
     if (copy->unit == SPLI_NONE)
         return NULL;
-    return is_passing(h, copy) ? &h->passing.at[h->passing.unit_of[index]] : &h->units->at[copy->unit];
+    const uint32_t passing = passing_unit(h, index);
+    return passing < h->passing.count ? &h->passing.at[passing] : &h->units->at[copy->unit];
 }
 
 static home *home_of(const housing *h, size_t index)
@@ -97,7 +98,8 @@ static home *home_of(const housing *h, size_t index)
     const spli_inferred_copy *copy = &h->copies->at[index];
     if (copy->unit == SPLI_NONE)
         return &h->homes[h->units->count + h->passing.count];
-    return &h->homes[is_passing(h, copy) ? h->units->count + h->passing.unit_of[index] : copy->unit];
+    const uint32_t passing = passing_unit(h, index);
+    return &h->homes[passing < h->passing.count ? h->units->count + passing : copy->unit];
 }
 
 static int64_t home_bytes(const housing *h, size_t index)
@@ -166,7 +168,7 @@ static bool place_copies(housing *h, int64_t size, size_t resting, int64_t *area
 
 static bool house_copies(const spli_problem *problem, housing *h, int64_t *area_bytes)
 {
-    if (h->has_passing && !find_passing_units(problem->program, h))
+    if (h->units->any_is_shared && !find_passing_units(problem->program, h))
         return false;
     h->homes = spli_allocate_zeroed(h->units->count + h->passing.count + 1, sizeof *h->homes);
     h->is_last = spli_allocate(h->copies->count, sizeof *h->is_last);
@@ -185,7 +187,7 @@ bool spli_find_homes(const spli_problem *problem, const spli_units *units, const
     size_t first = 0;
     while (first < copies->count && !spli_uses_spill_area(fates, &copies->at[first]))
         first++;
-    housing h = {.units = units, .fates = fates, .copies = copies, .has_passing = units->any_is_shared};
+    housing h = {.units = units, .fates = fates, .copies = copies};
     const bool ok = first == copies->count || house_copies(problem, &h, area_bytes);
     spli_units_free(&h.passing);
     free(h.homes);

@@ -206,7 +206,8 @@ START_TEST(a_read_of_what_no_gpu_wrote_is_refused_as_on_one)
         spl_call(g, ON(0, 100), spl_out(spl_range(x, 0, 1000)));
         spl_call(g, COSTING(100, .name = "sum", .gpu = spl_on_gpu(1)), spl_in(spl_range(x, 500, 1000)));
         spl_plan *plan;
-        ck_assert_int_eq(try_tied(g, gpus_linked_at(2, i / 2), (spl_options){0}, &plan), SPL_INVALID);
+        ck_assert_int_eq(try_tied(g, gpus_linked_at(2, i < 2 ? NO_LINK : FAST_LINK), (spl_options){0}, &plan),
+                         SPL_INVALID);
         assert_contains(spl_error(),
                         "task 'sum' reads device bytes of buffer 'x' that no task wrote (unwritten memory, "
                         "between offsets 500 and 1500)");
