@@ -68,7 +68,7 @@ static spl_status plan_with_copies(const spli_candidates *s, const spli_inferenc
     spli_expansion expansion;
     *plan = NULL;
     spl_status status = spli_expand(s->problem, &s->units, inference, &expansion);
-    expansion.problem.is_tentative = !s->is_last_resort;
+    expansion.problem.is_tentative |= !s->is_last_resort;
     if (status == SPL_OK)
         status = spli_plan_as_it_is(&expansion.problem, recipe, plan);
     if (status == SPL_OK) {

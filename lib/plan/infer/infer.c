@@ -352,7 +352,7 @@ static void try_candidates(spli_candidates *s)
         return;
     }
     search(s, none_resident);
-    if (!s->best && goes_on(s)) {
+    if (!s->best && goes_on(s) && !s->problem->is_tentative) {
         s->is_last_resort = true;
         s->tried_count = 0;
         try_to_fit(s, none_resident);
