@@ -29,6 +29,10 @@
 //   recording.cuh    the nests that wait to share a graph
 //   residence.cuh    their arrays on the GPU, by address
 //   copies.cuh       memcpy() and memset() among them
+//
+// One that only repeats them may go on without the calls:
+//
+//   repetition.cuh   do the rounds that are left pay for starting CUDA?
 #pragma once
 
 #include <streamplan/loops/copies.cuh>
@@ -36,6 +40,7 @@
 #include <streamplan/loops/look_up.cuh>
 #include <streamplan/loops/nest.cuh>
 #include <streamplan/loops/record.cuh>
+#include <streamplan/loops/repetition.cuh>
 #include <streamplan/loops/rows.cuh>
 #include <streamplan/loops/time_loop.cuh>
 
@@ -50,7 +55,7 @@ int attempt(Site &site, const char *fingerprint, bool (*declare)(Nest &, Argumen
         return site.decline("STREAMPLAN_LOOPS=cpu");
     Nest nest(site);
     if (site.matches(fingerprint) && describe(nest, declare, arguments...))
-        return 1;
+        return tally.is_open = true;
     nest.start_stopwatch();
     return 0;
 }

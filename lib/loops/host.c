@@ -297,7 +297,9 @@ static void pass_variable(host *h, const variable *v)
     if (v->is_array && v->rank)
         add_parameter(h, "const void *", v, "at", v->path);
     if (v->is_reachable || v->final_value || (v->in_memory && !v->is_array && v->rank)) {
-        add_parameter(h, "const void *", v, v->is_array ? "holder" : "at", spli_format(memory, "&%s", v->path));
+        /* GCC warns of a variable without a value behind a pointer to const. */
+        add_parameter(h, !v->is_array && (v->is_written || v->is_counter) ? "void *" : "const void *", v,
+                      v->is_array ? "holder" : "at", spli_format(memory, "&%s", v->path));
         if (v->has_no_address)
             spli_keep(h->r, "the call needs the address of '%s', which is a register variable", v->path);
     }

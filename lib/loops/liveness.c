@@ -3,13 +3,32 @@
 
 #include "loops/region.h"
 
-static bool refers_to(const node *within, CXCursor declaration)
+bool spli_refers_to(const node *within, CXCursor declaration)
 {
     if (within->kind == CXCursor_NotImplemented ||
         (within->kind == CXCursor_DeclRefExpr && spli_names(within, declaration)))
         return true;
     FOR_EACH (node, child, within->children)
-        if (refers_to(child, declaration))
+        if (spli_refers_to(child, declaration))
+            return true;
+    return false;
+}
+
+const node *spli_target_of(const node *at)
+{
+    const bool steps = spli_is_unary(at, CXUnaryOperator_PreInc) || spli_is_unary(at, CXUnaryOperator_PostInc) ||
+                       spli_is_unary(at, CXUnaryOperator_PreDec) || spli_is_unary(at, CXUnaryOperator_PostDec);
+    return steps || at->kind == CXCursor_CompoundAssignOperator || spli_is_operator(at, CXBinaryOperator_Assign)
+               ? spli_bare(at->children.at[0])
+               : NULL;
+}
+
+bool spli_assigns(const node *within, CXCursor declaration)
+{
+    if (spli_target_of(within) && spli_names(spli_target_of(within), declaration))
+        return true;
+    FOR_EACH (node, child, within->children)
+        if (spli_assigns(child, declaration))
             return true;
     return false;
 }
@@ -50,7 +69,7 @@ static bool may_read(const node *at, CXCursor declaration)
     if (spli_is_operator(at, CXBinaryOperator_Assign) && spli_names(at->children.at[0], declaration))
         return may_read(at->children.at[1], declaration);
     if (!at->children.count)
-        return refers_to(at, declaration);
+        return spli_refers_to(at, declaration);
     FOR_EACH (node, child, at->children)
         if (may_read(child, declaration))
             return true;
@@ -66,7 +85,7 @@ bool spli_is_live_after(const node *last, CXCursor declaration)
                 return true;
         } else if (!parent->parent) {
             return (parent->has_label && may_read(at, declaration)) ||
-                   (spli_mentions(at, "setjmp") && refers_to(at, declaration));
+                   (spli_mentions(at, "setjmp") && spli_refers_to(at, declaration));
         } else if (parent->kind != CXCursor_IfStmt) {
             FOR_EACH (node, child, parent->children)
                 if (may_read(child, declaration))

@@ -309,6 +309,9 @@ bool spli_lies_in_element(const region *r, const node *at);
 variable *spli_presence_of(region *r, const variable *pointer); /* 1 unless it is null */
 
 /* liveness.c */
+bool spli_refers_to(const node *within, CXCursor declaration);
+const node *spli_target_of(const node *at); /* what it assigns to or steps, or NULL */
+bool spli_assigns(const node *within, CXCursor declaration);
 bool spli_is_live_after(const node *last, CXCursor declaration);
 bool spli_address_is_taken(const node *within, CXCursor declaration);
 bool spli_mentions(const node *within, const char *function_name);

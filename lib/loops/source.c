@@ -99,6 +99,11 @@ const node *spli_bare(const node *at)
     return at;
 }
 
+bool spli_is_unary(const node *at, enum CXUnaryOperatorKind kind)
+{
+    return at->kind == CXCursor_UnaryOperator && clang_getCursorUnaryOperatorKind(at->cursor) == kind;
+}
+
 bool spli_is_operator(const node *at, enum CXBinaryOperatorKind kind)
 {
     return (at->kind == CXCursor_BinaryOperator || at->kind == CXCursor_CompoundAssignOperator) &&
@@ -405,6 +410,34 @@ bool spli_has_openmp_loop(const source *file, const node *first, const node *las
             return true;
     }
     return false;
+}
+
+bool spli_follows_openmp_loop(const source *file, const node *at)
+{
+    for (size_t i = 0; i < file->pragmas.count; i++)
+        if (file->pragmas.at[i].next == spli_span_of(file, at).from && file->pragmas.at[i].kind == PRAGMA_PARALLEL)
+            return true;
+    return false;
+}
+
+bool spli_has_directive(const source *file, span extent)
+{
+    size_t marks = 0;
+    for (size_t i = first_from(file->tokens.at, file->tokens.count, extent.from);
+         i < file->tokens.count && file->tokens.at[i].from < extent.to; i++)
+        marks += token_is(file, i, "#");
+    for (size_t i = 0; i < file->pragmas.count; i++) {
+        const pragma *mark = &file->pragmas.at[i];
+        marks -= mark->kind <= PRAGMA_PARALLEL && mark->from >= extent.from && mark->from < extent.to;
+    }
+    return marks;
+}
+
+bool spli_lies_between(const source *file, const node *at, const char *before, const char *after)
+{
+    const span extent = spli_span_of(file, at);
+    return token_is(file, first_from(file->tokens.at, file->tokens.count, extent.from) - 1, before) &&
+           token_is(file, first_from(file->tokens.at, file->tokens.count, extent.to), after);
 }
 
 static bool clause_reduces(const source *file, size_t token, const char *name, const char *symbol)

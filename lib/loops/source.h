@@ -79,6 +79,7 @@ const node *spli_bare(const node *at);
 bool spli_is_loop(const node *at);
 bool spli_starts_macro(const source *file, unsigned offset);
 bool spli_is_implicit_cast(const node *at);
+bool spli_is_unary(const node *at, enum CXUnaryOperatorKind kind);
 bool spli_is_operator(const node *at, enum CXBinaryOperatorKind kind);
 /* Whether `at`, without parentheses and conversions, names the variable `declaration`. */
 bool spli_names(const node *at, CXCursor declaration);
@@ -95,6 +96,11 @@ loop_parts spli_parts_of(const source *file, const node *loop);
 /* Whether `#pragma scop` leaves this statement to be translated. */
 bool spli_in_scop(const source *file, const node *statement);
 bool spli_has_openmp_loop(const source *file, const node *first, const node *last);
+bool spli_follows_openmp_loop(const source *file, const node *at); /* its pragma, that is */
+/* Whether the preprocessor has a line there, other than a pragma about loops. */
+bool spli_has_directive(const source *file, span extent);
+/* Whether these two tokens enclose it in the text. */
+bool spli_lies_between(const source *file, const node *at, const char *before, const char *after);
 /* Whether a pragma before `loop` has a clause such as `reduction(+ : name)`. */
 bool spli_has_reduction_clause(const source *file, const node *loop, const char *name, const char *symbol);
 /* The text that holds the siblings `first` to `last` and nothing else. Gives NULL, or else why there is none. */

@@ -67,11 +67,6 @@ static bool is_plain(CXType type)
     return spli_number_type(type) || type.kind == CXType_Pointer || is_array(type);
 }
 
-static bool is_unary(const node *at, enum CXUnaryOperatorKind kind)
-{
-    return at->kind == CXCursor_UnaryOperator && clang_getCursorUnaryOperatorKind(at->cursor) == kind;
-}
-
 static bool declares(const node *within, CXCursor declaration)
 {
     if (within->kind == CXCursor_VarDecl && clang_equalCursors(clang_getCanonicalCursor(within->cursor), declaration))
@@ -111,26 +106,6 @@ static void add_place(arena *memory, place_list *list, place added)
     PUSH(memory, *list, added);
 }
 
-/* What `at` assigns to or steps, or NULL. */
-static const node *target_of(const node *at)
-{
-    const bool steps = is_unary(at, CXUnaryOperator_PreInc) || is_unary(at, CXUnaryOperator_PostInc) ||
-                       is_unary(at, CXUnaryOperator_PreDec) || is_unary(at, CXUnaryOperator_PostDec);
-    return steps || at->kind == CXCursor_CompoundAssignOperator || spli_is_operator(at, CXBinaryOperator_Assign)
-               ? spli_bare(at->children.at[0])
-               : NULL;
-}
-
-static bool assigns(const node *within, CXCursor declaration)
-{
-    if (target_of(within) && spli_names(target_of(within), declaration))
-        return true;
-    FOR_EACH (node, child, within->children)
-        if (assigns(child, declaration))
-            return true;
-    return false;
-}
-
 static bool is_reachable(const time_loop *t, place p)
 {
     return p.follows_pointer || clang_Cursor_hasVarDeclGlobalStorage(p.root) == 1 ||
@@ -141,13 +116,13 @@ static bool is_element(const node *at)
 {
     while (at->kind == CXCursor_MemberRefExpr && at->children.count == 1)
         at = spli_bare(at->children.at[0]);
-    return at->kind == CXCursor_ArraySubscriptExpr || is_unary(at, CXUnaryOperator_Deref);
+    return at->kind == CXCursor_ArraySubscriptExpr || spli_is_unary(at, CXUnaryOperator_Deref);
 }
 
 /* Notes the variables that must be restored. False if one cannot be. */
 static bool note_assignments(time_loop *t, const node *at)
 {
-    const node *target = target_of(at);
+    const node *target = spli_target_of(at);
     if (target && !is_element(target)) {
         const place p = place_of(t->r, target);
         if (!p.path || p.follows_pointer || !is_plain(p.type))
@@ -169,7 +144,7 @@ static bool is_harmless_use(time_loop *t, const node *at)
     const place p = place_of(t->r, at);
     if (!p.path || clang_isVolatileQualifiedType(p.type) || !is_plain(p.type))
         return false;
-    if (p.follows_pointer && (declares(t->r->first, p.root) || assigns(t->r->first, p.root)))
+    if (p.follows_pointer && (declares(t->r->first, p.root) || spli_assigns(t->r->first, p.root)))
         return false;
     const bool is_storage = is_array(p.type) && (p.is_member || p.root.kind != CXCursor_ParmDecl);
     if (is_storage || (!p.is_member && !is_reachable(t, p)))
@@ -202,11 +177,11 @@ static bool children_use_variables_only(time_loop *t, const node *at, size_t fir
 
 static bool uses_variables_only(time_loop *t, const node *at)
 {
-    if (is_unary(at, CXUnaryOperator_AddrOf)) {
+    if (spli_is_unary(at, CXUnaryOperator_AddrOf)) {
         const node *element = spli_bare(at->children.at[0]);
         return element->kind == CXCursor_ArraySubscriptExpr && children_use_variables_only(t, element, 0);
     }
-    if (at->kind == CXCursor_ArraySubscriptExpr || is_unary(at, CXUnaryOperator_Deref))
+    if (at->kind == CXCursor_ArraySubscriptExpr || spli_is_unary(at, CXUnaryOperator_Deref))
         return is_array(spli_type_of(at)) && children_use_variables_only(t, at, 0);
     switch (at->kind) {
     case CXCursor_DeclRefExpr:
@@ -252,20 +227,12 @@ static bool is_copy(time_loop *t, const node *at)
            children_use_variables_only(t, at, 1) && note_assignments(t, at);
 }
 
-static bool follows_pragma(const source *file, const node *at)
+const translated_nest *spli_nest_around(const translated_nest *nests, size_t count, const node *at)
 {
-    for (size_t i = 0; i < file->pragmas.count; i++)
-        if (file->pragmas.at[i].next == spli_span_of(file, at).from && file->pragmas.at[i].kind == PRAGMA_PARALLEL)
-            return true;
-    return false;
-}
-
-static const translated_nest *nest_around(const time_loop *t, const node *at)
-{
-    for (size_t i = 0; i < t->nest_count; i++)
-        if (t->nests[i].first->parent == at->parent && t->nests[i].first->index <= at->index &&
-            at->index <= t->nests[i].last->index)
-            return &t->nests[i];
+    for (size_t i = 0; i < count; i++)
+        if (nests[i].first->parent == at->parent && nests[i].first->index <= at->index &&
+            at->index <= nests[i].last->index)
+            return &nests[i];
     return NULL;
 }
 
@@ -276,14 +243,14 @@ static bool sort_loop(time_loop *t, const node *loop)
     FOR_EACH (node, part, loop->children)
         if (part != body_of(loop) && !is_harmless(t, part))
             return false;
-    return !follows_pragma(t->r->file, loop) && sort_statement(t, body_of(loop));
+    return !spli_follows_openmp_loop(t->r->file, loop) && sort_statement(t, body_of(loop));
 }
 
 /* Lists what the statement holds. False if the arrays must come home each time that it runs. */
 static bool sort_statement(time_loop *t, const node *at)
 {
     arena *memory = t->r->memory;
-    const translated_nest *nest = nest_around(t, at);
+    const translated_nest *nest = spli_nest_around(t->nests, t->nest_count, at);
     if (nest) {
         if (nest->first == at)
             PUSH(memory, t->found.nests, nest);
@@ -319,7 +286,7 @@ static bool sort_statement(time_loop *t, const node *at)
  * scope of a type of variable length. */
 static bool declares_plainly(const time_loop *t, const node *at)
 {
-    if (nest_around(t, at))
+    if (spli_nest_around(t->nests, t->nest_count, at))
         return true;
     FOR_EACH (node const, other, t->found.others)
         if (other == at)
@@ -433,7 +400,7 @@ bool spli_make_time_loop(region *r, const translated_nest *nests, size_t count, 
     const node *loop = r->first;
     time_loop t = {.r = r, .body = body_of(loop), .nests = nests, .nest_count = count};
     span whole, body;
-    if (loop->has_label || nest_around(&t, loop) || !sort_loop(&t, loop) || !t.found.nests.count ||
+    if (loop->has_label || spli_nest_around(nests, count, loop) || !sort_loop(&t, loop) || !t.found.nests.count ||
         !declares_plainly(&t, loop) || !note_header(&t) || spli_isolate(r->file, loop, loop, &whole) ||
         spli_isolate(r->file, t.body, t.body, &body))
         return false;

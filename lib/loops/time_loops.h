@@ -12,6 +12,8 @@ typedef struct {
     bool can_wait; /* its call reads no array on the host, so it can be recorded */
 } translated_nest;
 
+/* The one of which `at` is a statement, or NULL. */
+const translated_nest *spli_nest_around(const translated_nest *nests, size_t count, const node *at);
 /* `r` names the loop. If it can be a time loop, this edits the C and prints its part of the CUDA file. */
 bool spli_make_time_loop(region *r, const translated_nest *nests, size_t count, splices *edits, text *cuda);
 

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "loops/region.h"
+#include "loops/repetitions.h"
 #include "loops/splice.h"
 #include "loops/time_loops.h"
 
@@ -34,6 +35,7 @@ typedef struct {
     splices edits;               /* that turn the file into STEM.c */
     LIST(translated_nest) nests; /* of the function */
     LIST(const node *) reported; /* the loop of each finding */
+    nest_functions callees;      /* those so far */
 } translator;
 
 /* A region with its text, unless it has a refusal. */
@@ -388,6 +390,34 @@ static void find_time_loops(translator *w, const node *at)
     }
 }
 
+static void find_repetitions(translator *w, const node *at)
+{
+    if (spli_nest_around(w->nests.at, w->nests.count, at))
+        return;
+    if (spli_is_loop(at)) {
+        arena memory = {0};
+        text cuda = {.memory = &memory};
+        region r = new_region(w, &memory, at, at);
+        if (spli_make_repetition(&r, w->nests.at, w->nests.count, &w->callees, &w->edits, &cuda))
+            add_cuda(w, &r, &cuda);
+        spli_arena_free(&memory);
+    }
+    FOR_EACH (node, child, at->children)
+        find_repetitions(w, child);
+}
+
+static void translate_function(translator *w, const node *tree)
+{
+    w->function = tree;
+    w->nests.count = 0;
+    search(w, tree, NULL);
+    if (w->nests.count)
+        find_time_loops(w, tree);
+    find_repetitions(w, tree);
+    if (w->nests.count)
+        spli_note_nest_function(&w->file, tree, w->nests.at, w->nests.count, &w->callees);
+}
+
 static uint32_t hash_of(uint32_t hash, const char *bytes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -423,14 +453,9 @@ bool spli_translate(translation *t)
         isl_options_set_on_error(w.isl, ISL_ON_ERROR_CONTINUE);
         w.hash = hash_of(hash_of(2166136261U, t->stem, strlen(t->stem)), t->bytes, t->length);
         start_outputs(&w);
-        FOR_EACH (node, body, w.file.functions) {
-            w.function = body;
-            if (spli_span_of(&w.file, body).from < t->length)
-                search(&w, body, NULL);
-            if (w.nests.count)
-                find_time_loops(&w, body);
-            w.nests.count = 0;
-        }
+        FOR_EACH (node, tree, w.file.functions)
+            if (spli_span_of(&w.file, tree).from < t->length)
+                translate_function(&w, tree);
         spli_splice(&w.edits, &t->c);
         isl_ctx_free(w.isl);
     }

@@ -314,14 +314,29 @@ class Costs(unittest.TestCase):
     def test_a_nest_that_proves_slower_on_the_gpu_comes_back(self) -> None:
         self.assertEqual(self.places("repeated", 50, 90), "C" * 6 + "G" + "C" * 5)
 
+    def test_a_counted_loop_decides_after_two_rounds(self) -> None:
+        self.assertEqual(self.places("counted", 50, 1), "C" * 2 + "G" * 10)
+        self.assertEqual(self.places("counted", 20, 1), "C" * 3)  # the last for all other rounds
+
+    def test_rounds_that_do_not_pay_run_as_written(self) -> None:
+        program = SUBJECTS.result()["repetitions"]
+        log = program.log_of_a_right_run(STREAMPLAN_LOOPS="")
+        found = {int(line) for line in re.findall(r":(\d+): on the CPU: its other rounds", log)}
+        lines = enumerate(program.source.read_text().splitlines(), 1)
+        self.assertEqual(found, {number for number, line in lines if "/* as written */" in line})
+
+    def test_no_round_runs_as_written_while_its_arrays_are_on_the_gpu(self) -> None:
+        log = SUBJECTS.result()["repetitions"].log_of_a_right_run("inside", STREAMPLAN_LOOPS="", SIM_CPU_MS="900")
+        self.assertIn("on the GPU for", log)
+
     def recordings(self, case: str, cpu_ms: float, gpu_ms: float) -> list[int]:
         times = {"SIM_CPU_MS": str(cpu_ms), "SIM_GPU_MS": str(gpu_ms)}
         log = SUBJECTS.result()["time_loops"].log_of_a_right_run(case, STREAMPLAN_LOOPS="", **times)
         return [int(steps) for steps in re.findall(r"on the GPU for (\d+) steps", log)]
 
-    def test_a_time_loop_times_one_step_and_then_decides(self) -> None:
+    def test_a_time_loop_times_two_steps_and_then_decides(self) -> None:
         self.assertEqual(self.recordings("long_count", 2, 1), [])
-        self.assertEqual(self.recordings("long_count", 10, 1), [99])
+        self.assertEqual(self.recordings("long_count", 10, 1), [98])
 
     def test_a_loop_that_cannot_see_ahead_moves_once_that_pays(self) -> None:
         self.assertEqual(self.recordings("long_test", 1, 0.1), [])

@@ -11,6 +11,11 @@ static void smooth(int count, int taps, const float *in, float *out) {
         for (int j = 0; j < taps; j++) out[i] += in[i + j] * 0.01f;
 }
 CASE(repeated) {
+    for (int round = 0; round < 12; round++) // kept
+        if (n == 61) smooth(2000, 100, a, b);
+    return 0;
+}
+CASE(counted) {
     for (int round = 0; n == 61 && round < 12; round++) smooth(2000, 100, a, b); // kept
     return 0;
 }

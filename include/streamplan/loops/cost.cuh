@@ -125,6 +125,14 @@ inline double unpaid_start_ns()
     return start_was_tried ? 0 : fmax(start_ns - forgone_ns, 0);
 }
 
+// What this thread's calls have shown, since a loop around them last looked.
+struct Tally {
+    bool is_open;     // one used the GPU, or a time loop may yet
+    double saving_ns; // what the GPU would have saved the others
+};
+
+inline thread_local Tally tally = {};
+
 // Times the original loop on this thread, from the call that declines to the call behind the loop.
 struct Stopwatch {
     History *history;
@@ -137,6 +145,7 @@ struct Stopwatch {
         const double ns = now_ns() - began_ns;
         history->cpu_ns_per_operation.add(ns / operations);
         forgone_ns = forgone_ns + saving_ns(ns, gpu_ns);
+        tally.saving_ns += saving_ns(operations * history->cpu_ns_per_operation.value_or(0), gpu_ns);
         history = nullptr;
     }
 };

@@ -5,8 +5,8 @@
 // the loop, or before a statement that might use the arrays. If anything goes wrong, or the GPU proves not to pay, the
 // C code jumps back to where it saved its variables. No array has changed by then, so it simply goes on from there.
 //
-// The first steps run as they would without this, and are timed. So a loop of 1,000 steps of 2 ms makes one, records
-// the other 999, and knows what it saves. A loop that tests a residual cannot see ahead: it moves once the saving that
+// The first steps run as they would without this, and are timed. So a loop of 1,000 steps of 2 ms makes two, records
+// the other 998, and knows what it saves. A loop that tests a residual cannot see ahead: it moves once the saving that
 // it has forgone would have paid for the copies and for starting CUDA. A loop that won last time records at once.
 #pragma once
 
@@ -38,6 +38,7 @@ class TimeLoop final : public Recorder
 
     Action step()
     {
+        tally.is_open |= next_look != never;
         if (!recording)
             return cpu.steps++ < next_look ? go_on : guarded([&] { return try_recording(); }) ? save_variables : go_on;
         if (is_losing() && leave(false))
@@ -150,8 +151,10 @@ class TimeLoop final : public Recorder
     bool try_recording()
     {
         look();
-        if (cpu.ns < next_try_ns) {
-            const double steps_left = cpu.step_ns ? (next_try_ns - cpu.ns) / cpu.step_ns : 0;
+        // The first step may have paid for fresh pages, so it alone must not start CUDA.
+        const bool is_cold = cpu.steps == 2 && cpu.ns < unpaid_start_ns() && !environment().ignores_costs();
+        if (cpu.ns < next_try_ns || is_cold) {
+            const double steps_left = cpu.step_ns ? fmax(next_try_ns - cpu.ns, 0) / cpu.step_ns : 0;
             next_look = cpu.steps + whole(fmin(steps_left, 16 * double(cpu.steps)));
             return false;
         }
