@@ -62,7 +62,7 @@ typedef struct {
 } spli_move;
 
 /* Bytes of kept data that are on the GPU when a launch starts, and have their newest values there when it ends.
- * Two share a byte of a buffer only on different GPUs, and only if no task writes it. `move` is the upload that would
+ * Two share a byte of a buffer only on different GPUs. `move` is the upload that would
  * put them there, and it ends in one of two memories:
  *
  * - SPLI_RESIDENT_DATA: they are resident, and stay where they are. Each is an allocation of its own, which belongs to

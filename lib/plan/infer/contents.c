@@ -184,7 +184,8 @@ static inline bool access_sharers(spli_contents *c, uint32_t unit, uint32_t task
         return true;
     spli_sharers sharers = spli_sharers_of(c->units, unit, box);
     for (uint32_t other; (other = spli_next_sharer(&sharers)) != SPLI_NONE;)
-        if (c->of_units[other].pieces.count && !access_unit(c, other, task, box, kind))
+        if (c->of_units[other].pieces.count && (kind != HEIR_TAKES || c->fates[other] != SPLI_RESIDES) &&
+            !access_unit(c, other, task, box, kind))
             return false;
     return true;
 }

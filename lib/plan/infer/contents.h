@@ -31,7 +31,7 @@
  *     2  GPU 1 writes [98, 200)                               [0, 98), owed             [96, 98); [98, 200), owed
  *
  * If a resident unit shares written bytes, it is followed like any other. It starts on its GPU and owed, and ends with
- * a read of all of it, which takes over the debts of the others. */
+ * a read of all of it, which takes over the debts of those that do not reside. */
 #ifndef SPLI_PLAN_INFER_CONTENTS_H
 #define SPLI_PLAN_INFER_CONTENTS_H
 

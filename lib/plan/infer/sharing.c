@@ -77,12 +77,17 @@ static bool gains_more(const spli_unit *a, const spli_unit *b)
     return a->use_count != b->use_count ? a->use_count > b->use_count : a->first_use < b->first_use;
 }
 
+static bool are_rivals(const spli_unit *a, const spli_unit *b)
+{
+    return b->may_reside && (spli_box_covers(&a->box, &b->box) || spli_box_covers(&b->box, &a->box));
+}
+
 static void give_way(spli_units *units, uint32_t index)
 {
     spli_unit *unit = &units->at[index];
     spli_sharers sharers = spli_sharers_of(units, index, unit->box);
     for (uint32_t next; unit->may_reside && (next = spli_next_sharer(&sharers)) != SPLI_NONE;)
-        unit->may_reside = !units->at[next].may_reside || gains_more(unit, &units->at[next]);
+        unit->may_reside = !are_rivals(unit, &units->at[next]) || gains_more(unit, &units->at[next]);
 }
 
 /* Takes the units of one buffer. */

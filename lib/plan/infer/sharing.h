@@ -6,9 +6,10 @@
  * Only a shared unit need ever look at another GPU. If its buffer has no host side, bytes that go from one GPU to
  * another may have to pass through the spill area, so even an explicit buffer then counts as scratch.
  *
- * Shared units of kept data may all reside if nothing writes them. Else, of two that overlap, at most one may: the one
- * that is written, or used more. The launch must also write all of it, since the host's copy may be stale, others may
- * need its bytes through the host, and no other host byte may be written. */
+ * Shared units of kept data may all reside if nothing writes them. Else each that does must get the others' results
+ * before a launch ends. That is cheap for a halo. But where one holds all of another, only one resides: the one that is
+ * written, or used more. The launch must also write all of it, since the host's copy may be stale, others may need its
+ * bytes through the host, and no other host byte may be written. */
 #ifndef SPLI_PLAN_INFER_SHARING_H
 #define SPLI_PLAN_INFER_SHARING_H
 

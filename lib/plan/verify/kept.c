@@ -40,7 +40,7 @@ static spl_status check_resident(const spli_verifier *verifier, size_t index)
     return SPL_OK;
 }
 
-/* `claims` has a set for each GPU. Which bytes several may keep is for values.c to say. */
+/* `claims` has a set for each GPU. */
 static spl_status check_entry(spli_verifier *verifier, spli_piece_set *claims, size_t index)
 {
     const spli_move *move = &verifier->plan->kept.at[index].move;

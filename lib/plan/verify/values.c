@@ -329,21 +329,6 @@ static spl_status wrong_ending(const simulation *sim, const char *list, size_t i
                      spli_buffer_label(sim->verifier->program, buffer).text, what);
 }
 
-/* Between launches, bytes that a task writes have one owner. */
-static spl_status check_replicas(simulation *sim)
-{
-    const spl_plan *plan = sim->verifier->plan;
-    spli_piece_set owned = {{0}};
-    for (size_t k = 0; k < plan->kept.count; k++) {
-        const copies entry = copies_of(sim, &plan->kept.at[k].move, true);
-        (void)list_written(sim, entry.home);
-        for (size_t i = 0; i < sim->written.count; i++)
-            if (!spli_claim(sim->verifier, &owned, sim->written.at[i]))
-                return wrong_ending(sim, "kept entry", k, entry.buffer, "shares written bytes with one on another GPU");
-    }
-    return sim->verifier->effort.status;
-}
-
 /* Checks what the launch leaves for the next one, and then fetches what it owes the host. */
 static spl_status end_with_kept(simulation *sim)
 {
@@ -384,7 +369,7 @@ static spl_status simulate(simulation *sim)
     set_initial_contents(sim);
     run_as_declared(sim);
     start_with_kept(sim);
-    spl_status status = sim->verifier->gpus > 1 ? check_replicas(sim) : sim->verifier->effort.status;
+    spl_status status = sim->verifier->effort.status;
     for (uint32_t s = 0; s < plan->steps.count && status == SPL_OK; s++)
         status = run_step(sim, s);
     if (status == SPL_OK)

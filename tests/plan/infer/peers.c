@@ -247,7 +247,7 @@ START_TEST(kept_data_that_is_only_read_stays_on_every_gpu_that_reads_it)
 }
 END_TEST
 
-START_TEST(of_two_portions_that_write_each_others_halo_one_stays_with_its_newest_values)
+START_TEST(portions_that_write_each_others_halo_both_stay_with_their_newest_values)
 {
     spl_graph *g = spl_graph_create();
     const spl_region x = kept(g, 2 * SIZE), y = buffer_of(g, 2 * SIZE, SPL_AUTO);
@@ -256,8 +256,9 @@ START_TEST(of_two_portions_that_write_each_others_halo_one_stays_with_its_newest
     for (int gpu = 0; gpu < 2; gpu++)
         spl_call(g, ON(gpu, 100), spl_in(spl_range(y, gpu * SIZE, SIZE)), spl_out(spl_range(x, gpu * SIZE, SIZE)));
     spl_plan *plan = plan_tied(g, gpus_linked_at(2, FAST_LINK), 0);
-    assert_moves(plan, SIZE - 4, SIZE - 4, 12);
-    ck_assert_uint_eq(plan->kept.count, 1);
+    assert_moves(plan, 0, 0, 8);
+    ck_assert_uint_eq(plan->kept.count, 2);
+    ck_assert_uint_eq(plan->owed.count, 2);
     destroy(g, plan);
 }
 END_TEST
@@ -325,7 +326,7 @@ SUITE(only_a_halo_crosses_and_with_no_link_it_alone_takes_room_on_the_host,
       both_halves_of_a_declared_copy_with_no_link_serve_it, a_read_of_what_no_gpu_wrote_is_refused_as_on_one,
       layers_that_fit_only_all_gpus_together_stay_and_so_does_their_state,
       kept_data_that_is_only_read_stays_on_every_gpu_that_reads_it,
-      of_two_portions_that_write_each_others_halo_one_stays_with_its_newest_values,
+      portions_that_write_each_others_halo_both_stay_with_their_newest_values,
       a_shared_explicit_buffer_is_not_taken_for_an_automatic_one_when_nothing_is_kept,
       a_result_waits_for_its_reader_on_another_gpu_and_then_gives_up_its_room,
       shared_buffers_fit_wherever_each_task_does)

@@ -274,7 +274,7 @@ START_TEST(kept_entries_on_each_gpu_end_with_the_newest_values)
     assert_wrong_with(&p, p.kept.count, 2, "reaches outside its buffer's resident entry");
     assert_wrong_with(&p, p.kept.at[2].move.to.memory, SPLI_IN_RESIDENT, "shares bytes of its buffer with another");
     keep(&p, HOST(state, 0), on_gpu(1, state, 0), BYTES);
-    expect_wrong(&p, "kept entry 3, of buffer 'state', shares written bytes with one on another GPU");
+    expect_wrong(&p, "kept entry 3, of buffer 'state', is prefetched, but ends stale on the host");
     handmade_free(&p);
 }
 END_TEST
