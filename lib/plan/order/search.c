@@ -6,6 +6,7 @@
 
 enum {
     NS_A_SIMULATED_NODE = 150, /* what the search itself costs */
+    SHARED_HOST_FACTOR = 4,    /* ... and so many times that where copies share the host's links */
     SMALL_DAG = 4096,          /* up to so many nodes, any gap is worth a try */
     CLOSE_SIMULATIONS = 16,    /* a gap is close if it is less than so many simulations would cost */
     QUICK_SHARE = 50,          /* `quick` gives iterating priorities up to this fraction of the lower bound, */
@@ -108,6 +109,8 @@ static spli_allowance first_allowance(const spli_order_input *input)
 {
     spli_allowance allowance = {.thorough = input->problem->options.effort == SPL_THOROUGH,
                                 .simulation_ns = ((int64_t)input->dag->count + 8) * NS_A_SIMULATED_NODE};
+    if (input->problem->hardware.host_links[SPLI_UP] != SPLI_NO_RESOURCE)
+        allowance.simulation_ns *= SHARED_HOST_FACTOR;
     if (allowance.thorough)
         allowance.spare_ns = input->tiled->tiles.count ? THOROUGH_NS / THOROUGH_TILINGS : THOROUGH_NS;
     else
