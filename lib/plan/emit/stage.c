@@ -183,8 +183,7 @@ static bool stage_node(stager *s, uint32_t v, spli_gates *gates)
 
 static int64_t rings_for(const spli_staged_bytes *staged, int direction)
 {
-    const unsigned gpus = staged->gpus[direction];
-    return gpus & (gpus - 1) ? __builtin_popcount(gpus) : 1;
+    return spli_max(1, __builtin_popcount(staged->gpus[direction]));
 }
 
 static int64_t pool_for_a_ring(const spl_machine *machine, const spli_staged_bytes *staged, int direction)

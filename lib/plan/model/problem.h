@@ -71,8 +71,8 @@ int64_t spli_budget_of(const spli_request *request);
 /* What the arena of one GPU may take. */
 static inline int64_t spli_budget_on(const spli_problem *problem, uint32_t gpu)
 {
-    const int64_t own_bytes = problem->own_budget_bytes[gpu];
-    return own_bytes ? spli_min(own_bytes, problem->budget_bytes) : problem->budget_bytes;
+    const int64_t bytes = problem->own_budget_bytes[gpu];
+    return bytes ? spli_min(bytes, problem->budget_bytes) : problem->budget_bytes;
 }
 
 /* Gives each of the problem's GPUs its own budget. One below a byte counts as a byte. */

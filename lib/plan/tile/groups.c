@@ -52,27 +52,30 @@ static void join_over_shared_bytes(const spli_program *program, spli_loops *loop
     }
 }
 
-static void join_over_copies(const spli_program *program, const spli_loops *loops, uint32_t *parents)
+static void join_over_copies(const spli_problem *problem, const spli_loops *loops, uint32_t *parents)
 {
+    const spli_program *program = problem->program;
     for (uint32_t t = 0; t < program->tasks.count; t++) {
         const spli_task *task = &program->tasks.at[t];
         if (spli_kind_has_work(task->kind) || task->kind == SPLI_FILL)
             continue;
-        const spli_tiled_use *producer = spli_tiled_use_before(program, &loops->uses, task, 0);
+        const spli_task *first_leg = problem->gpus > 1 ? spli_first_leg(program, task) : task;
+        const spli_tiled_use *producer = spli_tiled_use_before(program, &loops->uses, first_leg, 0);
         const spli_tiled_use *consumer = producer ? spli_tiled_use_after(program, &loops->uses, task, 1) : NULL;
-        if (consumer && !spli_passes_only_an_edge(program, task, consumer))
+        if (consumer && !spli_passes_only_an_edge(program, first_leg, task, consumer))
             spli_sets_join(parents, producer->loop, consumer->loop);
     }
 }
 
-static bool find_groups(const spli_program *program, spli_loops *loops)
+static bool find_groups(const spli_problem *problem, spli_loops *loops)
 {
+    const spli_program *program = problem->program;
     uint32_t *parents = spli_allocate(loops->loops.count, sizeof *parents);
     if (!parents)
         return false;
     spli_sets_reset(parents, loops->loops.count);
     join_over_shared_bytes(program, loops, parents);
-    join_over_copies(program, loops, parents);
+    join_over_copies(problem, loops, parents);
     bool ok = true;
     for (uint32_t i = 0; ok && i < loops->loops.count; i++) {
         const uint32_t leader = spli_set_of(parents, i);
@@ -254,7 +257,7 @@ bool spli_find_loops(const spli_problem *problem, spli_loops *loops)
     }
     if (!loops->loops.count)
         return true;
-    if (!spli_index_tiled_uses(program, &loops->uses) || !find_groups(program, loops))
+    if (!spli_index_tiled_uses(program, &loops->uses) || !find_groups(problem, loops))
         return false;
     share_units(loops);
     count_tiled_bytes(program, loops);

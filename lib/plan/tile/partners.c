@@ -4,6 +4,7 @@
 
 enum {
     NEARBY_USES = 8,      /* how far a transfer looks for its partner */
+    NEARBY_TASKS = 8,     /* ... and an upload for the download of its bytes */
     SLIVER = 64,          /* a region of less than this fraction of the transfer gives way to a larger one over it */
     EDGE = 4,             /* a copy of less than this fraction of a region moves only its edge */
     MOST_MISSES = 64,     /* in a row: further loops over the share that was found last */
@@ -101,12 +102,28 @@ const spli_tiled_use *spli_partner_of(const spli_program *program, const spli_ti
     return follows_producer ? producer : consumer;
 }
 
-bool spli_passes_only_an_edge(const spli_program *program, const spli_task *copy, const spli_tiled_use *partner)
+const spli_task *spli_first_leg(const spli_program *program, const spli_task *copy)
 {
-    const spli_use *ends = &program->uses.at[copy->first_use];
-    return copy->kind == SPLI_D2D &&
-           program->buffers.at[ends[0].buffer].gpu != program->buffers.at[ends[1].buffer].gpu &&
-           spli_box_volume(&ends->box) < spli_box_volume(&program->uses.at[partner->use].box) / EDGE;
+    const spli_use *source = &program->uses.at[copy->first_use];
+    for (int64_t back = 1; copy->kind == SPLI_H2D && back <= spli_min(NEARBY_TASKS, copy - program->tasks.at); back++) {
+        const spli_task *other = copy - back;
+        if (other->kind != SPLI_D2H || other->gpu == copy->gpu)
+            continue;
+        const spli_use *target = &program->uses.at[other->first_use + 1];
+        if (target->buffer == source->buffer && spli_spans_meet(&target->box, &source->box))
+            return other;
+    }
+    return copy;
+}
+
+bool spli_passes_only_an_edge(const spli_program *program, const spli_task *first_leg, const spli_task *copy,
+                              const spli_tiled_use *partner)
+{
+    const spli_use *from = &program->uses.at[first_leg->first_use], *to = &program->uses.at[copy->first_use + 1];
+    const bool is_peer_copy =
+        copy->kind == SPLI_D2D && program->buffers.at[from->buffer].gpu != program->buffers.at[to->buffer].gpu;
+    const int64_t bytes = spli_min(spli_box_volume(&from->box), spli_box_volume(&to->box));
+    return (is_peer_copy || first_leg != copy) && bytes < spli_box_volume(&program->uses.at[partner->use].box) / EDGE;
 }
 
 static bool carry_through_copies(const spli_program *program, const spli_tiled_uses *uses, spli_tiled_uses *carried)
@@ -119,7 +136,7 @@ static bool carry_through_copies(const spli_program *program, const spli_tiled_u
         const spli_tiled_use *partner = spli_partner_of(program, uses, t, &end);
         const spli_use *ends = &program->uses.at[task->first_use];
         if (!partner || memcmp(&ends[0].box, &ends[1].box, sizeof ends->box) != 0 ||
-            spli_passes_only_an_edge(program, task, partner))
+            spli_passes_only_an_edge(program, task, task, partner))
             continue;
         const uint32_t far_end = 1 - end;
         const spli_tiled_use far = {.side = spli_side_of_use(program, task, far_end),

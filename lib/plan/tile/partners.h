@@ -40,9 +40,14 @@ const spli_tiled_use *spli_tiled_use_after(const spli_program *program, const sp
 const spli_tiled_use *spli_partner_of(const spli_program *program, const spli_tiled_uses *uses, uint32_t task,
                                       uint32_t *end);
 
+/* The copy that takes a transfer's bytes from where a loop may have left them: itself, unless it is an upload of what
+ * another GPU has just downloaded, as GPUs with no link pass data on. */
+const spli_task *spli_first_leg(const spli_program *program, const spli_task *copy);
+
 /* Whether a copy between two GPUs moves only the edge of a loop's region, as for a halo. Such a copy does not make the
  * loops at its ends one pipeline: each GPU overlaps its own copies and kernels. */
-bool spli_passes_only_an_edge(const spli_program *program, const spli_task *copy, const spli_tiled_use *partner);
+bool spli_passes_only_an_edge(const spli_program *program, const spli_task *first_leg, const spli_task *copy,
+                              const spli_tiled_use *partner);
 
 /* By address. `key` is where a share starts among the transfer's bytes, and `index` its tiled use. */
 typedef struct {

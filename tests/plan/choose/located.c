@@ -111,6 +111,21 @@ START_TEST(a_pipeline_across_gpus_overlaps)
 }
 END_TEST
 
+START_TEST(a_pipeline_through_the_host_is_one_group)
+{
+    spl_graph *g = relay();
+    spl_machine machine = node();
+    machine.peer.gb_per_s = 0;
+    spl_plan *plan = plan_by_recipe(g, machine, (spl_options){0}, (spli_recipe){.tiling.scale = 1});
+    ck_assert_uint_eq(steps_of_kind(plan, SPLI_STEP_PEER), 0);
+    /* The other stages are 3 loops and 8 copies, or 120 squared times a tile's overhead. A loop alone would get 46. */
+    for (size_t loop = 0; loop < GPUS; loop++)
+        ck_assert_uint_eq(plan->loops.at[loop].tiles, 120);
+    spl_plan_destroy(plan);
+    spl_graph_destroy(g);
+}
+END_TEST
+
 START_TEST(a_peer_copy_takes_the_links_rate_and_latency)
 {
     spl_graph *g = spl_graph_create();
@@ -285,7 +300,8 @@ START_TEST(budgets_may_differ_and_a_refusal_names_the_gpu)
 END_TEST
 
 SUITE(each_gpu_has_its_own_engines_and_its_own_budget, the_host_bounds_all_links_together,
-      a_pipeline_across_gpus_overlaps, a_peer_copy_takes_the_links_rate_and_latency,
-      a_queue_has_a_stream_on_each_gpu_and_keeps_its_order, each_gpu_is_a_flow_shop_of_its_own,
-      each_gpu_stages_through_a_ring_of_its_own, further_gpus_allow_bundles_but_no_replay,
-      each_gpu_prefetches_and_overhangs, budgets_may_differ_and_a_refusal_names_the_gpu)
+      a_pipeline_across_gpus_overlaps, a_pipeline_through_the_host_is_one_group,
+      a_peer_copy_takes_the_links_rate_and_latency, a_queue_has_a_stream_on_each_gpu_and_keeps_its_order,
+      each_gpu_is_a_flow_shop_of_its_own, each_gpu_stages_through_a_ring_of_its_own,
+      further_gpus_allow_bundles_but_no_replay, each_gpu_prefetches_and_overhangs,
+      budgets_may_differ_and_a_refusal_names_the_gpu)
