@@ -212,7 +212,7 @@ static int64_t chunk_bytes_for(const spl_machine *machine, const spli_staged_byt
     return spli_min(wanted, spli_max(most, least));
 }
 
-static void add_staged(spli_staged_bytes *staged, uint32_t gpu, int direction, int64_t bytes)
+static void add_staged(spli_staged_bytes *staged, uint32_t gpu, spli_direction direction, int64_t bytes)
 {
     staged->of[direction] = spli_add_saturated(staged->of[direction], bytes);
     staged->gpus[direction] |= (uint8_t)(1U << gpu);

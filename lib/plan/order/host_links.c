@@ -61,9 +61,12 @@ static void find_what_is_left(sharing *s)
 {
     const uint32_t old = s->count - 1;
     s->left_ns[old] = s->ends_ns[old];
-    for (double now_ns = 0, next_ns; (next_ns = find_speeds(s, old, now_ns)) < HUGE_VAL; now_ns = next_ns)
+    double now_ns = 0, next_ns;
+    while ((next_ns = find_speeds(s, old, now_ns)) < HUGE_VAL) {
         for (uint32_t i = 0; i < old; i++)
             s->left_ns[i] += s->speeds[i] * (next_ns - now_ns);
+        now_ns = next_ns;
+    }
 }
 
 /* Each round starts or ends a copy. */
@@ -72,9 +75,10 @@ static void find_ends(sharing *s)
     for (uint32_t i = 0; i < s->count; i++)
         if (s->left_ns[i] > 0)
             s->ends_ns[i] = HUGE_VAL;
-    for (double now_ns = 0, next_ns;; now_ns = next_ns) {
+    double now_ns = 0;
+    for (;;) {
         uint32_t first = SPLI_NONE;
-        next_ns = find_speeds(s, s->count, now_ns);
+        double next_ns = find_speeds(s, s->count, now_ns);
         for (uint32_t i = 0; i < s->count; i++)
             if (s->speeds[i] > 0 && now_ns + s->left_ns[i] / s->speeds[i] < next_ns) {
                 next_ns = now_ns + s->left_ns[i] / s->speeds[i];
@@ -86,6 +90,7 @@ static void find_ends(sharing *s)
             s->left_ns[i] = fmax(0, s->left_ns[i] - s->speeds[i] * (next_ns - now_ns));
         if (first != SPLI_NONE)
             s->ends_ns[first] = next_ns;
+        now_ns = next_ns;
     }
 }
 
