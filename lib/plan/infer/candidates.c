@@ -329,8 +329,8 @@ static bool keep_all(const spli_problem *problem, spli_candidates *s)
     *s = (spli_candidates){.problem = problem, .status = SPL_NO_MEMORY};
     if (!spli_find_units(problem->program, problem->gpus, &s->units))
         return false;
-    if (problem->gpus > 1)
-        spli_note_sharing(problem->program, &s->units);
+    if (problem->gpus > 1 && !spli_note_sharing(problem->program, &s->units))
+        return false;
     return spli_choose_evictions(problem, &s->units, (spli_eviction){0}, &s->all_kept) &&
            spli_infer_copies(problem, &s->units, &s->all_kept);
 }

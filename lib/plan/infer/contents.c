@@ -326,14 +326,18 @@ bool spli_contents_follow(spli_contents *contents, uint32_t task)
     return relay_if_needed(contents, task) && follow_uses(contents, task, false) && follow_uses(contents, task, true);
 }
 
-/* For a resident unit that others read. They find it stale on the host if the launch writes it. */
+/* For a resident unit that others read. They find it stale on the host where the launch writes it. */
 static bool start_resident(spli_contents *c, uint32_t index)
 {
     const spli_unit *unit = &c->units->at[index];
-    const uint32_t owed_by = unit->is_all_written ? EARLIER_LAUNCH : SPLI_NONE;
+    unit_contents *own = &c->of_units[index];
     bool ok = spli_find_cuboids(unit->grid, unit->box, &c->wanted);
+    c->present.count = 0;
+    for (size_t i = 0; ok && i < unit->unwritten.count; i++)
+        ok = spli_strike_off(&c->wanted, &unit->unwritten.at[i], &c->present) &&
+             spli_push(&own->pieces, (piece){unit->unwritten.at[i], SPLI_NONE, 0, true});
     for (size_t w = 0; ok && w < c->wanted.count; w++)
-        ok = spli_push(&c->of_units[index].pieces, (piece){c->wanted.at[w], owed_by, 0, unit->is_shared});
+        ok = spli_push(&own->pieces, (piece){c->wanted.at[w], EARLIER_LAUNCH, 0, unit->is_shared});
     return ok;
 }
 

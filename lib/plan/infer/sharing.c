@@ -2,6 +2,8 @@
 
 #include "graph/overlap.h"
 
+enum { MOST_UNWRITTEN = 1024 }; /* cuboids of one unit */
+
 uint32_t spli_next_sharer(spli_sharers *sharers)
 {
     const spli_units *units = sharers->units;
@@ -26,26 +28,6 @@ static bool is_changed(const spli_unit *unit)
     return unit->is_written || unit->host_writes;
 }
 
-static int64_t extend_written(const spli_unit *unit, int64_t at, int64_t reach)
-{
-    return unit->written_low <= at ? spli_max(reach, unit->written_high) : reach;
-}
-
-/* As a portion's halos are written by its neighbours. */
-static bool is_written_between_them(const spli_units *units, uint32_t index)
-{
-    const spli_unit *unit = &units->at[index];
-    int64_t reach = unit->low;
-    for (int64_t at = -1; at < reach && reach < unit->high;) {
-        at = reach;
-        reach = extend_written(unit, at, reach);
-        spli_sharers sharers = spli_sharers_of(units, index, spli_flat_box(at, 1));
-        for (uint32_t next; (next = spli_next_sharer(&sharers)) != SPLI_NONE;)
-            reach = extend_written(&units->at[next], at, reach);
-    }
-    return reach >= unit->high;
-}
-
 /* A unit with no grid takes another's, so that it can take that one's rectangles exactly. A packed unit lies otherwise
  * where it resides, and so can only be copied whole. */
 static void compare_with_sharers(spli_units *units, uint32_t index)
@@ -58,7 +40,6 @@ static void compare_with_sharers(spli_units *units, uint32_t index)
         const spli_unit *other = &units->at[next];
         unit->is_shared = true;
         unit->shares_writes |= is_changed(unit) || is_changed(other);
-        unit->is_all_written |= other->is_all_written && spli_box_covers(&other->box, &unit->box);
         unit->grid = unit->grid.pitch ? unit->grid : other->grid;
         are_twins &= !spli_compare_boxes(&unit->box, &other->box);
         first = (uint32_t)spli_min(first, next);
@@ -66,8 +47,6 @@ static void compare_with_sharers(spli_units *units, uint32_t index)
     unit->first_twin = are_twins ? first : SPLI_NONE;
     if (unit->is_shared && spli_is_packed(unit))
         unit->may_reside &= are_twins && spli_suits_grid(unit->grid, unit->box);
-    if (unit->may_reside && unit->shares_writes && !unit->is_all_written)
-        unit->may_reside = unit->is_all_written = is_written_between_them(units, index);
 }
 
 static bool gains_more(const spli_unit *a, const spli_unit *b)
@@ -98,19 +77,73 @@ static void note_buffer(const spli_buffer *buffer, uint32_t first, uint32_t end,
         compare_with_sharers(units, u);
         any_is_shared |= units->at[u].is_shared;
     }
-    for (uint32_t u = first; u < end && any_is_shared; u++) {
+    for (uint32_t u = first; u < end && any_is_shared; u++)
         units->at[u].is_scratch = !spli_lives_on_host(buffer);
-        if (units->at[u].shares_writes)
-            give_way(units, u);
-    }
     units->any_is_shared |= any_is_shared;
 }
 
-void spli_note_sharing(const spli_program *program, spli_units *units)
+/* Working memory. */
+typedef struct {
+    spli_cuboids written, struck;
+} lists;
+
+static bool strike_written(spli_unit *unit, spli_box box, lists *own)
+{
+    if (!unit->may_reside || !unit->unwritten.count)
+        return true;
+    unit->may_reside = unit->unwritten.count <= MOST_UNWRITTEN && spli_suits_grid(unit->grid, box);
+    if (!unit->may_reside)
+        return true;
+    bool ok = spli_find_cuboids(unit->grid, box, &own->written);
+    own->struck.count = 0;
+    for (size_t w = 0; ok && w < own->written.count; w++)
+        ok = spli_strike_off(&unit->unwritten, &own->written.at[w], &own->struck);
+    return ok;
+}
+
+static bool strike_writes_of(const spli_program *program, uint32_t index, spli_units *units, lists *own)
+{
+    const spli_task *task = &program->tasks.at[index];
+    bool ok = true;
+    for (uint32_t u = 0; ok && u < task->use_count; u++) {
+        const spli_use *use = &program->uses.at[task->first_use + u];
+        if (!spli_use_writes(task, use) || !program->buffers.at[use->buffer].kept)
+            continue;
+        spli_sharers all = {
+            .units = units, .box = spli_touched_box(program, index, use), .buffer = use->buffer, .own_gpu = SPLI_NONE};
+        for (uint32_t next; ok && spli_box_volume(&all.box) && (next = spli_next_sharer(&all)) != SPLI_NONE;)
+            ok = strike_written(&units->at[next], all.box, own);
+    }
+    return ok;
+}
+
+static bool find_unwritten(const spli_program *program, spli_units *units)
+{
+    bool ok = true, is_open = false;
+    for (spli_unit *unit = units->at; ok && unit < units->at + units->count; unit++)
+        if (unit->is_shared && unit->may_reside && !unit->is_all_written) {
+            ok = spli_find_cuboids(unit->grid, unit->box, &unit->unwritten);
+            is_open |= unit->shares_writes;
+        }
+    lists own = {0};
+    for (uint32_t t = 0; ok && is_open && t < program->tasks.count; t++)
+        ok = strike_writes_of(program, t, units, &own);
+    spli_clear(&own.written);
+    spli_clear(&own.struck);
+    return ok;
+}
+
+bool spli_note_sharing(const spli_program *program, spli_units *units)
 {
     for (uint32_t b = 0; b < program->buffers.count; b++) {
         const uint32_t first = spli_first_unit_of(units, b), end = spli_first_unit_of(units, b + 1);
         if (first < end && units->at[first].gpu != units->at[end - 1].gpu)
             note_buffer(&program->buffers.at[b], first, end, units);
     }
+    if (!find_unwritten(program, units))
+        return false;
+    for (uint32_t u = 0; u < units->count; u++)
+        if (units->at[u].shares_writes)
+            give_way(units, u);
+    return true;
 }

@@ -8,15 +8,15 @@
  *
  * Shared units of kept data may all reside if nothing writes them. Else each that does must get the others' results
  * before a launch ends. That is cheap for a halo. But where one holds all of another, only one resides: the one that is
- * written, or used more. The launch must also write all of it, since the host's copy may be stale, others may need its
- * bytes through the host, and no other host byte may be written. */
+ * written, or used more. The host's copy is stale just where the launch writes. Others may need those bytes through
+ * the host, and no other host byte may be written, so a unit resides only if it is known exactly which they are. */
 #ifndef SPLI_PLAN_INFER_SHARING_H
 #define SPLI_PLAN_INFER_SHARING_H
 
 #include "plan/infer/units.h"
 
-/* Completes the units of a program for several GPUs. */
-void spli_note_sharing(const spli_program *program, spli_units *units);
+/* Completes the units of a program for several GPUs. False if memory runs out. */
+bool spli_note_sharing(const spli_program *program, spli_units *units);
 
 /* Goes through the units of the other GPUs that hold bytes of a box. */
 typedef struct {

@@ -101,14 +101,6 @@ static bool are_packed_blocks(const region *first, const region *end, bool *apar
     return true;
 }
 
-static void keep_if_longest(int64_t written_low, int64_t written_high, spli_unit *unit)
-{
-    if (written_high - written_low <= unit->written_high - unit->written_low)
-        return;
-    unit->written_low = written_low;
-    unit->written_high = written_high;
-}
-
 static void add_unit(const spli_program *program, const region *first, const region *end, bool packed,
                      spli_units *units)
 {
@@ -121,18 +113,15 @@ static void add_unit(const spli_program *program, const region *first, const reg
                       .first_use = first->use,
                       .use_count = (uint32_t)(end - first),
                       .may_reside = buffer->kept};
-    int64_t most_runs = 1, written_from = 0, written_to = 0;
+    int64_t most_runs = 1, written_to = unit.low;
     for (const region *r = first; r < end; r++) {
         units->unit_of[r->use] = (uint32_t)units->count;
         unit.first_use = (uint32_t)spli_min(unit.first_use, r->use);
         unit.high = spli_max(unit.high, spli_box_end(&r->box));
         const bool writes = program->uses.at[r->use].mode != SPLI_IN;
         unit.is_written |= writes;
-        if (writes && spli_box_is_contiguous(&r->box)) {
-            written_from = r->box.offset > written_to ? r->box.offset : written_from;
+        if (writes && spli_box_is_contiguous(&r->box) && r->box.offset <= written_to)
             written_to = spli_max(written_to, spli_box_end(&r->box));
-            keep_if_longest(written_from, written_to, &unit);
-        }
         if (!spli_box_is_contiguous(&r->box) && spli_box_runs(&r->box) > most_runs) {
             most_runs = spli_box_runs(&r->box);
             unit.grid = spli_grid_for(r->box);
@@ -142,7 +131,7 @@ static void add_unit(const spli_program *program, const region *first, const reg
     unit.reach = is_first ? unit.high : spli_max(units->at[units->count - 1].reach, unit.high);
     unit.bytes = packed ? spli_box_volume(&first->box) : unit.high - unit.low;
     unit.box = spli_is_packed(&unit) ? first->box : spli_flat_box(unit.low, unit.bytes);
-    unit.is_all_written = packed ? unit.is_written : unit.written_high - unit.written_low == unit.bytes;
+    unit.is_all_written = packed ? unit.is_written : written_to == unit.high;
     units->first_unit[first->side + 1]++;
     units->at[units->count++] = unit;
 }
@@ -254,6 +243,8 @@ bool spli_find_units(const spli_program *program, uint32_t gpus, spli_units *uni
 
 void spli_units_free(spli_units *units)
 {
+    for (size_t u = 0; units->any_is_shared && u < units->count; u++)
+        spli_clear(&units->at[u].unwritten);
     free(units->at);
     free(units->first_unit);
     free(units->unit_of);

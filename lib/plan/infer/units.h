@@ -18,23 +18,23 @@
 #include "plan/model/problem.h"
 
 typedef struct {
-    int64_t low, high;                 /* in the buffer */
-    int64_t reach;                     /* the highest `high` of the buffer's units on its GPU, up to this one */
-    int64_t bytes;                     /* that its regions could cover: with no gaps, if it is packed */
-    spli_box box;                      /* those bytes */
-    int64_t written_low, written_high; /* a range that its GPU surely writes: the longest */
+    int64_t low, high; /* in the buffer */
+    int64_t reach;     /* the highest `high` of the buffer's units on its GPU, up to this one */
+    int64_t bytes;     /* that its regions could cover: with no gaps, if it is packed */
+    spli_box box;      /* those bytes */
     spli_grid grid;
     uint32_t buffer;
     uint32_t first_use, use_count;
     uint32_t
         first_twin; /* of a shared unit, if all that overlap it are the same bytes: the first of all; else SPLI_NONE */
     uint8_t gpu;
-    bool is_written, is_all_written; /* on its GPU, in part; and on some GPU, surely in every byte */
+    bool is_written, is_all_written; /* on its GPU: in part; and surely in every byte */
     bool is_scratch;                 /* it may go to the spill area */
     bool is_shared, shares_writes;   /* another GPU's unit overlaps it; and one of the two is written */
     /* Of a kept buffer only: */
     bool host_reads, host_writes;
-    bool may_reside; /* see resident.h */
+    bool may_reside;        /* see resident.h */
+    spli_cuboids unwritten; /* of a shared one that may reside: what no task writes */
 } spli_unit;
 
 typedef struct {

@@ -263,6 +263,24 @@ START_TEST(portions_that_write_each_others_halo_both_stay_with_their_newest_valu
 }
 END_TEST
 
+START_TEST(portions_stay_though_the_border_of_their_grid_is_never_written)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region x = kept(g, 100 * 1024);
+    for (int gpu = 0; gpu < 2; gpu++)
+        spl_call(g, ON(gpu, 100), spl_in(spl_range(x, gpu * 49 * 1024, 51 * 1024)));
+    for (int gpu = 0; gpu < 2; gpu++)
+        spl_call(g, ON(gpu, 100), spl_out(spl_rect(x, (1 + gpu * 49) * 1024 + 12, 1000, 49, 1024)));
+    spl_plan *plan = plan_tied(g, gpus_linked_at(2, FAST_LINK), 0);
+    assert_moves(plan, 0, 0, 2000);
+    spl_plan_destroy(plan);
+
+    plan = plan_tied(g, gpus_linked_at(2, NO_LINK), 0);
+    assert_moves(plan, 2000, 2000, 0);
+    destroy(g, plan);
+}
+END_TEST
+
 /* Its host side does not hold its value, so it can leave the GPU only for the spill area. */
 START_TEST(a_shared_explicit_buffer_is_not_taken_for_an_automatic_one_when_nothing_is_kept)
 {
@@ -327,6 +345,7 @@ SUITE(only_a_halo_crosses_and_with_no_link_it_alone_takes_room_on_the_host,
       layers_that_fit_only_all_gpus_together_stay_and_so_does_their_state,
       kept_data_that_is_only_read_stays_on_every_gpu_that_reads_it,
       portions_that_write_each_others_halo_both_stay_with_their_newest_values,
+      portions_stay_though_the_border_of_their_grid_is_never_written,
       a_shared_explicit_buffer_is_not_taken_for_an_automatic_one_when_nothing_is_kept,
       a_result_waits_for_its_reader_on_another_gpu_and_then_gives_up_its_room,
       shared_buffers_fit_wherever_each_task_does)
