@@ -238,6 +238,8 @@ static spl_plan *derive(const entry *cached, reuse_way way, const spli_problem *
     /* The budget holds it back as well, and about as much. Further GPUs gain about as much too. */
     if (cached->plan->unbounded_ns)
         plan->unbounded_ns = spli_min(in_proportion(cached->plan->unbounded_ns, cached->plan, plan), plan->makespan_ns);
+    if (plan->recipe.spreading.further_gpus) /* its own would count the copies between GPUs */
+        plan->serial_ns = in_proportion(cached->plan->serial_ns, cached->plan, plan);
     if (cached->plan->one_gpu_ns)
         plan->one_gpu_ns = in_proportion(cached->plan->one_gpu_ns, cached->plan, plan);
     return plan;

@@ -39,7 +39,7 @@ static spli_phrase say_residence(uint8_t half_slots)
 }
 
 static const char *const team_names[] = {
-    [SPLI_EACH_TASK] = "task", [SPLI_EACH_CHAIN] = "chain", [SPLI_EACH_JOB] = "job"};
+    [SPLI_EACH_TASK] = "task", [SPLI_EACH_CHAIN] = "chain", [SPLI_EACH_JOB] = "job", [SPLI_EACH_STAGE] = "stage"};
 
 static spli_phrase say_spreading(spli_spreading spreading)
 {

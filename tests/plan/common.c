@@ -65,6 +65,7 @@ bool follows_from_its_recipe(const spl_graph *graph, const spl_plan *plan)
     again->uncut_ns = plan->uncut_ns;
     again->unbounded_ns = plan->unbounded_ns;
     again->one_gpu_ns = plan->one_gpu_ns;
+    again->serial_ns = plan->one_gpu_ns ? plan->serial_ns : again->serial_ns;
     char *text = plan_text(plan, SPL_JSON), *text_again = plan_text(again, SPL_JSON);
     const bool is_same = !strcmp(text, text_again);
     free(text);

@@ -13,7 +13,7 @@ typedef struct {
 } whereabouts;
 
 typedef struct {
-    double left_ns; /* the work of its tasks that have had no turn */
+    double ns; /* its work, until it has a GPU */
     uint8_t gpu;
 } team;
 
@@ -217,7 +217,7 @@ static double excess_bytes(const assigner *a, const trial *on)
 
 static uint32_t choose_gpu(assigner *a, uint32_t t)
 {
-    const double weight_ns = weight_of(a, t), team_ns = a->teams[a->team_of[t]].left_ns;
+    const double weight_ns = weight_of(a, t), team_ns = a->teams[a->team_of[t]].ns;
     const double repeats = a->spreading.teams == SPLI_EACH_CHAIN && weight_ns > 0 ? fmax(1, team_ns / weight_ns) : 1;
     uint32_t best = a->choices[0];
     double best_ns = HUGE_VAL, least_excess = HUGE_VAL;
@@ -241,6 +241,16 @@ static bool waits_for_user(const assigner *a, uint32_t t)
            a->outlook->tasks[t].served != SPLI_NONE && a->outlook->cuts->forced.teams[t] == SPLI_NONE;
 }
 
+/* Where its work is counted until its turn. Rules that look no further than one task also ignore forced work. */
+static double *promise_for(assigner *a, uint32_t t)
+{
+    const uint8_t forced = a->outlook->cuts->forced.gpus[t];
+    team *own = &a->teams[a->team_of[t]];
+    if (forced != SPLI_ANY_GPU && a->spreading.teams != SPLI_EACH_TASK)
+        return &a->promised_ns[forced];
+    return own->gpu == SPLI_ANY_GPU ? &own->ns : &a->promised_ns[own->gpu];
+}
+
 static void take_turn(assigner *a, uint32_t t)
 {
     team *own = &a->teams[a->team_of[t]];
@@ -255,10 +265,9 @@ static void take_turn(assigner *a, uint32_t t)
         return;
     if (own->gpu == SPLI_ANY_GPU) {
         own->gpu = (uint8_t)gpu;
-        a->promised_ns[gpu] += own->left_ns;
+        a->promised_ns[gpu] += own->ns;
     }
-    own->left_ns -= weight_of(a, t);
-    a->promised_ns[own->gpu] -= weight_of(a, t);
+    *promise_for(a, t) -= weight_of(a, t);
 }
 
 /* ---- All tasks */
@@ -274,7 +283,27 @@ static void start_tasks(assigner *a)
         a->gpus[t] = follows && served != SPLI_NONE ? a->gpus[served] : cuts->forced.gpus[t];
         a->first_made[t] = SPLI_NONE;
         a->teams[t].gpu = SPLI_ANY_GPU;
-        a->teams[a->team_of[t]].left_ns += weight_of(a, (uint32_t)t);
+    }
+    for (uint32_t t = 0; t < a->program->tasks.count; t++)
+        *promise_for(a, t) += weight_of(a, t);
+}
+
+static double work_ns(const assigner *a, uint32_t t)
+{
+    return spli_computes_on_gpu(spli_step_kind_of(&a->program->tasks.at[t])) ? a->outlook->tasks[t].load_ns : 0;
+}
+
+/* A task belongs to the stage in which its middle lies. */
+static void start_stages(assigner *a)
+{
+    double all_ns = 1, done_ns = 0;
+    for (uint32_t t = 0; t < a->program->tasks.count; t++)
+        all_ns += work_ns(a, t);
+    for (uint32_t t = 0; t < a->program->tasks.count; t++) {
+        const double stage = (done_ns + work_ns(a, t) / 2) / all_ns * (1 + a->spreading.further_gpus);
+        if (work_ns(a, t) > 0 && a->gpus[t] == SPLI_ANY_GPU && a->outlook->cuts->forced.teams[t] == SPLI_NONE)
+            a->gpus[t] = a->choices[spli_min((int64_t)stage, a->spreading.further_gpus)];
+        done_ns += work_ns(a, t);
     }
 }
 
@@ -305,6 +334,8 @@ static void assign_all(assigner *a)
 {
     const bool goes_by_rank = !a->spreading.slack_percent && a->problem->options.order == SPL_ORDER_BEST;
     start_tasks(a);
+    if (a->spreading.teams == SPLI_EACH_STAGE)
+        start_stages(a);
     start_values(a);
     share_memory(a);
     for (uint32_t i = 0; i < a->program->tasks.count; i++)

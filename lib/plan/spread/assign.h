@@ -14,6 +14,12 @@
  * Where memory is short, tasks go in the declared order, and values take room until their last reader. A GPU that has
  * its share then takes no more while another has room. So 8 kept layers on 4 GPUs lie two by two.
  *
+ * Stages need no choice: they divide the declared order into runs of equal work. That suits sweeps over more data than
+ * the GPUs can hold, whose portions would take turns. The tiles then stream from GPU to GPU, and all work at once:
+ *
+ *     h2d -> sweeps 1 to 5 -> sweeps 6 to 10 -> sweeps 11 to 15 -> d2h
+ *            GPU 0            GPU 1             GPU 2
+ *
  * The times here are rough, and only rank assignments. The passes find the order and the prediction afterwards. */
 #ifndef SPLI_PLAN_SPREAD_ASSIGN_H
 #define SPLI_PLAN_SPREAD_ASSIGN_H

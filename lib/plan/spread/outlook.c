@@ -45,7 +45,7 @@ static void match_transfers(const spli_cuts *cuts, spli_task_outlook *tasks)
         const spli_data_flow *flow = program->tasks.at[t].kind == SPLI_D2H ? main_flow_of(flows, t) : NULL;
         if (flow) {
             tasks[t].drained = flow->from;
-            tasks[flow->from].drain_ns += tasks[t].ns;
+            tasks[flow->from].drain_ns += flows->values.at[flow->value].readers == 1 ? tasks[t].ns : 0;
         }
     }
 }
@@ -62,7 +62,7 @@ static void survey_values(const spli_cuts *cuts, spli_outlook *outlook)
             continue;
         spli_task_outlook *writer = &outlook->tasks[value->writer];
         writer->made_bytes = spli_add_saturated(writer->made_bytes, spli_value_room(problem->program, value));
-        if (spli_lives_on_host(buffer) && !buffer->kept && !value->is_overwritten)
+        if (spli_lives_on_host(buffer) && !buffer->kept && !value->is_overwritten && !value->readers)
             writer->drain_ns += (double)value->bytes / problem->machine->d2h.gb_per_s;
     }
     for (const spli_data_flow *flow = flows->flows.at; flow < flows->flows.at + flows->flows.count; flow++)
@@ -165,7 +165,8 @@ void spli_form_teams(const spli_cuts *cuts, spli_team_rule rule, uint32_t *teams
     const size_t count = cuts->portioned->program.tasks.count;
     for (uint32_t t = 0; t < count; t++) {
         const spli_data_flow *strongest = NULL;
-        for (uint32_t i = flows->first[t]; rule != SPLI_EACH_TASK && i < flows->first[t + 1]; i++)
+        for (uint32_t i = flows->first[t];
+             (rule == SPLI_EACH_CHAIN || rule == SPLI_EACH_JOB) && i < flows->first[t + 1]; i++)
             if (binds(cuts, rule, &flows->flows.at[i]) && (!strongest || flows->flows.at[i].bytes > strongest->bytes))
                 strongest = &flows->flows.at[i];
         const uint32_t fixed_team = cuts->forced.teams[t];

@@ -1,7 +1,7 @@
 /* The outlook: what the assignment knows of a program's tasks before it places any. It serves all rules.
  *
- * A task's rank is the longest chain of work from its start to the end. A download that takes one task's result is
- * that task's drain, and so is the way home of an automatic buffer's last value. With times in brackets:
+ * A task's rank is the longest chain of work from its start to the end. Its drain is the way home of its results,
+ * declared or automatic. But a result that others read too can go home later, so it does not count. With times:
  *
  *     h2d (2) -> A (5) -> B (3) -> d2h (1)        ranks 11, 9, 4 and 1;  B drains for 1
  *                     \-> C (2)                   rank 2 */
@@ -15,7 +15,7 @@ typedef struct {
     double load_ns; /* for which it would hold all of its resource */
     double drain_ns;
     int64_t made_bytes; /* the planned memory that it writes without reading it */
-    uint32_t drained;   /* of a download: the task whose drain it is; else SPLI_NONE */
+    uint32_t drained;   /* of a download: the task whose result it takes; else SPLI_NONE */
     uint32_t served;    /* of another transfer: the first task that takes much of it; else SPLI_NONE */
 } spli_task_outlook;
 

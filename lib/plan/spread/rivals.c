@@ -6,7 +6,11 @@
 #include "plan/order/bounds.h"
 #include "plan/spread/assign.h"
 
-enum { STEPS_A_LOOP = 8 }; /* about, with its tiles */
+enum {
+    STEPS_A_LOOP = 8,   /* about, with its tiles */
+    STEPS_A_TASK = 2,   /* with its copies */
+    KEEPING_LOSS = 100, /* the fraction that a plan may lose if all its kept data stays */
+};
 
 /* A copy out of an external buffer would rather be on that GPU too. */
 static void order_gpus(spli_rivals *rivals)
@@ -36,22 +40,25 @@ static void order_gpus(spli_rivals *rivals)
 
 spl_status spli_rivals_start(const spli_problem *problem, spli_rivals *rivals)
 {
-    *rivals = (spli_rivals){.problem = problem};
+    *rivals = (spli_rivals){.problem = problem, .effort = problem->options.effort};
     const spl_status status = spli_find_forced(problem->program, &rivals->forced);
-    if (status == SPL_OK)
-        order_gpus(rivals);
-    return status;
+    if (status != SPL_OK)
+        return status;
+    order_gpus(rivals);
+    return spli_find_common_inputs(problem, &rivals->inputs) ? SPL_OK : SPL_NO_MEMORY;
 }
 
 void spli_rivals_free(spli_rivals *rivals)
 {
     spli_forced_free(&rivals->forced);
+    spli_common_inputs_free(&rivals->inputs);
 }
 
 spl_status spli_cuts_for(const spli_rivals *rivals, spli_spreading spreading, spli_cuts *cuts)
 {
-    return spli_make_cuts(rivals->problem, &rivals->forced, (spli_cut_level)spreading.cuts, rivals->choices,
-                          1U + spreading.further_gpus, cuts);
+    const bool is_alone = !spreading.further_gpus;
+    return spli_make_cuts(is_alone ? rivals->problem : &rivals->inputs.problem, &rivals->forced,
+                          (spli_cut_level)spreading.cuts, rivals->choices, 1U + spreading.further_gpus, cuts);
 }
 
 /* A plan's bounds are for its own assignment, and for the memory of its own GPUs. Each further GPU might save a budget
@@ -77,9 +84,16 @@ static spl_status plan_tied(const spli_rivals *rivals, const spli_cuts *cuts, co
         count = (uint32_t)spli_max(count, gpus[t] + 1);
     }
     spli_problem problem = spli_with_gpus(&cuts->portioned->problem, count);
-    problem.is_tentative = rivals->best != NULL;
+    problem.is_tentative = rivals->best || rivals->has_failed;
+    problem.options.effort = rivals->effort;
     const spl_status status = spli_infer_and_plan(&problem, recipe, plan);
-    return status != SPL_OK || spli_join_portions(cuts->portioned, plan) ? status : SPL_NO_MEMORY;
+    if (status != SPL_OK)
+        return status;
+    if (!spli_join_portions(cuts->portioned, plan))
+        return SPL_NO_MEMORY;
+    spli_restore_inputs(&rivals->inputs, *plan);
+    (*plan)->options = rivals->problem->options;
+    return SPL_OK;
 }
 
 static bool was_tried(spli_rivals *rivals, const uint8_t *gpus, size_t count)
@@ -115,6 +129,21 @@ static spl_status assign_and_plan(spli_rivals *rivals, spli_spreading spreading,
     return status;
 }
 
+static bool uploads_kept(const spl_plan *plan)
+{
+    for (const spli_move *move = plan->moves.at; move < plan->moves.at + plan->moves.count; move++)
+        if (move->inferred && move->from.memory == SPLI_IN_HOST && plan->program->buffers.at[move->from.buffer].kept)
+            return true;
+    return false;
+}
+
+static void make_best(spli_rivals *rivals, spl_plan *plan)
+{
+    spl_plan_destroy(rivals->best);
+    rivals->best = plan;
+    rivals->uploads_kept = uploads_kept(plan);
+}
+
 spl_status spli_plan_first_rival(spli_rivals *rivals, spli_spreading spreading, const spli_recipe *recipe)
 {
     const spli_problem alone = spli_with_gpus(rivals->problem, 1);
@@ -124,7 +153,7 @@ spl_status spli_plan_first_rival(spli_rivals *rivals, spli_spreading spreading, 
         is_as_declared ? spli_infer_and_plan(&alone, recipe, &plan) : assign_and_plan(rivals, spreading, recipe, &plan);
     if (status != SPL_OK)
         return status;
-    rivals->best = plan;
+    make_best(rivals, plan);
     note_spreading(rivals->problem, spreading, plan);
     rivals->alone_ns = plan->makespan_ns;
     rivals->alone_gpus = spl_plan_gpus(plan);
@@ -161,23 +190,31 @@ static bool gains(int64_t ns, int64_t other_ns)
 static bool wins(const spli_rivals *rivals, const spl_plan *plan)
 {
     const int64_t gpus = spl_plan_gpus(plan), best_gpus = spl_plan_gpus(rivals->best);
+    const int64_t best_ns = rivals->best->makespan_ns;
+    if (rivals->uploads_kept != uploads_kept(plan))
+        return rivals->uploads_kept ? plan->makespan_ns <= best_ns + best_ns / KEEPING_LOSS
+                                    : gains(plan->makespan_ns, best_ns);
     if (rivals->alone_ns && gpus > rivals->alone_gpus && !gains(plan->makespan_ns, rivals->alone_ns))
         return false;
     if (gpus < best_gpus)
-        return !gains(spli_min(rivals->fastest_ns, rivals->best->makespan_ns), plan->makespan_ns);
-    return gpus > best_gpus ? gains(plan->makespan_ns, rivals->best->makespan_ns)
-                            : plan->makespan_ns < rivals->best->makespan_ns;
+        return !gains(spli_min(rivals->fastest_ns, best_ns), plan->makespan_ns);
+    return gpus > best_gpus ? gains(plan->makespan_ns, best_ns) : plan->makespan_ns < best_ns;
 }
 
 void spli_try_rival(spli_rivals *rivals, const spli_cuts *cuts, spli_spreading spreading, const uint8_t *gpus)
 {
     const spli_program *program = &cuts->portioned->program;
-    if (!uses_several(program, gpus) || was_tried(rivals, gpus, program->tasks.count))
+    if (!rivals->failures_left || !uses_several(program, gpus) || was_tried(rivals, gpus, program->tasks.count))
         return;
     spl_plan *plan = NULL;
-    rivals->planned_tasks += spli_tasks_to_plan(&cuts->portioned->problem);
-    if (plan_tied(rivals, cuts, gpus, NULL, &plan) != SPL_OK)
+    const spl_status status = plan_tied(rivals, cuts, gpus, NULL, &plan);
+    const int64_t steps = status == SPL_OK ? (int64_t)plan->steps.count : 0;
+    rivals->planned_tasks += spli_max(spli_tasks_to_plan(&cuts->portioned->problem), steps / STEPS_A_TASK);
+    if (status != SPL_OK) {
+        rivals->has_failed = true;
+        rivals->failures_left--;
         return;
+    }
     note_spreading(rivals->problem, spreading, plan);
     if (!rivals->fastest_ns || plan->makespan_ns < rivals->fastest_ns) {
         rivals->fastest_ns = plan->makespan_ns;
@@ -186,7 +223,8 @@ void spli_try_rival(spli_rivals *rivals, const spli_cuts *cuts, spli_spreading s
     }
     if (rivals->alone_ns)
         plan->serial_ns = rivals->best->serial_ns;
-    const bool is_best = !rivals->best || wins(rivals, plan);
-    spl_plan_destroy(is_best ? rivals->best : plan);
-    rivals->best = is_best ? plan : rivals->best;
+    if (!rivals->best || wins(rivals, plan))
+        make_best(rivals, plan);
+    else
+        spl_plan_destroy(plan);
 }

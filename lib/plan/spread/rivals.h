@@ -2,25 +2,34 @@
  *
  * A further GPU is somebody's too, so it must earn its place. A plan on more GPUs than the best so far has to gain 2%,
  * and one on fewer may lose that much against the fastest. With times of 100 on one GPU, 50 on four and 50.5 on two,
- * the last wins. */
+ * the last wins.
+ *
+ * Kept data counts too. A plan in which all of it stays may lose 1% against one that uploads some in each launch: those
+ * uploads hide behind the kernels only while the costs are right, and nobody else needs the link. */
 #ifndef SPLI_PLAN_SPREAD_RIVALS_H
 #define SPLI_PLAN_SPREAD_RIVALS_H
 
 #include "plan/spread/cuts.h"
+#include "plan/spread/inputs.h"
 
 enum { SPLI_GPUS_GAIN = 50, SPLI_MOST_RIVALS = 64 };
 
 typedef struct {
     const spli_problem *problem;
     spli_forced forced;
+    spli_common_inputs inputs;
     uint8_t choices[SPLI_MAX_GPUS]; /* the GPUs, those with most forced work first */
     spl_plan *best;
-    int64_t alone_ns; /* of the first rival, which has one GPU take all free tasks; 0 if that does not fit */
+    bool uploads_kept; /* the best does, in each launch */
+    int64_t alone_ns;  /* of the first rival, which has one GPU take all free tasks; 0 if that does not fit */
     int64_t alone_gpus;
     int64_t fastest_ns;      /* of the others, or 0 */
     int64_t fastest_load_ns; /* that one's work on the busiest kind of engine, over all GPUs */
     spli_spreading fastest;
     int64_t planned_tasks; /* for the others */
+    bool has_failed;       /* one of the others; the rest then skip the slow ways to fit */
+    int failures_left;     /* finding that one does not fit is slow, so only so many more may */
+    spl_count effort;      /* for their plans */
     uint64_t tried[SPLI_MOST_RIVALS];
     size_t tried_count;
 } spli_rivals;

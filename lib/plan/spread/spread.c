@@ -7,9 +7,10 @@
 #include "plan/spread/rivals.h"
 
 enum {
-    FREE_TASKS = 1 << 11, /* that all rivals together may plan, whatever they could gain; but not for one launch */
+    FREE_TASKS = 1 << 12, /* that all rivals together may plan, whatever they could gain; but not for one launch */
     QUICK_TASKS = 1 << 15,
-    THOROUGH_TASKS = 1 << 20,
+    THOROUGH_TASKS = 1 << 18,
+    FIRST_FAILURES = 4, /* rivals of the first cuts that may fail to fit; of other cuts, one may */
     NS_A_TASK = 4000,   /* to plan it */
     CLOSE_ESTIMATE = 4, /* a rule is planned if its rough time is within this fraction of the least */
 };
@@ -45,7 +46,8 @@ static bool goes_on(const spli_rivals *rivals)
         return true;
     const int64_t gap_ns = best->makespan_ns - best->lower_bound_ns;
     const bool may_gain = rivals->problem->options.order != SPL_ORDER_SERIAL || is_held_back(best);
-    return may_gain && gap_ns > best->makespan_ns / SPLI_GPUS_GAIN && may_plan_more(rivals, gap_ns);
+    const bool may_keep = rivals->uploads_kept && is_held_back(best);
+    return may_gain && (may_keep || gap_ns > best->makespan_ns / SPLI_GPUS_GAIN) && may_plan_more(rivals, gap_ns);
 }
 
 static void try_spreading(spli_rivals *rivals, const spli_outlook *outlook, spli_spreading spreading, uint8_t *gpus)
@@ -69,12 +71,14 @@ static void try_rules(spli_rivals *rivals, const spli_outlook *outlook, spli_spr
 {
     const size_t tasks = outlook->cuts->portioned->program.tasks.count;
     const bool is_large = rivals->problem->options.effort == SPL_QUICK && tasks > QUICK_TASKS / 2;
-    const size_t wanted = !base.further_gpus ? 1 : is_large ? LARGE_GRAPH_RULES : RULES;
+    const size_t wanted = is_large ? LARGE_GRAPH_RULES : RULES;
     spli_spreading spreadings[RULES];
     spli_keyed estimates[RULES];
     size_t count = 0;
     for (double ns; count < wanted; count++) {
-        spreadings[count] = (spli_spreading){base.further_gpus, base.cuts, rules[count].teams, rules[count].thrift, 0};
+        spreadings[count] = rules[count];
+        spreadings[count].further_gpus = base.further_gpus;
+        spreadings[count].cuts = base.cuts;
         if (!spli_assign_gpus(outlook, spreadings[count], rivals->choices, gpus + count * tasks, &ns))
             break;
         estimates[count] = (spli_keyed){spli_whole_ns(ns), (uint32_t)count};
@@ -94,9 +98,10 @@ static size_t try_cuts(spli_rivals *rivals, spli_spreading spreading, bool is_se
     const size_t tasks = spli_cuts_for(rivals, spreading, &cuts) == SPL_OK ? cuts.portioned->program.tasks.count : 0;
     uint8_t *gpus = tasks && tasks != known_tasks ? spli_allocate(tasks, RULES) : NULL;
     const bool ok = gpus && spli_find_outlook(&cuts, &outlook);
+    rivals->failures_left = is_settled || known_tasks ? 1 : FIRST_FAILURES;
     if (ok && is_settled)
         try_spreading(rivals, &outlook, spreading, gpus);
-    if (ok && !is_settled && outlook.peak_bytes > rivals->problem->budget_bytes / 2)
+    if (ok && !is_settled && (!rivals->best || outlook.peak_bytes > rivals->problem->budget_bytes / 2))
         try_sharing_memory(rivals, &outlook, spreading, gpus);
     if (ok && !is_settled && goes_on(rivals))
         try_rules(rivals, &outlook, spreading, gpus);
@@ -106,46 +111,95 @@ static size_t try_cuts(spli_rivals *rivals, spli_spreading spreading, bool is_se
     return tasks;
 }
 
+/* Loops that are too brief for all GPUs have had no rival yet. */
 static void try_fewer_gpus(spli_rivals *rivals)
 {
-    for (uint32_t count = (rivals->problem->gpus + 1) / 2; count > 1 && rivals->fastest_ns; count = (count + 1) / 2) {
+    const spli_problem *problem = rivals->problem;
+    const bool is_free =
+        problem->options.effort == SPL_THOROUGH || (!problem->is_one_off && spli_tasks_to_plan(problem) <= QUICK_TASKS);
+    const spli_spreading usual = {.cuts = SPLI_CUT_LONG_LOOPS, .teams = SPLI_EACH_JOB};
+    for (uint32_t count = (problem->gpus + 1) / 2; count > 1 && rivals->best; count = (count + 1) / 2) {
         const int64_t best_ns = rivals->best->makespan_ns, least_ns = rivals->fastest_load_ns / count;
-        const bool is_large = spli_tasks_to_plan(rivals->problem) > QUICK_TASKS;
-        if (least_ns > best_ns + best_ns / SPLI_GPUS_GAIN ||
-            (rivals->problem->options.effort == SPL_QUICK && (is_large || rivals->problem->is_one_off) &&
-             !may_plan_more(rivals, best_ns - least_ns)))
+        if (least_ns > best_ns + best_ns / SPLI_GPUS_GAIN || (!is_free && !may_plan_more(rivals, best_ns - least_ns)) ||
+            (!rivals->fastest_ns && !(problem->has_loops && goes_on(rivals))))
             return;
-        spli_spreading fewer = rivals->fastest;
+        spli_spreading fewer = rivals->fastest_ns ? rivals->fastest : usual;
         fewer.further_gpus = (uint8_t)(count - 1);
         (void)try_cuts(rivals, fewer, true, 0);
     }
 }
 
+/* For loops that lack memory. */
+static void try_stages(spli_rivals *rivals)
+{
+    const spli_spreading stages = {.further_gpus = (uint8_t)(rivals->problem->gpus - 1), .teams = SPLI_EACH_STAGE};
+    if (rivals->problem->has_loops && is_held_back(rivals->best) && goes_on(rivals))
+        (void)try_cuts(rivals, stages, true, 0);
+}
+
+/* Rivals are compared by their quick plans, and then only the one that counts is planned thoroughly. */
+static void plan_thoroughly(spli_rivals *rivals)
+{
+    if (rivals->problem->options.effort != SPL_THOROUGH || !rivals->fastest_ns)
+        return;
+    const spli_spreading best = rivals->best->recipe.spreading;
+    rivals->effort = SPL_THOROUGH;
+    rivals->tried_count = 0;
+    if (rivals->fastest_ns <= rivals->best->makespan_ns + rivals->best->makespan_ns / CLOSE_ESTIMATE)
+        (void)try_cuts(rivals, best.further_gpus ? best : rivals->fastest, true, 0);
+}
+
 static void try_rivals(spli_rivals *rivals)
 {
     const spli_problem *problem = rivals->problem;
+    const uint8_t further_gpus = (uint8_t)(problem->gpus - 1);
+    rivals->effort = SPL_QUICK;
+    if (spli_planned_bytes(problem->program) / problem->gpus > problem->budget_bytes)
+        try_stages(rivals);
     size_t tasks = 0;
     for (size_t i = 0; i < sizeof cut_levels && goes_on(rivals); i++) {
-        const spli_spreading spreading = {.further_gpus = (uint8_t)(problem->gpus - 1), .cuts = cut_levels[i]};
         const bool is_uncut = tasks == problem->program->tasks.count;
         if (cut_levels[i] > SPLI_CUT_TRANSFERS ? problem->has_loops : !is_uncut)
-            tasks = try_cuts(rivals, spreading, false, tasks);
+            tasks =
+                try_cuts(rivals, (spli_spreading){.further_gpus = further_gpus, .cuts = cut_levels[i]}, false, tasks);
     }
+    try_stages(rivals);
     try_fewer_gpus(rivals);
+    plan_thoroughly(rivals);
+}
+
+/* Whether a kernel or call needs more of one buffer than any GPU has. */
+static bool is_hopeless(const spli_problem *problem)
+{
+    const spli_program *program = problem->program;
+    for (const spli_task *task = program->tasks.at; task < program->tasks.at + program->tasks.count; task++)
+        for (uint32_t u = 0; u < task->use_count && !task->empty && spli_computes_on_gpu(spli_step_kind_of(task));
+             u++) {
+            const spli_use *use = &program->uses.at[task->first_use + u];
+            const spli_buffer *buffer = &program->buffers.at[use->buffer];
+            const spli_box least = spli_use_tile(use, 0, 1);
+            const int64_t bytes = buffer->fixed && spli_box_volume(&least) ? buffer->bytes : spli_box_volume(&least);
+            if (!buffer->external && bytes > problem->budget_bytes)
+                return true;
+        }
+    return false;
 }
 
 /* What is invalid on one GPU is so on all. */
 static spl_status search(spli_rivals *rivals)
 {
     const spl_status status = spli_plan_first_rival(rivals, (spli_spreading){0}, NULL);
-    if (status == SPL_INVALID)
+    if (status == SPL_INVALID || (!rivals->best && is_hopeless(rivals->problem)))
         return status;
     spli_error first;
     spli_error_keep(&first);
     try_rivals(rivals);
     spli_error_restore(&first);
     if (!rivals->best)
-        return spli_fail(status, "%s; nor does it fit when spread over %u GPUs", spl_error(), rivals->problem->gpus);
+        return status != SPL_NO_MEMORY
+                   ? status
+                   : spli_fail(status, "no way was found to spread the graph over %u GPUs; without spreading, %s",
+                               rivals->problem->gpus, spl_error());
     const bool has_won = !rivals->best->recipe.spreading.further_gpus;
     rivals->best->one_gpu_ns = has_won || rivals->alone_gpus > 1 ? 0 : rivals->alone_ns;
     return SPL_OK;
