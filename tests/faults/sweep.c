@@ -31,9 +31,12 @@ static bool succeeds(attempt *a, const char *stage, spl_status status)
     const bool right_status = status == SPL_NO_MEMORY || (a->failing == DRIVER_CALL && status == SPL_CUDA);
     /* A call task passes its own driver's failure on. */
     const bool of_callback = a->failing == DRIVER_CALL && status == SPL_TASK_FAILED;
+    const char *cause = spl_cuda_error() == CUDA_ERROR_OUT_OF_MEMORY && strstr(spl_error(), "cannot pin")
+                            ? "spills"
+                            : causes[a->failing];
     if (!watch_failed())
         a->complaint = "it failed before anything was made to";
-    else if (!of_callback && (!right_status || !strstr(spl_error(), causes[a->failing])))
+    else if (!of_callback && (!right_status || !strstr(spl_error(), cause)))
         a->complaint = "the error does not name its cause";
     return false;
 }

@@ -164,6 +164,27 @@ static bool has_clusters_of(const spli_kernel *kernel, const spli_kernel *other)
     return !memcmp(cluster, other->attributes.of_nodes.cluster, sizeof kernel->attributes.of_nodes.cluster);
 }
 
+/* Whether the failure says that this GPU cannot run the kernel, and not that something has gone wrong. */
+static bool is_unsuited(spl_status status)
+{
+    enum { NO_SUCH_DEVICE_FUNCTION = 98 }; /* the runtime's, from cudaGetKernel */
+    static const int refusals[] = {NO_SUCH_DEVICE_FUNCTION,
+                                   CUDA_ERROR_INVALID_IMAGE,
+                                   CUDA_ERROR_NO_BINARY_FOR_GPU,
+                                   CUDA_ERROR_INVALID_PTX,
+                                   CUDA_ERROR_JIT_COMPILER_NOT_FOUND,
+                                   CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
+                                   CUDA_ERROR_JIT_COMPILATION_DISABLED,
+                                   CUDA_ERROR_INVALID_SOURCE,
+                                   CUDA_ERROR_INVALID_HANDLE,
+                                   CUDA_ERROR_NOT_FOUND,
+                                   CUDA_ERROR_NOT_SUPPORTED};
+    for (size_t i = 0; status == SPL_CUDA && i < sizeof refusals / sizeof *refusals; i++)
+        if (spl_cuda_error() == refusals[i])
+            return true;
+    return status == SPL_INVALID;
+}
+
 /* Adds to `able`. `refusal` gets the first error, but rather one from a GPU that has the kernel. */
 static spl_status try_gpus(spli_kernels *kernels, const spli_program *program, const spli_task *task, spli_gpu_set gpus,
                            spli_error *refusal)
@@ -176,7 +197,7 @@ static spl_status try_gpus(spli_kernels *kernels, const spli_program *program, c
         const spl_status status = load_on(kernels, program, task, g);
         if (status == SPL_OK && (!*able || has_clusters_of(&on[g], &on[spli_lowest_gpu(*able)])))
             *able |= spli_only_gpu(g);
-        if (spli_only_if_fatal(status) != SPL_OK || (status == SPL_NO_MEMORY && !spl_cuda_error()))
+        if (status != SPL_OK && !is_unsuited(status))
             return status;
         if (status != SPL_OK &&
             (refusal->status == SPL_OK || (on[g].function && !on[spli_lowest_gpu(gpus)].function))) {
