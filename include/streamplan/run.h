@@ -75,6 +75,7 @@ const spl_machine *spl_context_machine(const spl_context *context);
 
 /** Measures the GPU's links and overheads into the context's machine, and into the cache. It blocks for about a
  * second, in which the GPU should be idle, and borrows 64 MiB of device memory and 192 MiB of host memory.
+ * Each further GPU takes up to as long again, and 64 MiB of each.
  * @param context   Its later prepares and measurements use the new figures. A failure leaves the old ones.
  * @param progress  NULL, or called on this thread with the share that is done, from 0 to 1.
  * @param user      Handed to @p progress.

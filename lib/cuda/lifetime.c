@@ -24,19 +24,14 @@ static spl_status open_gpus(spl_context *context, const spl_context_desc *desc, 
     return spli_gpus_open(ordinals, context->gpu_count, pooled_bytes, &context->gpus);
 }
 
-/* The application's machine may do without a peer link that there is. A link that nothing is known of is taken to be
- * as fast as the host's. */
-static void fit_machine_to_gpus(const spl_context *context, bool is_given, spl_machine *machine)
+static spl_status init_machine(spl_context *context, const spl_context_desc *desc)
 {
-    machine->gpus = context->gpu_count;
-    if (context->gpu_count == 1)
-        return;
-    for (uint32_t g = 0; g < context->gpu_count; g++)
-        machine->memory_bytes = spli_min(machine->memory_bytes, spli_gpu_memory_bytes(&context->gpus[g]));
-    if (!context->has_peer_access)
-        machine->peer = (spli_peer_link){0};
-    else if (!is_given && machine->peer.gb_per_s == 0)
-        machine->peer = (spli_peer_link){machine->h2d.gb_per_s, machine->h2d.latency_us};
+    spli_devices devices = {.count = context->gpu_count, .has_peer_access = context->has_peer_access};
+    for (uint32_t g = 0; g < context->gpu_count; g++) {
+        devices.at[g] = &context->gpus[g].device;
+        devices.firsts[g] = (uint8_t)spli_lowest_gpu(context->gpus[g].twins);
+    }
+    return spli_shared_machine_init(&context->machine, desc, &devices);
 }
 
 spl_status spli_context_open(const spl_context_desc *desc, spl_context **context)
@@ -56,10 +51,9 @@ spl_status spli_context_open(const spl_context_desc *desc, spl_context **context
         status = borrow_arena(&made->gpus[0], (spli_block){.at = desc->arena, .bytes = budget_bytes});
     if (status != SPL_OK)
         goto close;
-    status = spli_shared_machine_init(&made->machine, desc, &made->gpus[0].device);
+    status = init_machine(made, desc);
     if (status != SPL_OK)
         goto free_machine;
-    fit_machine_to_gpus(made, desc->machine != NULL, made->machine.machine);
     spli_launcher_init(&made->launcher, made->machine.machine->staging_bytes);
     for (uint32_t g = 0; g < made->gpu_count; g++)
         spli_timing_events_init(&made->timing_events[g], &made->gpus[g]);

@@ -21,8 +21,9 @@ enum {
 };
 
 /* The count of SMs is in the name, since a slice of a GPU may bear the whole one's name. */
-bool spli_cache_locate(const spli_device *gpu, spli_cache_location *at)
+bool spli_cache_locate(const spli_devices *devices, spli_cache_location *at)
 {
+    const spli_device *gpu = spli_weakest_device(devices);
     const char *cache = secure_getenv("XDG_CACHE_HOME");
     const bool has_cache = cache && cache[0] == '/';
     const char *base = has_cache ? cache : secure_getenv("HOME");
@@ -33,8 +34,11 @@ bool spli_cache_locate(const spli_device *gpu, spli_cache_location *at)
         const unsigned char letter = (unsigned char)gpu->name[i];
         model[i] = (char)(letter < 128 && isalnum(letter) ? letter : '-');
     }
+    char list[32] = "";
+    if (devices->count > 1)
+        (void)snprintf(list, sizeof list, "-%ugpus-%08x", devices->count, (unsigned)(spli_hash_devices(devices) >> 32));
     return snprintf(at->folder, PATH_MAX, "%s%s/streamplan", base, has_cache ? "" : "/.cache") < PATH_MAX &&
-           snprintf(at->file, PATH_MAX, "%s/%s-%lldsm.json", at->folder, model, (long long)gpu->sms) < PATH_MAX;
+           snprintf(at->file, PATH_MAX, "%s/%s-%lldsm%s.json", at->folder, model, (long long)gpu->sms, list) < PATH_MAX;
 }
 
 /* Release 0.1.0 gave a GPU that it had not calibrated the figures of some built-in, and its `source` names no link. */
@@ -70,40 +74,6 @@ static spl_machine *load(const spli_device *gpu, const spli_cache_location *at)
     return NULL;
 }
 
-static void take_if_known(int64_t *figure, int64_t value)
-{
-    if (value > 0)
-        *figure = value;
-}
-
-/* These depend on the device and the process, not on what some other process saved. */
-static void take_attributes(const spli_device *gpu, spl_machine *machine)
-{
-    take_if_known(&machine->sms, gpu->sms);
-    take_if_known(&machine->threads_per_sm, gpu->threads_per_sm);
-    take_if_known(&machine->blocks_per_sm, gpu->blocks_per_sm);
-    take_if_known(&machine->shared_bytes_per_sm, gpu->shared_bytes_per_sm);
-    take_if_known(&machine->memory_bytes, gpu->memory_bytes);
-    machine->copy_engines = gpu->copy_engines > 1 ? 2 : 1;
-    const spl_machine *usual = spli_builtin_machine(NULL);
-    machine->host_threads = spli_min(spli_usable_cores(), SPLI_MAX_HOST_THREADS);
-    machine->staging_threads = spli_max(1, spli_min(machine->host_threads * 3 / 4, 12)); /* some cores must issue */
-    machine->staging_bytes = usual->staging_bytes;
-}
-
-spl_status spli_first_machine(const spli_device *gpu, bool use_cache, spl_machine **machine)
-{
-    spli_error before;
-    spli_error_keep(&before);
-    spli_cache_location at;
-    *machine = use_cache && spli_cache_locate(gpu, &at) ? load(gpu, &at) : NULL;
-    spli_error_restore(&before);
-    const spl_status status = *machine ? SPL_OK : spli_guess_machine(gpu, machine);
-    if (status == SPL_OK)
-        take_attributes(gpu, *machine);
-    return status;
-}
-
 /* Makes the folder and those above it, and opens it; else -1. */
 static int open_folder(char *path)
 {
@@ -130,6 +100,7 @@ static void keep_calibration(const spl_machine *saved, spl_machine *merged)
     merged->overheads = saved->overheads;
     merged->h2d.latency_us = saved->h2d.latency_us;
     merged->d2h.latency_us = saved->d2h.latency_us;
+    merged->peer.latency_us = saved->peer.gb_per_s > 0 ? saved->peer.latency_us : merged->peer.latency_us;
     memcpy(merged->source, saved->source, sizeof merged->source);
 }
 
@@ -146,6 +117,75 @@ static spl_status merge_costs(const spli_learned *theirs, const spli_learned *ou
         const bool gives_way = their && their->origin == SPLI_FROM_MEASURE && our->origin != SPLI_FROM_MEASURE;
         status = spli_learned_add(merged, gives_way ? their : our);
     }
+    return status;
+}
+
+static spl_machine *find(const spli_devices *devices)
+{
+    spli_error before;
+    spli_error_keep(&before);
+    spli_cache_location at;
+    spl_machine *saved = spli_cache_locate(devices, &at) ? load(spli_weakest_device(devices), &at) : NULL;
+    spli_error_restore(&before);
+    return saved;
+}
+
+static const char of_one_gpu[] = "; that is for one GPU, and how several work together is guessed";
+
+/* `machine` is that of the weakest GPU alone, which may have learned more since the list's was saved. */
+static spl_status extend_to_several(const spli_devices *devices, bool use_cache, spl_machine **machine)
+{
+    spl_machine *alone = *machine;
+    const size_t length = strnlen(alone->source, sizeof alone->source - sizeof of_one_gpu);
+    memcpy(alone->source + length, of_one_gpu, sizeof of_one_gpu);
+    spl_status status = spli_guess_for_devices(devices, alone);
+    spl_machine *saved = status == SPL_OK && use_cache ? find(devices) : NULL;
+    if (!saved)
+        return status;
+    if (strstr(saved->source, of_one_gpu))
+        keep_calibration(alone, saved);
+    spli_learned *merged = NULL;
+    status = merge_costs(alone->learned, saved->learned, &merged);
+    free(saved->learned);
+    saved->learned = merged;
+    spl_machine_destroy(alone);
+    *machine = saved;
+    return status;
+}
+
+static void take_least(int64_t *figure, int64_t value, bool is_first)
+{
+    if (value > 0 && (is_first || value < *figure))
+        *figure = value;
+}
+
+/* These depend on the devices and the process, not on what some other process saved. */
+static void take_attributes(const spli_devices *devices, spl_machine *machine)
+{
+    for (uint32_t g = 0; g < devices->count; g++) {
+        const spli_device *gpu = devices->at[g];
+        take_least(&machine->sms, gpu->sms, !g);
+        take_least(&machine->threads_per_sm, gpu->threads_per_sm, !g);
+        take_least(&machine->blocks_per_sm, gpu->blocks_per_sm, !g);
+        take_least(&machine->shared_bytes_per_sm, gpu->shared_bytes_per_sm, !g);
+        take_least(&machine->memory_bytes, gpu->memory_bytes, !g);
+        take_least(&machine->copy_engines, gpu->copy_engines > 1 ? 2 : 1, !g);
+    }
+    const spl_machine *usual = spli_builtin_machine(NULL);
+    machine->host_threads = spli_min(spli_usable_cores(), SPLI_MAX_HOST_THREADS);
+    machine->staging_threads = spli_max(1, spli_min(machine->host_threads * 3 / 4, 12)); /* some cores must issue */
+    machine->staging_bytes = usual->staging_bytes;
+}
+
+spl_status spli_first_machine(const spli_devices *devices, bool use_cache, spl_machine **machine)
+{
+    const spli_devices alone = {.count = 1, .at = {spli_weakest_device(devices)}};
+    *machine = use_cache ? find(&alone) : NULL;
+    spl_status status = *machine ? SPL_OK : spli_guess_machine(alone.at[0], machine);
+    if (status == SPL_OK && devices->count > 1)
+        status = extend_to_several(devices, use_cache, machine);
+    if (status == SPL_OK)
+        take_attributes(devices, *machine);
     return status;
 }
 
@@ -180,14 +220,14 @@ static void save(const spli_device *gpu, const spl_machine *machine, spli_cache_
     spli_error_restore(&before);
 }
 
-void spli_cache_save(const spli_device *gpu, const spl_machine *machine)
+void spli_cache_save(const spli_devices *devices, const spl_machine *machine)
 {
     spli_cache_location at;
-    if (spli_cache_locate(gpu, &at))
-        save(gpu, machine, at, false);
+    if (spli_cache_locate(devices, &at))
+        save(spli_weakest_device(devices), machine, at, false);
 }
 
-void spli_cache_update(const spli_device *gpu, const spl_machine *machine, const spli_cache_location *at)
+void spli_cache_update(const spli_devices *devices, const spl_machine *machine, const spli_cache_location *at)
 {
-    save(gpu, machine, *at, true);
+    save(spli_weakest_device(devices), machine, *at, true);
 }

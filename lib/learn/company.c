@@ -8,20 +8,22 @@
  * Of a stream with no timed step nothing was seen, so there the plan's predicted times decide. */
 #include "learn/company.h"
 
-typedef enum { SMS, LINK, HOST_MEMORY, NOT_SHARED, RESOURCES } resource;
+/* The links count as one, since they may share the host's side. Each device has its SMs. */
+enum { LINKS, HOST_MEMORY, NOT_SHARED, FIRST_SMS, RESOURCES = FIRST_SMS + SPLI_MAX_GPUS };
 
 typedef struct {
     uint32_t first_step; /* of those that were timed; SPLI_NONE if none was */
     spli_span timed;
 } stream_sample;
 
-static resource resource_of(const spli_step *step)
+static uint32_t resource_of(const spl_plan *plan, const spli_devices *devices, const spli_step *step)
 {
     if (step->kind == SPLI_STEP_H2D || step->kind == SPLI_STEP_D2H)
-        return LINK;
+        return LINKS;
     if (step->kind == SPLI_STEP_STAGE)
         return HOST_MEMORY;
-    return step->kind == SPLI_STEP_KERNEL || step->kind == SPLI_STEP_CALL ? SMS : NOT_SHARED;
+    return spli_computes_on_gpu(step->kind) ? FIRST_SMS + (uint32_t)devices->firsts[spli_step_gpu(plan, step)]
+                                            : NOT_SHARED;
 }
 
 static bool was_timed(const spli_measurement *measurement, uint32_t step)
@@ -50,7 +52,8 @@ static void sample_streams(const spl_plan *plan, const spli_measurement *measure
     }
 }
 
-spl_status spli_find_unseen_company(const spl_plan *plan, const spli_measurement *measurement, bool *disturbed)
+spl_status spli_find_unseen_company(const spl_plan *plan, const spli_devices *devices,
+                                    const spli_measurement *measurement, bool *disturbed)
 {
     stream_sample *streams = spli_allocate(plan->streams.count, sizeof *streams);
     if (!streams)
@@ -65,7 +68,7 @@ spl_status spli_find_unseen_company(const spl_plan *plan, const spli_measurement
     for (uint32_t s = 0; s < plan->steps.count; s++) {
         const spli_step *step = &plan->steps.at[s];
         const stream_sample *stream = &streams[step->stream];
-        const resource r = resource_of(step);
+        const uint32_t r = resource_of(plan, devices, step);
         if (was_timed(measurement, s) || r == NOT_SHARED)
             continue;
         if (stream->first_step == SPLI_NONE && s < middle)
@@ -79,7 +82,7 @@ spl_status spli_find_unseen_company(const spl_plan *plan, const spli_measurement
     }
     for (uint32_t i = 0; i < measurement->steps.count; i++) {
         const spli_step *step = &plan->steps.at[measurement->steps.first + i];
-        const resource r = resource_of(step);
+        const uint32_t r = resource_of(plan, devices, step);
         disturbed[i] |= !lies_within(measurement->spans[i], seen[r]) ||
                         !lies_within((spli_span){step->start_ns, step->end_ns}, predicted[r]);
     }

@@ -99,7 +99,8 @@ static double *rate_of(spl_machine *machine, size_t index)
     /* cppcheck-suppress constVariable ; the caller writes through the result */
     double *const rates[SPLI_LEARNED_RATES] = {&machine->h2d.gb_per_s,    &machine->h2d.duplex_gb_per_s,
                                                &machine->d2h.gb_per_s,    &machine->d2h.duplex_gb_per_s,
-                                               &machine->thread_gb_per_s, &machine->staging_gb_per_s};
+                                               &machine->thread_gb_per_s, &machine->staging_gb_per_s,
+                                               &machine->peer.gb_per_s,   &machine->host_gb_per_s};
     return rates[index];
 }
 
@@ -122,7 +123,7 @@ spli_rates_news spli_observe_rates(spl_machine *machine, spli_recent_rates *rece
         if (*rate_of(&seen, r) == *rate_of(&before, r))
             continue;
         const double sample = 1 / *rate_of(&seen, r);
-        double ns_a_byte = 1 / *rate_of(machine, r);
+        double ns_a_byte = *rate_of(machine, r) > 0 ? 1 / *rate_of(machine, r) : 0; /* no bound takes no time */
         differ |= !spli_agrees(sample, ns_a_byte, 0);
         if (spli_recent_add(&recent->of[r], sample, 0, &ns_a_byte)) {
             *rate_of(machine, r) = spli_sane_rate(1 / ns_a_byte);

@@ -20,9 +20,10 @@ typedef struct {
     bool is_bound;     /* its steps were all disturbed, so that this is better than a guess, but no more */
 } spli_finding;
 
-enum { SPLI_LEARNED_RATES = 6 };
+enum { SPLI_LEARNED_RATES = 8 };
 
-/* For the links, alone and duplex, and for staging. The samples are of the time for a byte. */
+/* For the links, alone and duplex, for staging, the peer link and the host's bound. The samples are of the time for a
+ * byte. */
 typedef struct {
     spli_recent of[SPLI_LEARNED_RATES];
 } spli_recent_rates;

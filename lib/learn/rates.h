@@ -1,4 +1,4 @@
-/* Learning how fast the link and the staging threads are. */
+/* Learning how fast the links and the staging threads are. */
 #ifndef SPLI_LEARN_RATES_H
 #define SPLI_LEARN_RATES_H
 

@@ -18,10 +18,10 @@ static struct {
     _Atomic pid_t process; /* a child of fork has none of the threads */
 } running = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-void spli_saver_init(spli_saver *saver, const spl_machine *machine, const spli_device *device)
+void spli_saver_init(spli_saver *saver, const spl_machine *machine, const spli_devices *devices)
 {
     saver->machine = machine;
-    saver->device = device && spli_cache_locate(device, &saver->location) ? device : NULL;
+    saver->devices = devices && spli_cache_locate(devices, &saver->location) ? devices : NULL;
     saver->was_started = saver->has_news = saver->is_awaited = saver->stopping = false;
     saver->runs = false;
     pthread_mutex_init(&saver->lock, NULL);
@@ -36,9 +36,9 @@ static void save(spli_saver *saver, bool was_asked)
     pthread_mutex_lock(&saver->lock);
     saver->has_news = false;
     if (spli_machine_copy(saver->machine, &copy) == SPL_OK && was_asked)
-        spli_cache_save(saver->device, copy);
+        spli_cache_save(saver->devices, copy);
     else if (copy)
-        spli_cache_update(saver->device, copy, &saver->location);
+        spli_cache_update(saver->devices, copy, &saver->location);
     pthread_mutex_unlock(&saver->lock);
     spl_machine_destroy(copy);
     spli_error_restore(&before);
@@ -129,14 +129,14 @@ void spli_saver_free(spli_saver *saver)
 
 void spli_save_now(spli_saver *saver)
 {
-    if (saver->device)
+    if (saver->devices)
         save(saver, true);
 }
 
 /* Without a thread, the context still saves when it is destroyed. */
 void spli_save_later(spli_saver *saver)
 {
-    if (!saver->device || atomic_exchange(&saver->has_news, true))
+    if (!saver->devices || atomic_exchange(&saver->has_news, true))
         return;
     if (atomic_exchange(&saver->was_started, true))
         spli_bell_ring(&saver->bell);

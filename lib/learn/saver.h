@@ -7,7 +7,7 @@
 
 typedef struct spli_saver {
     const spl_machine *machine;
-    const spli_device *device; /* NULL if nothing is saved */
+    const spli_devices *devices; /* NULL if nothing is saved */
     spli_cache_location location;
     pthread_mutex_t lock; /* held while saving, so that an older machine never overwrites a newer one */
     spli_bell bell;
@@ -17,8 +17,8 @@ typedef struct spli_saver {
     struct spli_saver *next; /* in the process, of those whose thread runs */
 } spli_saver;
 
-/* It starts no thread yet, and must not move afterwards. The machine and the device must outlive it. */
-void spli_saver_init(spli_saver *saver, const spl_machine *machine, const spli_device *device);
+/* It starts no thread yet, and must not move afterwards. The machine and the devices must outlive it. */
+void spli_saver_init(spli_saver *saver, const spl_machine *machine, const spli_devices *devices);
 /* Saves what is not yet saved. */
 void spli_saver_free(spli_saver *saver);
 

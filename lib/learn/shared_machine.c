@@ -6,17 +6,19 @@
 enum { LEAST_LINK_NS = 70000 }; /* a plan that copies for less shows no rate */
 
 spl_status spli_shared_machine_init(spli_shared_machine *shared, const spl_context_desc *desc,
-                                    const spli_device *device)
+                                    const spli_devices *devices)
 {
     const bool caches = !desc->machine && !(desc->flags & SPL_NO_CACHE);
-    *shared = (spli_shared_machine){.stands = desc->machine != NULL, .rate_checks = SPLI_RECENT_SAMPLES};
+    *shared =
+        (spli_shared_machine){.devices = *devices, .stands = desc->machine != NULL, .rate_checks = SPLI_RECENT_SAMPLES};
     pthread_mutex_init(&shared->lock, NULL);
     const spl_status status = desc->machine ? spli_machine_copy(desc->machine, &shared->machine)
-                                            : spli_first_machine(device, caches, &shared->machine);
-    spli_saver_init(&shared->saver, shared->machine, caches ? device : NULL);
+                                            : spli_first_machine(devices, caches, &shared->machine);
+    spli_saver_init(&shared->saver, shared->machine, caches ? &shared->devices : NULL);
     if (status != SPL_OK)
         return status;
     spl_machine *machine = shared->machine;
+    spli_fit_to_devices(devices, machine);
     machine->lock = &shared->lock;
     if (desc->staging_bytes)
         machine->staging_bytes = (int64_t)desc->staging_bytes;
@@ -95,7 +97,8 @@ static uint32_t next_in_doubt(spli_shared_machine *shared, const spl_plan *plan,
 
 static bool shows_rates(const spl_plan *plan)
 {
-    return spli_max(spli_busy_ns(plan, SPLI_UPLOAD), spli_busy_ns(plan, SPLI_DOWNLOAD)) >= LEAST_LINK_NS;
+    return spli_max(spli_busy_ns(plan, SPLI_UPLOAD), spli_busy_ns(plan, SPLI_DOWNLOAD)) >= LEAST_LINK_NS ||
+           (spli_plan_gpu_count(plan) > 1 && spli_busy_ns(plan, SPLI_PEER_LINK) >= LEAST_LINK_NS);
 }
 
 bool spli_shared_machine_wants(spli_shared_machine *shared, spli_next_launch launch, spli_window *window)
@@ -134,7 +137,7 @@ void spli_shared_machine_observe(spli_shared_machine *shared, const spl_plan *pl
 {
     spli_spans spans;
     spli_found_costs findings = {0};
-    if (spli_spans_create(plan, sample, costs, &spans) == SPL_OK &&
+    if (spli_spans_create(plan, &shared->devices, sample, costs, &spans) == SPL_OK &&
         spli_find_costs(&spans, costs, &findings) == SPL_OK) {
         const spl_machine before = spli_shared_machine_figures(shared);
         spl_machine seen = before;
@@ -164,7 +167,7 @@ spl_status spli_shared_machine_learn(spli_shared_machine *shared, const spl_plan
                                      const spli_measurement *measurement, spli_cost *costs)
 {
     pthread_mutex_lock(&shared->lock);
-    const spl_status status = spli_learn(shared->machine, plan, measurement, costs);
+    const spl_status status = spli_learn(shared->machine, &shared->devices, plan, measurement, costs);
     trust_rates(shared);
     shared->stands = false;
     pthread_mutex_unlock(&shared->lock);
@@ -179,6 +182,8 @@ void spli_shared_machine_adopt(spli_shared_machine *shared, const spl_machine *c
     spl_machine *machine = shared->machine;
     machine->h2d = calibrated->h2d;
     machine->d2h = calibrated->d2h;
+    machine->peer = calibrated->peer;
+    machine->host_gb_per_s = calibrated->host_gb_per_s;
     machine->thread_gb_per_s = calibrated->thread_gb_per_s;
     machine->staging_gb_per_s = calibrated->staging_gb_per_s;
     machine->overheads = calibrated->overheads;

@@ -13,6 +13,7 @@ typedef struct {
     pthread_mutex_t lock;
     spl_machine *machine;
     spli_recent_rates recent_rates; /* with the lock too */
+    spli_devices devices;
     spli_saver saver;
     spli_timing_budget budget;
     atomic_bool stands;     /* it is the application's, and launches teach it nothing before spl_measure() */
@@ -21,10 +22,10 @@ typedef struct {
     _Atomic uint64_t figures_version;
 } spli_shared_machine;
 
-/* From the description's machine, or else the cache or a guess. `device` must outlive it.
- * Free it after a failure too. */
+/* From the description's machine, or else the cache or a guess. It is fitted to the devices, whose attributes must
+ * outlive it. Free it after a failure too. */
 spl_status spli_shared_machine_init(spli_shared_machine *shared, const spl_context_desc *desc,
-                                    const spli_device *device);
+                                    const spli_devices *devices);
 void spli_shared_machine_free(spli_shared_machine *shared);
 
 /* Its present figures, without the costs of tasks. */
@@ -45,7 +46,7 @@ void spli_shared_machine_observe(spli_shared_machine *shared, const spl_plan *pl
 /* See spli_learn(). */
 spl_status spli_shared_machine_learn(spli_shared_machine *shared, const spl_plan *plan,
                                      const spli_measurement *measurement, spli_cost *costs);
-/* Takes the links, memcpy rates and overheads of a machine that has been calibrated. */
+/* Takes the links of all kinds, memcpy rates and overheads of a machine that has been calibrated. */
 void spli_shared_machine_adopt(spli_shared_machine *shared, const spl_machine *calibrated);
 
 #endif

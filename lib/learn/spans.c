@@ -64,11 +64,12 @@ static void skip_issuing(spli_spans *spans, size_t index, bool is_new, int64_t r
     span->start_ns = spli_min(span->start_ns + delay_ns, span->end_ns);
 }
 
-spl_status spli_spans_create(const spl_plan *plan, const spli_measurement *measurement, const spli_cost *costs,
-                             spli_spans *spans)
+spl_status spli_spans_create(const spl_plan *plan, const spli_devices *devices, const spli_measurement *measurement,
+                             const spli_cost *costs, spli_spans *spans)
 {
     const size_t steps = measurement->steps.count;
     *spans = (spli_spans){.plan = plan,
+                          .devices = devices,
                           .measurement = measurement,
                           .at = spli_allocate(steps, sizeof *spans->at),
                           .steps = plan->steps.at + measurement->steps.first,
@@ -76,9 +77,11 @@ spl_status spli_spans_create(const spl_plan *plan, const spli_measurement *measu
                           .disturbed = spli_allocate_zeroed(steps, sizeof *spans->disturbed),
                           .edges = spli_allocate(2 * steps, sizeof *spans->edges),
                           .weights = spli_allocate(steps, sizeof *spans->weights),
-                          .sums = spli_allocate(steps, sizeof *spans->sums)};
+                          .sums = spli_allocate(steps, sizeof *spans->sums),
+                          .shares = spli_allocate(steps, sizeof *spans->shares)};
     int64_t *stream_end_ns = spli_allocate(plan->streams.count, sizeof *stream_end_ns);
-    if (!spans->at || !spans->disturbed || !spans->edges || !spans->weights || !spans->sums || !stream_end_ns) {
+    if (!spans->at || !spans->disturbed || !spans->edges || !spans->weights || !spans->sums || !spans->shares ||
+        !stream_end_ns) {
         free(stream_end_ns);
         return SPL_NO_MEMORY;
     }
@@ -101,7 +104,7 @@ spl_status spli_spans_create(const spl_plan *plan, const spli_measurement *measu
     }
     free(stream_end_ns);
     qsort(spans->edges, spans->edge_count, sizeof *spans->edges, by_time);
-    return measurement->is_sample ? spli_find_unseen_company(plan, measurement, spans->disturbed) : SPL_OK;
+    return measurement->is_sample ? spli_find_unseen_company(plan, devices, measurement, spans->disturbed) : SPL_OK;
 }
 
 void spli_spans_free(spli_spans *spans)
@@ -111,19 +114,23 @@ void spli_spans_free(spli_spans *spans)
     free(spans->edges);
     free(spans->weights);
     free(spans->sums);
+    free(spans->shares);
 }
 
-void spli_spans_integrate(spli_spans *spans, double (*rate)(double load))
+void spli_spans_integrate(spli_spans *spans, spli_load_scope scope, double (*rate)(double load))
 {
     for (size_t i = 0; i < spans->count; i++)
         spans->sums[i] = 0;
-    double load = 0;
-    double integral = 0;
-    for (size_t e = 0; e < spans->edge_count; e++) {
-        const spli_span_edge *edge = &spans->edges[e];
-        if (e)
-            integral += rate(load) * (double)(edge->at_ns - edge[-1].at_ns);
-        spans->sums[edge->step] += edge->ends ? integral : -integral;
-        load += edge->ends ? -spans->weights[edge->step] : spans->weights[edge->step];
+    struct {
+        double load, integral;
+        const spli_span_edge *last;
+    } sweeps[SPLI_MAX_GPUS] = {0};
+    for (const spli_span_edge *edge = spans->edges; edge < spans->edges + spans->edge_count; edge++) {
+        const uint32_t d = scope == SPLI_ON_ITS_DEVICE ? spli_device_of(spans, edge->step) : 0;
+        if (sweeps[d].last)
+            sweeps[d].integral += rate(sweeps[d].load) * (double)(edge->at_ns - sweeps[d].last->at_ns);
+        spans->sums[edge->step] += edge->ends ? sweeps[d].integral : -sweeps[d].integral;
+        sweeps[d].load += edge->ends ? -spans->weights[edge->step] : spans->weights[edge->step];
+        sweeps[d].last = edge;
     }
 }

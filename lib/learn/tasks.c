@@ -1,8 +1,9 @@
 /* The costs of kernels, calls and host tasks, from one launch.
  *
- * Kernels that ran side by side shared the SMs: while their widths added up to n GPUs, each advanced at 1/n of its
- * speed. Undoing that gives the time alone. The widths are uncertain too, since a block can saturate an SM that it
- * does not fill. So several are tried, and tasks of one identity get the one under which their times agree best. */
+ * Kernels that ran side by side on one device shared its SMs: while their widths added up to n GPUs, each advanced at
+ * 1/n of its speed. Undoing that gives the time alone. The widths are uncertain too, since a block can saturate an SM
+ * that it does not fill. So several are tried, and tasks of one identity get the one under which their times agree
+ * best. */
 #include "learn/tasks.h"
 
 #include <math.h>
@@ -118,7 +119,7 @@ static void undo_sharing(lesson *l)
         const bool on_gpu = s && spans->steps[i].kind != SPLI_STEP_HOST;
         spans->weights[i] = on_gpu ? gpu_share(l, s, task_share(&spans->steps[i], s)) : 0;
     }
-    spli_spans_integrate(spans, shared_speed);
+    spli_spans_integrate(spans, SPLI_ON_ITS_DEVICE, shared_speed);
 
     for (size_t m = 0; m < l->member_count; m++) {
         timed_task *s = l->members[m].timed;

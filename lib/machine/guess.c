@@ -7,13 +7,19 @@
 
 enum { FULL_LANES = 16, HOPPER = 9, AMPERE = 8, VOLTA = 7, PASCAL = 6 };
 
-static void take_rates(const spli_device *gpu, spl_machine *machine)
+/* A multiply-add a cycle. */
+double spli_peak_gflops(const spli_device *gpu)
 {
     const bool has_half = gpu->major == VOLTA || ((gpu->major == PASCAL || gpu->major == AMPERE) && gpu->minor == 0);
     const double cores_per_sm = has_half ? 64 : 128;
+    return 2 * cores_per_sm * gpu->sms * gpu->clock_khz / 1e6;
+}
+
+static void take_rates(const spli_device *gpu, spl_machine *machine)
+{
     machine->half_gflops = 0;
-    if (gpu->sms > 0 && gpu->clock_khz > 0) /* a multiply-add a cycle */
-        machine->gflops = 2 * cores_per_sm * gpu->sms * gpu->clock_khz / 1e6;
+    if (gpu->sms > 0 && gpu->clock_khz > 0)
+        machine->gflops = spli_peak_gflops(gpu);
     if (gpu->memory_clock_khz > 0 && gpu->memory_bus_bits > 0) /* two transfers a cycle */
         machine->device_gb_per_s = spli_sane_rate(2.0 * gpu->memory_clock_khz * gpu->memory_bus_bits / 8 / 1e6);
 }

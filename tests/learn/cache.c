@@ -10,6 +10,7 @@
 #include "support/suite.h"
 
 static const spli_device gpu = {.name = "NVIDIA H100/PCIe", .sms = 114, .copy_engines = 3, .memory_bytes = 1 << 30};
+static const spli_devices one_gpu = {.count = 1, .at = {&gpu}};
 static const char *const saved_file = "deep/cache/streamplan/NVIDIA-H100-PCIe-114sm.json";
 
 /* Works in the test's own empty folder, which also stands for the home folder. */
@@ -27,7 +28,7 @@ static void enter_folder(void)
 static spl_machine *first_machine(const spli_device *model, bool use_cache)
 {
     spl_machine *machine = NULL;
-    assert_ok(spli_first_machine(model, use_cache, &machine));
+    assert_ok(spli_first_machine(&(spli_devices){.count = 1, .at = {model}}, use_cache, &machine));
     return machine;
 }
 
@@ -37,7 +38,7 @@ static void save_one_cost(uint64_t identity)
     machine->h2d = (spli_link){12, 11, 1};
     machine->host_threads = 200;
     assert_ok(spli_learned_add(&machine->learned, &(spli_measured){.identity = identity, .ns = 7}));
-    spli_cache_save(&gpu, machine);
+    spli_cache_save(&one_gpu, machine);
     spl_machine_destroy(machine);
 }
 
@@ -181,7 +182,7 @@ START_TEST(processes_that_save_at_once_keep_each_others_costs)
         if (fork() == 0) {
             patient = true;
             const spl_status status = spli_learned_add(&machine->learned, &(spli_measured){.identity = i});
-            spli_cache_save(&gpu, machine);
+            spli_cache_save(&one_gpu, machine);
             _exit((int)status);
         }
     }
@@ -218,7 +219,88 @@ START_TEST(the_first_releases_guess_gives_way_but_its_calibration_stands)
 }
 END_TEST
 
-SUITE(the_first_releases_guess_gives_way_but_its_calibration_stands, a_new_gpu_gets_its_attributes_over_a_guess,
+static spl_machine *machine_of(spli_devices devices, bool use_cache)
+{
+    spl_machine *machine = NULL;
+    assert_ok(spli_first_machine(&devices, use_cache, &machine));
+    spli_fit_to_devices(&devices, machine);
+    return machine;
+}
+
+static spl_machine guess_for(const spli_device *first, const spli_device *second, bool has_peer_access)
+{
+    spl_machine *machine = machine_of((spli_devices){2, {first, second}, {0, first != second}, has_peer_access}, false);
+    const spl_machine copy = *machine;
+    spl_machine_destroy(machine);
+    return copy;
+}
+
+START_TEST(several_gpus_are_guessed_as_the_weakest_and_entries_of_one_share_its_link)
+{
+    const spli_device h100 = {.name = "NVIDIA H100 80GB HBM3",
+                              .sms = 132,
+                              .clock_khz = 1980000,
+                              .memory_bytes = 80 << 20,
+                              .copy_engines = 2,
+                              .pcie = {5, 16}};
+    const spli_device l4 = {.name = "NVIDIA L4",
+                            .sms = 58,
+                            .clock_khz = 2040000,
+                            .memory_bytes = 24 << 20,
+                            .copy_engines = 1,
+                            .pcie = {4, 16}};
+    spli_device other = h100;
+    spl_machine m = guess_for(&h100, &other, true);
+    ck_assert(m.gpus == 2 && m.peer.gb_per_s == 360 && m.host_gb_per_s == 0 && m.h2d.gb_per_s == 55.2);
+    ck_assert_double_eq(guess_for(&h100, &other, false).peer.gb_per_s, 0);
+    other.pcie.lanes = 8;
+    ck_assert_double_eq(guess_for(&h100, &other, true).h2d.gb_per_s, 55.5 / 2);
+    other = gpu;
+    ck_assert_double_eq(guess_for(&gpu, &other, true).peer.gb_per_s, 55.2);
+
+    m = guess_for(&h100, &l4, true);
+    ck_assert_str_eq(m.name, l4.name);
+    ck_assert(m.sms == 58 && m.memory_bytes == 24 << 20 && m.copy_engines == 1 && m.peer.gb_per_s == 26);
+    m = guess_for(&h100, &h100, true);
+    ck_assert(m.host_gb_per_s == 55.3 && m.memory_bytes == 40 << 20 && m.peer.gb_per_s == m.device_gb_per_s / 2);
+}
+END_TEST
+
+START_TEST(several_gpus_start_from_what_one_has_taught_and_keep_their_figures_apart)
+{
+    if (ran_in_own_process(0))
+        return;
+    enter_folder();
+    const spli_devices two = {2, {&gpu, &gpu}, {0, 1}, true};
+    save_one_cost(1);
+    spl_machine *machine = machine_of(two, true);
+    ck_assert(machine->h2d.gb_per_s == 12 && spli_learned_count(machine->learned) == 1);
+    machine->h2d.gb_per_s = machine->h2d.duplex_gb_per_s = 9;
+    machine->peer.gb_per_s = 7;
+    machine->host_gb_per_s = 15;
+    assert_ok(spli_learned_add(&machine->learned, &(spli_measured){.identity = 2, .ns = 7}));
+    spli_cache_save(&two, machine);
+    spl_machine_destroy(machine);
+    ck_assert_uint_eq(costs_found(&gpu, true), 1);
+
+    save_one_cost(3);
+    machine = machine_of(two, true);
+    ck_assert(machine->h2d.gb_per_s == 9 && machine->peer.gb_per_s == 7 && machine->host_gb_per_s == 15);
+    ck_assert_uint_eq(spli_learned_count(machine->learned), 3);
+    spl_machine_destroy(machine);
+    const spli_devices others[] = {{2, {&gpu, &gpu}, {0, 0}, true}, {2, {&gpu, &gpu}, {0, 1}, false}, one_gpu};
+    for (int i = 0; i < 3; i++) {
+        machine = machine_of(others[i], true);
+        ck_assert(machine->h2d.gb_per_s == 12 && machine->gpus == others[i].count);
+        ck_assert_int_eq(machine->peer.gb_per_s > 0, i == 0);
+        spl_machine_destroy(machine);
+    }
+}
+END_TEST
+
+SUITE(several_gpus_are_guessed_as_the_weakest_and_entries_of_one_share_its_link,
+      several_gpus_start_from_what_one_has_taught_and_keep_their_figures_apart,
+      the_first_releases_guess_gives_way_but_its_calibration_stands, a_new_gpu_gets_its_attributes_over_a_guess,
       threads_follow_the_cpu_affinity, a_saved_machine_is_found_for_its_model_alone,
       a_relative_cache_folder_gives_way_to_the_home_folder, a_damaged_file_is_ignored_silently_and_then_replaced,
       a_cache_that_cannot_be_written_neither_fails_nor_blocks, processes_that_save_at_once_keep_each_others_costs)

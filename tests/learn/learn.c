@@ -1,12 +1,13 @@
 /* Made-up launches on the default machine, whose kernels hold their stream 1.8 us beyond their cost. */
 #include "learn/learn.h"
 
+#include "learn/observe.h"
 #include "machine/estimate.h"
 #include "machine/learned.h"
 #include "support/suite.h"
 #include "support/works.h"
 
-enum { MOST_STEPS = 256, STREAMS = 32, FIRST_THREAD = STREAMS, THREADS = 8 };
+enum { MOST_STEPS = 256, STREAMS = 32, FIRST_THREAD = STREAMS, THREADS = 8, GPUS = 4 };
 #define US INT64_C(1000)
 #define GAP INT64_C(1800)
 #define COPY_LATENCY INT64_C(2500)
@@ -16,6 +17,8 @@ enum { MOST_STEPS = 256, STREAMS = 32, FIRST_THREAD = STREAMS, THREADS = 8 };
 static struct {
     spl_graph *graph;
     spl_machine *machine;
+    spli_device models[GPUS];
+    spli_devices devices;
     spl_plan plan;
     spli_step steps[MOST_STEPS];
     spli_move moves[MOST_STEPS];
@@ -32,6 +35,7 @@ static void begin(void)
     memset(&launch, 0, sizeof launch);
     launch.graph = spli_graph_create_plain();
     launch.host_kind = SPLI_HOST_PINNED;
+    launch.devices = (spli_devices){.count = 1, .at = {launch.models}};
     assert_ok(spli_machine_copy(spli_builtin_machine(NULL), &launch.machine));
     launch.plan = (spl_plan){.machine = *launch.machine,
                              .memories = spli_list_memories(1),
@@ -40,6 +44,20 @@ static void begin(void)
                              .streams = {launch.streams, STREAMS + THREADS, 0}};
     for (size_t i = 0; i < STREAMS + THREADS; i++)
         launch.streams[i].kind = i < STREAMS ? SPLI_STREAM_COMPUTE : SPLI_STREAM_HOST;
+}
+
+/* Stream s is then on GPU s % GPUS. */
+static void begin_on_several(void)
+{
+    begin();
+    launch.plan.memories = spli_list_memories(GPUS);
+    launch.devices.count = GPUS;
+    for (int g = 0; g < GPUS; g++) {
+        launch.devices.at[g] = &launch.models[g];
+        launch.devices.firsts[g] = (uint8_t)g;
+    }
+    for (size_t i = 0; i < STREAMS; i++)
+        launch.streams[i].gpu = i % GPUS;
 }
 
 static void end(void)
@@ -90,7 +108,7 @@ static void learn(void)
     const spli_measurement measurement = {
         launch.spans, launch.issue_ns, &launch.host_kind, launch.first_launch, {0, (uint32_t)launch.plan.steps.count},
         false};
-    assert_ok(spli_learn(launch.machine, &launch.plan, &measurement, launch.costs));
+    assert_ok(spli_learn(launch.machine, &launch.devices, &launch.plan, &measurement, launch.costs));
 }
 
 #define assert_near(value, expected) ck_assert_double_eq_tol((double)(value), (double)(expected), (expected)*0.02)
@@ -322,6 +340,100 @@ START_TEST(staging_is_learned_for_one_thread_and_for_all)
 }
 END_TEST
 
+START_TEST(calls_slow_each_other_only_on_one_device)
+{
+    begin_on_several();
+    launch.devices.firsts[3] = 2;
+    for (uint32_t g = 0; g < GPUS; g++)
+        ran(SPLI_CALL, g < 2 ? "apart" : "together", wide, g, 0, 1000 * US);
+    learn();
+    assert_near(launch.costs[0].ns, 1000.0 * US);
+    assert_near(launch.costs[2].ns, 500.0 * US);
+    end();
+}
+END_TEST
+
+START_TEST(a_download_on_another_gpu_is_no_duplex_and_the_slowest_link_counts)
+{
+    begin_on_several();
+    copied(SPLI_STEP_H2D, 0, 40 * MB, 0, 1000 * US);
+    copied(SPLI_STEP_D2H, 1, 45 * MB, 0, 1000 * US);
+    copied(SPLI_STEP_H2D, 2, 50 * MB, 2000 * US, 1000 * US);
+    learn();
+    assert_near(launch.machine->h2d.gb_per_s, 40.0);
+    assert_near(launch.machine->d2h.gb_per_s, 45.0);
+    ck_assert_double_eq(launch.machine->host_gb_per_s, 0);
+    end();
+}
+END_TEST
+
+static void learn_uploads(uint32_t gpus, int64_t gb_per_s)
+{
+    launch.plan.steps.count = launch.plan.moves.count = 0;
+    for (uint32_t g = 0; g < gpus; g++)
+        copied(SPLI_STEP_H2D, g, gb_per_s * MB, 0, 1000 * US);
+    learn();
+}
+
+START_TEST(uploads_side_by_side_show_the_hosts_bound_and_do_not_slow_the_link)
+{
+    begin_on_several();
+    learn_uploads(GPUS, 55);
+    ck_assert_double_eq(launch.machine->host_gb_per_s, 0);
+    learn_uploads(GPUS, 30);
+    assert_near(launch.machine->host_gb_per_s, 120.0);
+    ck_assert_double_eq(launch.machine->h2d.gb_per_s, 55.5);
+    learn_uploads(2, 55);
+    assert_near(launch.machine->host_gb_per_s, 120.0);
+    learn_uploads(GPUS, 60);
+    assert_near(launch.machine->host_gb_per_s, 240.0);
+    assert_near(launch.machine->h2d.gb_per_s, 60.0);
+    end();
+}
+END_TEST
+
+START_TEST(among_gpus_that_differ_a_fast_one_does_not_raise_the_link)
+{
+    begin_on_several();
+    launch.models[3].pcie = (spli_pcie){4, 8};
+    learn_uploads(1, 70);
+    ck_assert_double_eq(launch.machine->h2d.gb_per_s, 55.5);
+    learn_uploads(GPUS, 70);
+    assert_near(launch.machine->h2d.gb_per_s, 70.0);
+    end();
+}
+END_TEST
+
+START_TEST(the_peer_link_is_learned_from_the_slowest_sender_of_copies_that_take_long_enough)
+{
+    begin_on_several();
+    for (int64_t i = 0; i < 4; i++)
+        copied(SPLI_STEP_PEER, 0, 3 * MB, i * 20 * US, 12 * US);
+    learn();
+    ck_assert_double_eq(launch.machine->peer.gb_per_s, 360);
+    copied(SPLI_STEP_PEER, 1, 5 * MB, 0, 200 * US);
+    copied(SPLI_STEP_PEER, 2, 5 * MB, 0, 100 * US);
+    learn();
+    assert_near(launch.machine->peer.gb_per_s, 25.0);
+    ck_assert_double_eq(launch.machine->h2d.gb_per_s, 55.5);
+    end();
+}
+END_TEST
+
+START_TEST(samples_that_agree_give_the_host_its_first_bound)
+{
+    spl_machine machine = *spli_builtin_machine(NULL), seen = machine;
+    spli_recent_rates recent = {0};
+    seen.host_gb_per_s = 100;
+    seen.peer.gb_per_s = 25;
+    for (int sample = 1; sample <= SPLI_RECENT_SAMPLES; sample++)
+        ck_assert_int_eq(spli_observe_rates(&machine, &recent, machine, seen),
+                         sample < SPLI_RECENT_SAMPLES ? SPLI_RATES_DIFFER : SPLI_RATES_CHANGED);
+    assert_near(machine.host_gb_per_s, 100.0);
+    assert_near(machine.peer.gb_per_s, 25.0);
+}
+END_TEST
+
 START_TEST(an_empty_launch_teaches_nothing)
 {
     begin();
@@ -342,4 +454,9 @@ SUITE(a_measured_cost_replaces_a_given_one_and_reaches_the_machine,
       a_second_measurement_is_held_against_the_first, a_busy_link_is_learned_alone_and_duplex,
       small_copies_managed_memory_and_stopped_clocks_leave_the_link_alone,
       staging_is_learned_for_one_thread_and_for_all, an_empty_launch_teaches_nothing,
-      a_section_takes_the_longer_of_its_times_on_the_gpu_and_on_the_host)
+      a_section_takes_the_longer_of_its_times_on_the_gpu_and_on_the_host, calls_slow_each_other_only_on_one_device,
+      a_download_on_another_gpu_is_no_duplex_and_the_slowest_link_counts,
+      uploads_side_by_side_show_the_hosts_bound_and_do_not_slow_the_link,
+      among_gpus_that_differ_a_fast_one_does_not_raise_the_link,
+      the_peer_link_is_learned_from_the_slowest_sender_of_copies_that_take_long_enough,
+      samples_that_agree_give_the_host_its_first_bound)

@@ -194,7 +194,7 @@ spl_status spli_timer_read(spli_timer *timer)
             continue;
         int64_t start_ns = 0;
         int64_t length_ns = 0;
-        const uint32_t gpu = gpu_of(timer, s);
+        const uint32_t gpu = spli_lowest_gpu(timer->pools[gpu_of(timer, s)].gpu->twins); /* they have one clock */
         if (origins[gpu])
             status = elapsed_ns(origins[gpu], pair[0], &start_ns);
         else

@@ -2,7 +2,7 @@
 
 #include "cuda/calibrate/calibrate.h"
 #include "cuda/context.h"
-#include "support/gpu.h"
+#include "cuda/pairs.h"
 
 static spl_status calibrate_quickly(spl_context *context, spl_machine *machine)
 {
@@ -135,5 +135,101 @@ START_TEST(a_failing_call_is_reported_and_leaves_nothing_behind)
 }
 END_TEST
 
-SUITE(calibration_reports_progress_and_a_later_context_finds_its_figures, figures_stay_sane_whatever_the_events_say,
+/* On the simulated driver each stream has a link of its own. Short copies find 48 of its 50 GB/s. */
+static void check_pair(spl_context *context)
+{
+    const bool has_link = spl_context_machine(context)->peer.gb_per_s > 0;
+    spl_machine m;
+    assert_ok(calibrate_quickly(context, &m));
+    assert_sane(&m);
+    ck_assert_int_eq(m.peer.gb_per_s > 0, has_link);
+    if (gpu_is_real()) {
+        ck_assert_msg(m.host_gb_per_s > 0 && m.host_gb_per_s < 1.5 * m.h2d.gb_per_s,
+                      "the host gives %g GB/s, and a link %g", m.host_gb_per_s, m.h2d.gb_per_s);
+        return;
+    }
+    ck_assert_double_eq(m.host_gb_per_s, 0);
+    if (has_link && pair_device(context, 1)) {
+        ck_assert_double_eq_tol(m.peer.gb_per_s, 48, 0.5);
+        ck_assert_double_eq_tol(m.peer.latency_us, 2, 0.05);
+    }
+}
+
+START_TEST(calibrating_two_gpus_measures_the_peer_link_that_they_have_and_the_hosts_bound)
+{
+    with_each_pair(check_pair);
+}
+END_TEST
+
+static spli_driver plain_driver;
+static CUevent link_is_free;
+
+static CUresult copy_on_one_link(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
+{
+    assert_cuda(StreamWaitEvent(stream, link_is_free, 0));
+    const CUresult result = plain_driver.MemcpyAsync(to, from, bytes, stream);
+    assert_cuda(EventRecord(link_is_free, stream));
+    return result;
+}
+
+static CUresult copy_twice_on_device_1(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
+{
+    CUdevice device = 0;
+    assert_cuda(CtxGetDevice(&device));
+    if (device)
+        assert_cuda(MemcpyAsync(to, from, bytes, stream));
+    return plain_driver.MemcpyAsync(to, from, bytes, stream);
+}
+
+static spl_machine calibrate_with(pair_kind kind, __typeof__(spli_cu.MemcpyAsync) copy)
+{
+    spl_context *context = pair_context(kind);
+    spl_machine machine;
+    plain_driver = spli_cu;
+    spli_cu.MemcpyAsync = copy;
+    const spl_status status = calibrate_quickly(context, &machine);
+    spli_cu = plain_driver;
+    assert_ok(status);
+    spl_context_destroy(context);
+    return machine;
+}
+
+START_TEST(a_shared_link_is_found_and_the_slower_gpu_counts)
+{
+    if (needs_simulator())
+        return;
+    assert_cuda(EventCreate(&link_is_free, CU_EVENT_DISABLE_TIMING));
+    ck_assert_double_eq_tol(calibrate_with(PAIR_TWICE, copy_on_one_link).host_gb_per_s, 48, 0.5);
+    assert_cuda(EventDestroy(link_is_free));
+    const spl_machine uneven = calibrate_with(PAIR_APART, copy_twice_on_device_1);
+    ck_assert_double_eq_tol(uneven.h2d.gb_per_s, 24, 0.5);
+    ck_assert_double_eq(uneven.host_gb_per_s, 0);
+}
+END_TEST
+
+START_TEST(a_failure_on_the_second_gpu_leaves_nothing_behind)
+{
+    if (needs_simulator())
+        return;
+    static const char *const calls[] = {"cuMemAlloc", "cuEventCreate", "cuMemcpyAsync", "cuMemcpyPeerAsync"};
+    spl_context *context = pair_context(PAIR_PEERS);
+    spl_machine machine;
+    assert_ok(calibrate_quickly(context, &machine));
+    const sim_objects before = sim_count().live;
+    sim_fail_only_on(1);
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+        sim_fail_call(calls[i], 1, CUDA_ERROR_INVALID_VALUE);
+        ck_assert_int_eq(calibrate_quickly(context, &machine), SPL_CUDA);
+        assert_contains(spl_error(), calls[i]);
+        const sim_counts after = sim_count();
+        ck_assert_mem_eq(&after.live, &before, sizeof before);
+        ck_assert_int_eq(after.pending, 0);
+    }
+    spl_context_destroy(context);
+}
+END_TEST
+
+SUITE(calibrating_two_gpus_measures_the_peer_link_that_they_have_and_the_hosts_bound,
+      a_shared_link_is_found_and_the_slower_gpu_counts, a_failure_on_the_second_gpu_leaves_nothing_behind,
+      calibration_reports_progress_and_a_later_context_finds_its_figures, figures_stay_sane_whatever_the_events_say,
       a_failing_call_is_reported_and_leaves_nothing_behind)

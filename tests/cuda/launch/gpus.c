@@ -426,6 +426,25 @@ START_TEST(measuring_times_the_steps_of_each_gpu)
 }
 END_TEST
 
+/* Every link of the simulated driver moves 50 GB/s, and the guess for the peer link is far higher. */
+START_TEST(measuring_teaches_the_peer_link)
+{
+    if (needs_simulator())
+        return;
+    spl_context *context = pair_context(PAIR_PEERS);
+    context->machine.machine->peer.gb_per_s = 360;
+    spl_graph *graph = spl_graph_create();
+    const spl_region x = spl_buffer(graph, .bytes = 8 << 20);
+    for (int gpu = 0; gpu < 2; gpu++)
+        spl_kernel(graph, pair_kernel(&kernel_store, gpu), gpu ? spl_inout(x) : spl_out(x), spl_int(1), spl_int(0));
+    spl_run *run = rig_prepare(context, graph, (spl_options){0});
+    assert_ok(spl_measure(run));
+    ck_assert_double_eq_tol(spl_context_machine(context)->peer.gb_per_s, 50, 4);
+    spl_run_destroy(run);
+    spl_context_destroy(context);
+}
+END_TEST
+
 static spl_status capture(spl_run *run, CUstream stream, CUgraph *captured)
 {
     assert_cuda(StreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
@@ -508,5 +527,5 @@ SUITE(bytes_go_from_gpu_to_gpu_pinned_or_staged_at_any_depth_and_priority,
       a_queue_keeps_its_order_across_gpus_and_runs,
       a_launch_follows_and_joins_a_stream_of_any_gpu_and_the_default_streams_of_all, a_run_follows_all_gpus_of_another,
       a_section_on_the_first_gpu_feeds_the_second, the_host_repeats_a_plan_that_leaves_the_first_gpu,
-      measuring_times_the_steps_of_each_gpu, a_capture_takes_only_a_plan_for_the_first_gpu,
-      a_callback_that_fails_on_one_gpu_stops_the_launch_on_both)
+      measuring_times_the_steps_of_each_gpu, measuring_teaches_the_peer_link,
+      a_capture_takes_only_a_plan_for_the_first_gpu, a_callback_that_fails_on_one_gpu_stops_the_launch_on_both)
