@@ -38,18 +38,6 @@ START_TEST(a_function_is_launched_only_on_a_stream_of_its_context)
 }
 END_TEST
 
-/* So a function can be asked whether it belongs to the current context. */
-START_TEST(occupancy_is_refused_for_a_function_of_another_context)
-{
-    member pair[2];
-    open_pair(pair);
-    int blocks = 0;
-    accepted(OccupancyMaxActiveBlocksPerMultiprocessor(&blocks, pair[0].store, 32, 0));
-    expect(OccupancyMaxActiveBlocksPerMultiprocessor(&blocks, pair[1].store, 32, 0), CUDA_ERROR_INVALID_HANDLE);
-    close_pair(pair);
-}
-END_TEST
-
 START_TEST(a_kernel_has_a_function_with_its_own_attributes_in_each_context)
 {
     const CUfunction_attribute shared = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
@@ -167,6 +155,27 @@ static CUDA_MEMCPY3D one_int(CUdeviceptr to, CUdeviceptr from)
                            .Depth = 1};
 }
 
+START_TEST(a_node_tells_the_context_of_its_function_and_occupancy_does_not)
+{
+    member pair[2];
+    open_pair(pair);
+    CUgraph graph = NULL;
+    accepted(GraphCreate(&graph, 0));
+    for (member *owner = pair; owner < pair + 2; owner++) {
+        int blocks = 0;
+        CUgraphNode node = NULL;
+        CUDA_KERNEL_NODE_PARAMS found = {0};
+        const CUDA_KERNEL_NODE_PARAMS given = one_thread(owner->store, (void *[]){&owner->memory, &blocks, &blocks});
+        accepted(OccupancyMaxActiveBlocksPerMultiprocessor(&blocks, owner->store, 32, 0));
+        accepted(GraphAddKernelNode(&node, graph, NULL, 0, &given));
+        accepted(GraphKernelNodeGetParams(node, &found));
+        expect_equal(found.ctx == owner->context, true);
+    }
+    accepted(GraphDestroy(graph));
+    close_pair(pair);
+}
+END_TEST
+
 START_TEST(a_graph_spans_contexts_and_no_update_moves_a_node)
 {
     member pair[2];
@@ -253,7 +262,8 @@ START_TEST(the_body_of_a_while_node_stays_in_its_context)
 END_TEST
 
 SUITE(an_event_is_recorded_and_timed_in_its_own_context_and_awaited_in_any,
-      a_function_is_launched_only_on_a_stream_of_its_context, occupancy_is_refused_for_a_function_of_another_context,
+      a_function_is_launched_only_on_a_stream_of_its_context,
+      a_node_tells_the_context_of_its_function_and_occupancy_does_not,
       a_kernel_has_a_function_with_its_own_attributes_in_each_context, a_pointer_names_its_owner_in_any_context,
       copies_join_two_contexts_without_peer_access, a_context_is_no_peer_of_itself,
       a_graph_spans_contexts_and_no_update_moves_a_node, a_capture_takes_in_a_stream_of_another_context,

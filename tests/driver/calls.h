@@ -121,6 +121,7 @@ enum {
     X(GraphCreate, 10000, CALL_CONTEXT, CUgraph *, unsigned) \
     X(GraphAddKernelNode, 12000, CALL_CONTEXT, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, \
       const CUDA_KERNEL_NODE_PARAMS *) \
+    X(GraphKernelNodeGetParams, 12000, CALL_CONTEXT, CUgraphNode, CUDA_KERNEL_NODE_PARAMS *) \
     X(GraphKernelNodeSetAttribute, 11000, CALL_CONTEXT, CUgraphNode, CUkernelNodeAttrID, \
       const CUkernelNodeAttrValue *) \
     X(GraphAddMemcpyNode, 10000, CALL_CONTEXT, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, \

@@ -302,7 +302,8 @@ int blocks_per_sm(CUfunction function, int threads, size_t dynamic_bytes)
 CUresult do_cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function, int threads,
                                                         size_t dynamic_bytes)
 {
-    function = launchable(function, current_context()->device);
+    if (!has_tag(function, TAG_FUNCTION)) /* which may be another context's */
+        function = launchable(function, current_context()->device);
     if (!function || threads <= 0)
         return function ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_INVALID_HANDLE;
     *blocks = blocks_per_sm(function, threads, dynamic_bytes);

@@ -225,6 +225,15 @@ CUresult do_cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraph
     return result ? result : graph_add_node(node, graph, after, count, job);
 }
 
+/* It gives only the context. */
+CUresult do_cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *p)
+{
+    if (!node || !is_kernel(node))
+        return CUDA_ERROR_INVALID_VALUE;
+    *p = (CUDA_KERNEL_NODE_PARAMS){.ctx = &sim.contexts[node->job->device]};
+    return CUDA_SUCCESS;
+}
+
 CUresult do_cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID id, const CUkernelNodeAttrValue *value)
 {
     if (!node || !node->job || node->job->kind != WORK_KERNEL)

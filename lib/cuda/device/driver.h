@@ -85,6 +85,7 @@ enum { SPLI_OLDEST_DRIVER = 12040, SPLI_BATCH_DRIVER = 12080 };
     X(LaunchKernelEx, 11060)                           \
     X(GraphCreate, 10000)                              \
     X(GraphAddKernelNode, 12000)                       \
+    X(GraphKernelNodeGetParams, 12000)                 \
     X(GraphKernelNodeSetAttribute, 11000)              \
     X(GraphAddMemcpyNode, 10000)                       \
     X(GraphAddMemsetNode, 10000)                       \

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "cuda/steps/owner.h"
+
 static spl_status find_function(const spl_fn *fn, CUfunction *function)
 {
     void *handle = NULL;
@@ -42,28 +44,27 @@ static spl_status read_parameters(spli_kernels *kernels, spli_kernel *kernel)
     return SPL_OK;
 }
 
-/* No call gives the context of a function, but this one needs it to be current. */
-static spl_status check_is_here(CUfunction function)
+static spl_status check_is_on(const spli_gpu *gpu, const spli_kernel *kernel)
 {
-    int blocks = 0;
-    const CUresult result = spli_cu.OccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, 1, 0);
-    if (result == CUDA_ERROR_INVALID_HANDLE || result == CUDA_ERROR_INVALID_CONTEXT)
+    CUcontext owner = NULL;
+    const spl_status status = spli_find_owner(kernel->function, &kernel->attributes, kernel->parameter_count, &owner);
+    if (status == SPL_OK && owner && owner != gpu->cuda)
         return spli_fail(SPL_INVALID, "its function belongs to no GPU of the context; load its module on one of them");
-    return spli_only_if_fatal(spli_cuda_check(result, "cuOccupancyMaxActiveBlocksPerMultiprocessor"));
+    return status;
 }
 
-static spl_status load_kernel(spli_kernels *kernels, spli_kernel *kernel)
+static spl_status load_kernel(spli_kernels *kernels, const spli_gpu *gpu, spli_kernel *kernel)
 {
     kernel->parameter_count = 0;
     spl_status status = find_function(&kernel->fn, &kernel->function);
-    if (status == SPL_OK && kernel->fn.kind == SPL_FN_FUNCTION && kernels->able)
-        status = check_is_here(kernel->function);
     if (status == SPL_OK)
         status = SPLI_CU(FuncLoad, kernel->function);
     if (status == SPL_OK)
         status = spli_read_attributes(kernel->function, &kernel->attributes);
     if (status == SPL_OK)
         status = read_parameters(kernels, kernel);
+    if (status == SPL_OK && kernel->fn.kind == SPL_FN_FUNCTION && kernels->able)
+        status = check_is_on(gpu, kernel);
     kernel->is_absent = status != SPL_OK;
     if (kernel->is_absent)
         kernel->function = NULL;
@@ -146,7 +147,7 @@ static spl_status load_on(spli_kernels *kernels, const spli_program *program, co
     spl_status status = spli_visit(gpu->visited);
     if (status != SPL_OK)
         return status;
-    status = kernel->function ? SPL_OK : load_kernel(kernels, kernel);
+    status = kernel->function ? SPL_OK : load_kernel(kernels, gpu, kernel);
     if (status == SPL_OK)
         status = check_arguments(program, &program->works.at[task->work], kernels, kernel);
     if (status == SPL_OK && !task->empty)
