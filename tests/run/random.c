@@ -27,6 +27,7 @@ typedef struct {
     world *world;
     FILE *log; /* gets all that the seeds from `first_logged` on do; or NULL */
     uint64_t first_logged;
+    bool has_gpus; /* several, which each context picks anew */
 } batch;
 
 static void log_digests(FILE *log)
@@ -40,6 +41,8 @@ static void log_digests(FILE *log)
 static void run_in_one_context(const batch *b, uint64_t first, uint64_t end)
 {
     spl_context *context;
+    if (b->has_gpus)
+        world_choose_gpus(b->world, first / GRAPHS_A_CONTEXT);
     scheduler_begin(first);
     assert_ok(trial_context(b->world, first / GRAPHS_A_CONTEXT, &context));
     for (uint64_t seed = first; seed < end; seed++) {
@@ -49,6 +52,8 @@ static void run_in_one_context(const batch *b, uint64_t first, uint64_t end)
         const char *complaint = trial_run(b->world, context, seed, 0, log);
         if (!complaint)
             complaint = sim_misuse();
+        if (!complaint && sim_count().remote_accesses)
+            complaint = "a kernel or fill touched the memory of another device";
         if (complaint)
             ck_abort_msg("seed %" PRIu64 ": %s", seed, complaint);
         if (log && scheduler_is_used())
@@ -69,7 +74,7 @@ static void run_graphs(const batch *b, uint64_t first, uint64_t count)
 START_TEST(random_graphs_give_the_serial_bytes)
 {
     const uint64_t first = setting("STREAMPLAN_TEST_SEED", 0), count = setting("STREAMPLAN_TEST_GRAPHS", QUICK_GRAPHS);
-    const batch b = {world_create(), count == 1 ? stdout : NULL, first};
+    const batch b = {world_create(), count == 1 ? stdout : NULL, first, false};
     run_graphs(&b, first, count);
     const reached_counts *reached = &b.world->reached;
     printf("%d launches were recorded, and %d looped on the GPU\n", reached->recorded, reached->looped_on_the_gpu);
@@ -83,12 +88,38 @@ START_TEST(random_graphs_of_automatic_buffers_give_the_serial_bytes)
 {
     const uint64_t first = setting("STREAMPLAN_TEST_SEED", 0);
     const uint64_t count = setting("STREAMPLAN_TEST_GRAPHS", QUICK_GRAPHS / 10);
-    const batch b = {world_create(), count == 1 ? stdout : NULL, first};
+    const batch b = {world_create(), count == 1 ? stdout : NULL, first, false};
     b.world->has_automatic = true;
     run_graphs(&b, first, count);
     printf("%d of %" PRIu64 " plans evicted\n", b.world->reached.evicted, count);
     ck_assert(b.world->reached.evicted > 0 || count < 100);
     world_destroy(b.world);
+}
+END_TEST
+
+static void run_on_several_gpus(bool has_automatic, uint64_t usual_count)
+{
+    const uint64_t first = setting("STREAMPLAN_TEST_SEED", 0), count = setting("STREAMPLAN_TEST_GRAPHS", usual_count);
+    const batch b = {world_create(), count == 1 ? stdout : NULL, first, true};
+    b.world->has_automatic = has_automatic;
+    run_graphs(&b, first, count);
+    const reached_counts *reached = &b.world->reached;
+    printf("%d of %" PRIu64 " plans took several GPUs, %d of them with no tie; %d had peer copies\n", reached->spread,
+           count, reached->spread_with_no_tie, reached->with_peer_copies);
+    ck_assert(count < usual_count || reached->spread_with_no_tie);
+    ck_assert(count < 100 || reached->with_peer_copies); /* some contexts have no link */
+    world_destroy(b.world);
+}
+
+START_TEST(random_graphs_on_several_gpus_give_the_serial_bytes)
+{
+    run_on_several_gpus(false, CASES(160, 64));
+}
+END_TEST
+
+START_TEST(random_graphs_of_automatic_buffers_on_several_gpus_give_the_serial_bytes)
+{
+    run_on_several_gpus(true, CASES(64, 32));
 }
 END_TEST
 
@@ -138,11 +169,11 @@ START_TEST(random_graphs_pass_the_verifier_in_blocks_and_with_nothing_kept)
 }
 END_TEST
 
-static char *log_of(uint64_t first, uint64_t count)
+static char *log_of(uint64_t first, uint64_t count, bool has_gpus)
 {
     char *text = NULL;
     size_t bytes = 0;
-    const batch b = {world_create(), open_memstream(&text, &bytes), first};
+    const batch b = {world_create(), open_memstream(&text, &bytes), first, has_gpus};
     ck_assert_ptr_nonnull(b.log);
     run_graphs(&b, first, count);
     ck_assert_int_eq(fclose(b.log), 0);
@@ -151,17 +182,17 @@ static char *log_of(uint64_t first, uint64_t count)
 }
 
 /* First as one range. Then in pieces, the last piece first, each at other addresses and after other work. */
-START_TEST(a_seed_repeats_its_plans_its_driver_calls_and_their_order)
+static void assert_repeats(uint64_t seeds_a_piece, bool has_gpus)
 {
-    enum { FIRST = 4000000, PIECES = 3, SEEDS_A_PIECE = CASES(40, 12) };
+    enum { FIRST = 4000000, PIECES = 3 };
     if (needs_scheduler())
         return;
-    char *whole = log_of(FIRST, (uint64_t)PIECES * SEEDS_A_PIECE);
+    char *whole = log_of(FIRST, PIECES * seeds_a_piece, has_gpus);
     assert_contains(whole, "measure\n");
     ck_assert_int_gt(scheduler_trace_so_far().switches, 0);
     size_t left = strlen(whole);
     for (uint64_t piece = PIECES; piece-- > 0;) {
-        char *again = log_of(FIRST + piece * SEEDS_A_PIECE, SEEDS_A_PIECE);
+        char *again = log_of(FIRST + piece * seeds_a_piece, seeds_a_piece, has_gpus);
         const size_t length = strlen(again);
         ck_assert_uint_le(length, left);
         left -= length;
@@ -173,6 +204,17 @@ START_TEST(a_seed_repeats_its_plans_its_driver_calls_and_their_order)
     }
     ck_assert_uint_eq(left, 0);
     free(whole);
+}
+
+START_TEST(a_seed_repeats_its_plans_its_driver_calls_and_their_order)
+{
+    assert_repeats(CASES(40, 12), false);
+}
+END_TEST
+
+START_TEST(a_seed_repeats_on_several_gpus)
+{
+    assert_repeats(CASES(4, 2), true);
 }
 END_TEST
 
@@ -286,6 +328,8 @@ START_TEST(a_wait_that_the_driver_drops_shows_as_wrong_bytes)
 END_TEST
 
 SUITE(random_graphs_give_the_serial_bytes, random_graphs_of_automatic_buffers_give_the_serial_bytes,
+      random_graphs_on_several_gpus_give_the_serial_bytes,
+      random_graphs_of_automatic_buffers_on_several_gpus_give_the_serial_bytes, a_seed_repeats_on_several_gpus,
       random_graphs_pass_the_verifier_with_halos_copied,
       random_graphs_pass_the_verifier_in_blocks_and_with_nothing_kept,
       a_seed_repeats_its_plans_its_driver_calls_and_their_order, seeds_that_once_failed_pass,

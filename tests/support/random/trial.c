@@ -94,7 +94,8 @@ static void count_spreading(world *w, const spl_plan *plan)
     w->reached.with_peer_copies += has_peer_copy;
 }
 
-/* A budget starts too tight and grows until a plan fits. Room for every buffer twice over must do. */
+/* A budget starts too tight and grows until a plan fits; faster for several GPUs, whose refusals take longer. Room for
+ * every buffer twice over must do. */
 static const char *prepare(trial *t, const spl_graph *graph, spl_options options)
 {
     size_t ample = 0;
@@ -109,7 +110,7 @@ static const char *prepare(trial *t, const spl_graph *graph, spl_options options
     spl_status status;
     while ((status = spl_prepare(t->context, graph, &options, sizeof options, &run)) == SPL_NO_MEMORY &&
            options.memory_bytes && options.memory_bytes < ample)
-        options.memory_bytes += options.memory_bytes / 3 + 64;
+        options.memory_bytes += options.memory_bytes / (t->world->gpus.count ? 1 : 3) + 64;
     t->run = run;
     show(t, "memory %zu, streams %zu, order %zu, effort %zu, tiles %zu, depth %zu, flags %d\n", options.memory_bytes,
          options.streams, options.order, options.effort, options.tiles, options.depth, (int)options.flags);
