@@ -8,10 +8,10 @@ void require(bool holds, const char *what)
     abort();
 }
 
-void plan_and_print(const spl_graph *graph, const spl_machine *machine)
+void plan_and_print(const spl_graph *graph, const spl_machine *machine, size_t gpus)
 {
     /* Few tiles and little memory keep the plans small, and so the fuzzer fast. */
-    spl_options options = {.tiles = 3, .memory_bytes = 1 << 26};
+    spl_options options = {.tiles = 3, .memory_bytes = 1 << 26, .gpus = gpus};
     spl_plan *plan;
     if (spl_plan_create(graph, machine, &options, sizeof options, &plan) != SPL_OK)
         return;

@@ -11,6 +11,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 void require(bool holds, const char *what);
 /* Plans with the verifier on, and prints every format. A graph may be refused, but never for a wrong plan. */
-void plan_and_print(const spl_graph *graph, const spl_machine *machine);
+void plan_and_print(const spl_graph *graph, const spl_machine *machine, size_t gpus);
 
 #endif

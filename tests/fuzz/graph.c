@@ -34,8 +34,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *second = save(again);
     require(!strcmp(first, second), "a saved graph loads to the same");
     spl_machine *machine;
-    require(spl_machine_load(NULL, &machine) == SPL_OK, "the default machine loads");
-    plan_and_print(graph, machine);
+    /* The L4 has no peer link. Most graphs that name no GPU get one, which is quicker. */
+    const bool has_gpus = strstr(first, "\"gpu\"") || size % 8 == 0;
+    require(spl_machine_load(has_gpus && size % 3 == 0 ? "l4" : NULL, &machine) == SPL_OK, "the machine loads");
+    plan_and_print(graph, machine, has_gpus ? 3 : 1);
     spl_machine_destroy(machine);
     free(first);
     free(second);

@@ -48,7 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(again, "a saved machine loads");
     char *second = save(again);
     require(!strcmp(first, second), "a saved machine loads to the same");
-    plan_and_print(fixture(), machine);
+    plan_and_print(fixture(), machine, 0);
     free(first);
     free(second);
     spl_machine_destroy(machine);

@@ -15,7 +15,7 @@ fuzz: ## Fuzz the graph and machine readers; FUZZ_RUNS and FUZZ_SEED set how lon
 	    $(BUILD)/fuzz/fuzz-graph $(BUILD)/fuzz/fuzz-machine
 	@for kind in graph machine; do \
 	    corpus=$(BUILD)/fuzz/corpus-$$kind; \
-	    $(RM) -r $$corpus && mkdir $$corpus && cp tests/files/v1/$$kind*.json $$corpus && \
+	    $(RM) -r $$corpus && mkdir $$corpus && cp tests/files/v1/$$kind*.json tests/fuzz/$$kind*.json $$corpus && \
 	    $(BUILD)/fuzz/fuzz-$$kind -seed=$(FUZZ_SEED) -runs=$(FUZZ_RUNS) -mutate_depth=2 -timeout=20 \
 	        -dict=tests/fuzz/json.dict -artifact_prefix=$(BUILD)/fuzz/ $$corpus >$$corpus.log 2>&1 || \
 	        { tail -n 60 $$corpus.log; exit 1; }; \

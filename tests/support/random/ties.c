@@ -50,17 +50,32 @@ static const script_buffer *anchor_of(const script *s, const script_task *task)
     return NULL;
 }
 
+/* How many of its first shapes must be on the task's GPU. A copy may read an external buffer from afar. */
+static int shapes_on_its_gpu(const script *s, const script_task *task)
+{
+    if (task->kind == DO_D2D)
+        return s->buffers[task->shapes[1].buffer].fixed ? 2 : 1;
+    return runs_on_a_gpu(task) ? task->work.count : 0;
+}
+
+static void gather_anchors_of(script *s, const script_task *task)
+{
+    const int count = shapes_on_its_gpu(s, task);
+    for (const shape *one = task->shapes; one < task->shapes + count; one++)
+        for (const shape *other = task->shapes; other < task->shapes + count; other++) {
+            script_buffer *a = &s->buffers[one->buffer];
+            const script_buffer *b = &s->buffers[other->buffer];
+            if (holds_its_users(a) && holds_its_users(b) && a->gpu < b->gpu)
+                a->gpu = b->gpu;
+        }
+}
+
 /* Buffers that hold one task end on the highest GPU that any of them has. */
 static void gather_anchors(script *s)
 {
-    for (int round = 0; round < 2 * s->buffer_count; round++)
+    for (int round = 0; round < s->buffer_count; round++)
         for (const script_task *task = s->tasks; task < s->tasks + s->task_count; task++)
-            for (int i = 0; i < task->work.count * task->work.count && runs_on_a_gpu(task); i++) {
-                script_buffer *a = &s->buffers[task->shapes[i / task->work.count].buffer];
-                const script_buffer *b = &s->buffers[task->shapes[i % task->work.count].buffer];
-                if (holds_its_users(a) && holds_its_users(b) && a->gpu < b->gpu)
-                    a->gpu = b->gpu;
-            }
+            gather_anchors_of(s, task);
 }
 
 static bool is_listed_once(const gpu_list *gpus, int gpu)
