@@ -10,7 +10,8 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 void require(bool holds, const char *what);
-/* Plans with the verifier on, and prints every format. A graph may be refused, but never for a wrong plan. */
+/* Plans with the verifier on, and prints every format. A graph may be refused, but never for a wrong plan.
+ * With 0 `gpus`, the machine says how many. */
 void plan_and_print(const spl_graph *graph, const spl_machine *machine, size_t gpus);
 
 #endif

@@ -14,7 +14,12 @@ static spl_region draw_region(uint64_t *state, const spl_region *buffers)
     return box.planes > 1 ? spl_box(rect, box.planes, box.plane_pitch) : rect;
 }
 
-static spl_plan *plan_random_graph(uint64_t *state)
+static spl_gpu draw_gpu(uint64_t *state, int64_t gpus)
+{
+    return gpus > 1 && draw_below(state, 4) ? spl_on_gpu(draw_below(state, gpus)) : (spl_gpu){0};
+}
+
+static spl_plan *plan_random_graph(uint64_t *state, int64_t gpus)
 {
     spl_graph *g = spl_graph_create();
     spl_region buffers[BUFFERS];
@@ -31,13 +36,16 @@ static spl_plan *plan_random_graph(uint64_t *state)
         else if (kind == 2)
             spl_host(g, CALL(.cost.us = 20), spl_in(a), spl_inout(b));
         else
-            spl_kernel(g, SPL_DESC(spl_kernel_desc, .grid = spl_dim1(1), .cost.us = 50), spl_in(a), spl_inout(b));
+            spl_kernel(g, SPL_DESC(spl_kernel_desc, .grid = spl_dim1(1), .cost.us = 50, .gpu = draw_gpu(state, gpus)),
+                       spl_in(a), spl_inout(b));
     }
     spl_machine *machine = NULL;
     spl_plan *plan = NULL;
     assert_ok(spl_machine_load(NULL, &machine));
+    machine->gpus = gpus;
+    if (gpus > 1 && draw_below(state, 2))
+        machine->peer.gb_per_s = 0;
     assert_ok(spl_plan_create(g, machine, NULL, 0, &plan));
-    ck_assert_uint_le(plan->steps.count, MAX_STEPS);
     spl_machine_destroy(machine);
     spl_graph_destroy(g);
     return plan;
@@ -81,17 +89,25 @@ static spl_plan *plan_random_pipeline(uint64_t *state)
     return plan;
 }
 
-/* For each byte of the arena, the staging pool and the host sides, the steps that read and that write it. */
+/* For each byte of the library's memories and the host sides, the steps that read and that write it. */
 typedef struct {
     step_set readers, writers;
 } byte_users;
 
+static int64_t bytes_before(const spl_plan *plan, uint32_t row)
+{
+    int64_t bytes = row > SPLI_IN_HOST ? BUFFERS * BOX_SPACE : 0;
+    for (uint32_t m = 0; m < row; m++)
+        bytes += plan->memories.at[m].bytes;
+    return bytes;
+}
+
 static void mark(const spl_plan *plan, byte_users *users, uint32_t step, const spli_place *place, spli_box box,
                  bool writes)
 {
-    box.offset = place->at + (place->memory == SPLI_IN_ARENA ? 0 : spli_arena_bytes(plan));
+    box.offset = place->at + bytes_before(plan, place->memory);
     if (place->memory == SPLI_IN_HOST)
-        box.offset += spli_staging_bytes(plan) + (int64_t)place->buffer * BOX_SPACE;
+        box.offset += (int64_t)place->buffer * BOX_SPACE;
     box.pitch = place->pitch;
     box.plane_pitch = place->plane_pitch;
     for (int64_t i = 0; i < spli_box_volume(&box); i++) {
@@ -103,7 +119,7 @@ static void mark(const spl_plan *plan, byte_users *users, uint32_t step, const s
 /* For each step, the steps that it conflicts with. */
 static void find_conflicts(const spl_plan *plan, step_set conflicts[MAX_STEPS])
 {
-    const size_t bytes = (size_t)(spli_arena_bytes(plan) + spli_staging_bytes(plan)) + (size_t)BUFFERS * BOX_SPACE;
+    const size_t bytes = (size_t)bytes_before(plan, plan->memories.count);
     byte_users *users = calloc(bytes, sizeof *users);
     ck_assert_ptr_nonnull(users);
     for (uint32_t s = 0; s < plan->steps.count; s++) {
@@ -151,6 +167,7 @@ static int delete_each_wait(spl_plan *plan)
 {
     step_set conflicts[MAX_STEPS] = {0};
     int races = 0;
+    ck_assert_uint_le(plan->steps.count, MAX_STEPS);
     find_conflicts(plan, conflicts);
     ck_assert(!has_race(plan, conflicts));
     for (spli_step *step = plan->steps.at; step < plan->steps.at + plan->steps.count; step++)
@@ -172,7 +189,7 @@ START_TEST(without_a_wait_it_objects_exactly_when_bytes_race)
     uint64_t state = 1;
     int races = 0;
     for (int graph = 0; graph < GRAPHS; graph++) {
-        spl_plan *plan = plan_random_graph(&state);
+        spl_plan *plan = plan_random_graph(&state, 1);
         races += delete_each_wait(plan);
         spl_plan_destroy(plan);
     }
@@ -201,11 +218,56 @@ START_TEST(likewise_with_tiles_staging_and_budgets)
 }
 END_TEST
 
+START_TEST(likewise_on_several_gpus)
+{
+    uint64_t state = 4;
+    int races = 0;
+    for (int graph = 0; graph < GRAPHS / 2; graph++) {
+        spl_plan *plan = plan_random_graph(&state, 2 + graph % 3);
+        races += plan->steps.count <= MAX_STEPS && spl_plan_gpus(plan) > 1 ? delete_each_wait(plan) : 0;
+        spl_plan_destroy(plan);
+    }
+    printf("the verifier found %d deleted waits in plans for several GPUs\n", races);
+    ck_assert_int_gt(races, 2 * GRAPHS);
+}
+END_TEST
+
+/* With its last byte left out, a copy brings less than its reader needs, unless the planner has rounded it up. */
+static bool is_found_if_short(spl_plan *plan, spli_move *move)
+{
+    move->bytes--;
+    const bool is_found = spli_verify(plan) == SPL_INVALID;
+    move->bytes++;
+    return is_found;
+}
+
+START_TEST(a_step_on_another_gpu_or_a_short_copy_between_gpus_is_found)
+{
+    uint64_t state = 5;
+    int copies = 0, found = 0;
+    for (int graph = 0; graph < GRAPHS / 2; graph++) {
+        spl_plan *plan = plan_random_graph(&state, 2 + graph % 3);
+        for (spli_stream *stream = plan->streams.at; stream < plan->streams.at + plan->streams.count; stream++)
+            if (!spli_stream_is_thread(stream))
+                assert_wrong_with(plan, stream->gpu, (uint8_t)!right, "GPU");
+        for (spli_move *move = plan->moves.at; move < plan->moves.at + plan->moves.count; move++) {
+            const bool arrives = move->inferred && move->to.memory != SPLI_IN_SPILL;
+            copies += arrives;
+            found += arrives && is_found_if_short(plan, move);
+        }
+        spl_plan_destroy(plan);
+    }
+    printf("the verifier found %d of %d copies between GPUs that were cut short\n", found, copies);
+    ck_assert_int_gt(copies, GRAPHS);
+    ck_assert_int_gt(found, copies * 3 / 4);
+}
+END_TEST
+
 START_TEST(a_shifted_region_or_download_is_found)
 {
     uint64_t state = 2;
     for (int graph = 0; graph < GRAPHS; graph++) {
-        spl_plan *plan = plan_random_graph(&state);
+        spl_plan *plan = plan_random_graph(&state, 1);
         for (size_t p = 0; p < plan->places.count; p++)
             assert_wrong_with(plan, plan->places.at[p].at, right + 256, "the plan is wrong");
         for (size_t m = 0; m < plan->moves.count; m++)
@@ -217,4 +279,5 @@ START_TEST(a_shifted_region_or_download_is_found)
 END_TEST
 
 SUITE(without_a_wait_it_objects_exactly_when_bytes_race, likewise_with_tiles_staging_and_budgets,
+      likewise_on_several_gpus, a_step_on_another_gpu_or_a_short_copy_between_gpus_is_found,
       a_shifted_region_or_download_is_found)
