@@ -17,12 +17,12 @@ long mutation;
 static int refusals;
 
 /* Destroys the graph. */
-static void plan(spl_graph *g, spl_options options)
+static void plan_on(const char *machine_name, spl_graph *g, spl_options options)
 {
     spl_machine *machine = NULL;
     spl_plan *made = NULL;
     options.flags |= SPL_VERIFY;
-    if (spl_machine_load(NULL, &machine) != SPL_OK ||
+    if (spl_machine_load(machine_name, &machine) != SPL_OK ||
         spl_plan_create(g, machine, &options, sizeof options, &made) != SPL_OK) {
         puts(spl_error());
         if (strstr(spl_error(), "the plan is wrong"))
@@ -32,6 +32,11 @@ static void plan(spl_graph *g, spl_options options)
     spl_plan_destroy(made);
     spl_machine_destroy(machine);
     spl_graph_destroy(g);
+}
+
+static void plan(spl_graph *g, spl_options options)
+{
+    plan_on(NULL, g, options);
 }
 
 /* Two sweeps over a cube of 8 MiB, with items of bytes, rows or planes, which no count of tiles divides. */
@@ -284,6 +289,66 @@ static spl_graph *training(void)
     return g;
 }
 
+/* Three GPUs and the host take turns with parts of one buffer. */
+static spl_graph *turns(uint64_t flags)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region x = spl_buffer(g, .bytes = 4096, .flags = flags | SPL_PINNED);
+    spl_h2d(g, x);
+    for (int64_t t = 0; t < 6; t++)
+        spl_call(g, CALL(.cost.us = 10, .gpu = spl_on_gpu(t % 3)), spl_in(spl_range(x, t % 2 * 1024, 2048)),
+                 spl_inout(spl_range(x, 3072 - t % 3 * 256, 1024)));
+    spl_host(g, CALL(.cost.us = 1), spl_out(spl_range(x, 3072, 8)));
+    spl_call(g, CALL(.cost.us = 10, .gpu = spl_on_gpu(1)), spl_inout(x));
+    spl_call(g, CALL(.cost.us = 10, .gpu = spl_on_gpu(2)), spl_out(spl_range(x, 0, 8)));
+    spl_d2h(g, x);
+    return g;
+}
+
+/* Each GPU has a reason for a task that would rather be elsewhere: an external buffer, a fixed one, or a queue. */
+static spl_graph *anchored(void)
+{
+    spl_graph *g = spl_graph_create();
+    const spl_region near = spl_buffer(g, .bytes = MIB, .flags = SPL_EXTERNAL);
+    const spl_region far = spl_buffer(g, .bytes = MIB, .flags = SPL_EXTERNAL, .gpu = spl_on_gpu(2));
+    const spl_region fixed = spl_buffer(g, .bytes = 256, .flags = SPL_FIXED);
+    spl_call(g, CALL(.cost.us = 500, .queue = 1, .flags = SPL_MOVABLE), spl_inout(far));
+    const spl_task copy = spl_d2d(g, near, far);
+    spl_after(g, spl_call(g, CALL(.cost.us = 10, .queue = 1, .gpu = spl_on_gpu(1)), spl_out(fixed)), copy);
+    for (int t = 0; t < 3; t++)
+        spl_call(g, CALL(.cost.us = 500, .flags = SPL_MOVABLE), spl_in(fixed));
+    return g;
+}
+
+/* Long sweeps with halos, which the GPUs share, and a task that must follow all portions of the last. */
+static spl_graph *shared_sweeps(void)
+{
+    const int64_t row = 1024, rows = 1000;
+    spl_graph *g = spl_graph_create();
+    const spl_region grids[] = {spl_buffer(g, .bytes = (size_t)(rows * row), .flags = SPL_PINNED),
+                                spl_buffer(g, .bytes = (size_t)(rows * row))};
+    spl_task sweep = spl_h2d(g, grids[0]);
+    for (int s = 0; s < 2; s++)
+        sweep = spl_call(g, CALL(.loop = spl_items(rows), .cost.us = 5000, .flags = SPL_MOVABLE),
+                         spl_in(spl_halo(spl_each(grids[s], row), 1, 2)), spl_out(spl_each(grids[1 - s], row)));
+    spl_after(g, spl_host(g, CALL(.cost.us = 1)), sweep);
+    spl_d2h(g, grids[0]);
+    return g;
+}
+
+/* The L4 has no peer link. */
+static void plan_on_several_gpus(void)
+{
+    static const char *const machines[] = {"h200", "l4"};
+    for (int m = 0; m < 2; m++) {
+        plan_on(machines[m], turns(0), (spl_options){.gpus = 3});
+        plan_on(machines[m], turns(SPL_AUTO), (spl_options){.gpus = 3});
+        plan_on(machines[m], kept(turns(SPL_AUTO)), (spl_options){.gpus = 3});
+        plan_on(machines[m], anchored(), (spl_options){.gpus = 3});
+        plan_on(machines[m], shared_sweeps(), (spl_options){.gpus = 3, .tiles = 6});
+    }
+}
+
 int main(int argc, char **argv)
 {
     mutation = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
@@ -315,5 +380,6 @@ int main(int argc, char **argv)
     plan(kept(shared_with_host()), (spl_options){0});
     plan(training(), (spl_options){.memory_bytes = (size_t)3 * MIB + 256});
     plan(training(), (spl_options){.memory_bytes = (size_t)3 * MIB + 256, .spill_bytes = (size_t)3 * MIB});
+    plan_on_several_gpus();
     return refusals != 0;
 }
