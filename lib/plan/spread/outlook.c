@@ -21,11 +21,14 @@ static void price_tasks(const spli_problem *problem, spli_task_outlook *tasks)
 static const spli_data_flow *main_flow_of(const spli_flows *flows, uint32_t t)
 {
     const spli_data_flow *main_flow = NULL;
-    for (const spli_data_flow *flow = &flows->flows.at[flows->first[t]]; flow < &flows->flows.at[flows->first[t + 1]];
-         flow++)
-        if (flow->reads && flow->from != SPLI_NONE && !flows->values.at[flow->value].on_host &&
-            (!main_flow || flow->bytes > main_flow->bytes))
-            main_flow = flow;
+    int64_t most_bytes = 0;
+    for (uint32_t i = flows->first[t]; i < flows->first[t + 1]; i++) {
+        const spli_data_flow flow = flows->flows.at[i];
+        if (flow.reads && flow.from != SPLI_NONE && !flows->values.at[flow.value].on_host && flow.bytes > most_bytes) {
+            main_flow = &flows->flows.at[i];
+            most_bytes = flow.bytes;
+        }
+    }
     return main_flow;
 }
 
@@ -34,9 +37,10 @@ static void match_transfers(const spli_cuts *cuts, spli_task_outlook *tasks)
     const spli_program *program = &cuts->portioned->program;
     const spli_flows *flows = &cuts->flows;
     for (const spli_data_flow *flow = flows->flows.at; flow < flows->flows.at + flows->flows.count; flow++) {
-        const spli_value *value = flow->value == SPLI_NONE ? NULL : &flows->values.at[flow->value];
-        const bool is_served = value && !value->on_host && flow->from != SPLI_NONE &&
-                               program->tasks.at[flow->from].work == SPLI_NONE &&
+        if (flow->value == SPLI_NONE || flow->from == SPLI_NONE)
+            continue;
+        const spli_value *value = &flows->values.at[flow->value];
+        const bool is_served = !value->on_host && program->tasks.at[flow->from].work == SPLI_NONE &&
                                program->tasks.at[flow->to].kind != SPLI_HOST && spli_takes_much(flow, value);
         if (is_served && tasks[flow->from].served == SPLI_NONE)
             tasks[flow->from].served = flow->to;
