@@ -7,7 +7,7 @@
 #include "support/random/sequence.h"
 
 enum { STEPS = 30, MOST_TASKS = 60 };
-enum { QUICK_SEQUENCES = CASES(102, 30), SPREAD_SEQUENCES = CASES(12, 4) };
+enum { QUICK_SEQUENCES = CASES(102, 30), SPREAD_SEQUENCES = CASES(24, 8) };
 
 static uint64_t setting(const char *name, uint64_t otherwise)
 {

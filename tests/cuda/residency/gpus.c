@@ -120,6 +120,55 @@ START_TEST(two_gpus_read_the_newest_value_of_what_is_dirty_on_one)
 }
 END_TEST
 
+static spl_region rows_of(spl_region grid, int first, int count)
+{
+    return spl_range(grid, (int64_t)first * LAYER_BYTES, (int64_t)count * LAYER_BYTES);
+}
+
+static void add_row(float (*grid)[WIDTH], int from, int to)
+{
+    for (int i = 0; i < WIDTH; i++)
+        grid[to][i] += grid[from][i];
+}
+
+/* GPU 0 has rows 0 to 2 and writes row 1; GPU 1 has rows 1 to 3 and writes row 2. */
+START_TEST(halos_that_two_gpus_keep_serve_other_graphs_on_either)
+{
+    static float grid[4][WIDTH], expected[4][WIDTH], sums[2][WIDTH];
+    for (int i = 0; i < 4 * WIDTH; i++)
+        grid[i / WIDTH][i % WIDTH] = expected[i / WIDTH][i % WIDTH] = (float)(i % 7);
+    spl_context *context = model_context_of(2, true, 0);
+    spl_data *data = spl_data_create(grid, sizeof grid);
+    spl_graph *graph = spl_graph_create();
+    spl_region x = spl_buffer(graph, .data = data);
+    for (int g = 0; g < 2; g++) {
+        const spl_region sum = spl_buffer(graph, .bytes = LAYER_BYTES, .host = sums[g], .flags = SPL_AUTO);
+        model_add(graph, rows_of(x, g, 3), sum, spl_on_gpu(g));
+        model_add(graph, rows_of(x, 2 - g, 1), rows_of(x, 1 + g, 1), spl_on_gpu(g));
+    }
+    spl_run *both = rig_prepare(context, graph, (spl_options){0});
+    ck_assert_uint_eq(both->tenant.needs.resident_count, 2);
+    for (int turn = 0; turn < 6; turn++) {
+        assert_ok(spl_launch(both, SPL_NO_STREAM, NULL));
+        add_row(expected, 2, 1);
+        add_row(expected, 1, 2);
+        if (turn % 3 == 0)
+            continue;
+        graph = spl_graph_create();
+        x = spl_buffer(graph, .data = data);
+        model_add(graph, rows_of(x, 1 + turn / 3, 1), rows_of(x, 2 - turn / 3, 1), spl_on_gpu(turn % 3 - 1));
+        spl_run *one = rig_prepare(context, graph, (spl_options){0});
+        rig_launch_and_wait(one);
+        add_row(expected, 1 + turn / 3, 2 - turn / 3);
+        spl_run_destroy(one);
+    }
+    spl_run_destroy(both);
+    assert_ok(spl_data_destroy(data));
+    ck_assert_mem_eq(grid, expected, sizeof grid);
+    spl_context_destroy(context);
+}
+END_TEST
+
 static spl_run *submit_pass(spl_context *context, model *m, int first, int count)
 {
     spl_graph *graph = pass_over(m, first, count);
@@ -212,6 +261,6 @@ END_TEST
 
 SUITE(layers_that_fit_only_four_gpus_together_are_uploaded_once,
       written_data_follows_its_graphs_and_what_they_only_read_stays_on_each_gpu,
-      two_gpus_read_the_newest_value_of_what_is_dirty_on_one, each_gpu_has_the_budget_and_evicts_only_its_own,
-      submits_find_what_the_one_before_prefetched_on_each_gpu,
+      two_gpus_read_the_newest_value_of_what_is_dirty_on_one, halos_that_two_gpus_keep_serve_other_graphs_on_either,
+      each_gpu_has_the_budget_and_evicts_only_its_own, submits_find_what_the_one_before_prefetched_on_each_gpu,
       a_fault_on_any_gpu_loses_what_was_written_and_nothing_else)
