@@ -62,7 +62,7 @@ enum spl_linalg_flags {
 
 /** Describes an ::spl_linalg. What its pointers point to must outlive that. */
 typedef struct spl_linalg_desc {
-    spl_context *context SPL_DEFAULT; /**< Where to run. Default: a context of its own, on device 0. */
+    spl_context *context SPL_DEFAULT; /**< Its GPUs do the work. Default: one of its own, on device 0. */
     /** Without `context`, the machine to plan for. Default: the GPU's, or in a dry run the default built-in. */
     const spl_machine *machine SPL_DEFAULT;
     /** The most device memory for matrices; cuBLAS and cuSOLVER take some more. Default: what the GPU has free. */
@@ -78,6 +78,9 @@ typedef struct spl_linalg_desc {
     FILE *report SPL_DEFAULT;
     spl_count format SPL_DEFAULT; /**< The ::spl_format of that report. */
     uint64_t flags SPL_DEFAULT;   /**< Of ::spl_linalg_flags. */
+    /** The most [GPUs](@ref spl_gpus) to use, as in spl_options::gpus. Each has `memory_bytes`. Default: all of the
+     * context's, or in a dry run the machine's. */
+    spl_count gpus SPL_DEFAULT;
 } spl_linalg_desc;
 
 /** Makes what the routines need. Keep it for many calls: the first ones load kernels and allocate memory.

@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 #include <cusolverDn.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "linalg/handle_pool.h"
@@ -20,12 +21,13 @@ typedef struct {
     spli_handles *handles;
     memory workspace; /* it starts with room for an info that nobody reads */
     memory weights;
+    int64_t gpu;
 } lane;
 
 struct spli_lanes {
     bool are_open;
     int64_t count;
-    lane at[]; /* the last is for panels */
+    lane at[]; /* the last ones are for panels, one for each GPU */
 };
 
 /* One call under way. The macros below expect it as `c`. */
@@ -59,9 +61,9 @@ typedef union {
 
 spli_lanes *spli_la_lanes_create(int64_t count)
 {
-    spli_lanes *lanes = calloc(1, sizeof *lanes + (size_t)(count + 1) * sizeof(lane));
+    spli_lanes *lanes = calloc(1, sizeof *lanes + (size_t)(count + SPLI_LA_MOST_GPUS) * sizeof(lane));
     if (lanes)
-        lanes->count = count + 1;
+        lanes->count = count + SPLI_LA_MOST_GPUS;
     return lanes;
 }
 
@@ -78,6 +80,8 @@ int spli_la_lanes_close(const spl_frame *frame)
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     const bool is_relaxed = cudaThreadExchangeStreamCaptureMode(&mode) == cudaSuccess;
     for (lane *l = lanes->at; l < lanes->at + lanes->count; l++) {
+        if (l->gpu != frame->gpu)
+            continue;
         if (l->handles)
             spli_la_return_handles(l->handles);
         if (l->workspace.at)
@@ -101,7 +105,8 @@ int spli_la_ask_slowdown(const spl_frame *frame)
           TRY(cudaDeviceGetAttribute, &major, cudaDevAttrComputeCapabilityMajor, device)))
         return 1;
     /* The attribute leaves out the tensor cores, on which such cards multiply doubles as fast as floats. */
-    linalg->desc.double_slowdown = ratio <= 2 && major >= FIRST_WITH_DOUBLE_TENSOR_CORES ? 1 : ratio;
+    const int slowdown = ratio <= 2 && major >= FIRST_WITH_DOUBLE_TENSOR_CORES ? 1 : ratio;
+    linalg->desc.double_slowdown = fmax(linalg->desc.double_slowdown, slowdown);
     return 0;
 }
 
@@ -110,25 +115,28 @@ int spli_la_ask_free_bytes(const spl_frame *frame)
     spl_linalg *linalg = frame->user;
     const call c = {.failure = &linalg->failure};
     size_t total_bytes = 0;
-    return !TRY(cudaMemGetInfo, &linalg->free_bytes, &total_bytes);
+    linalg->gpus[frame->gpu].device = (int)frame->device;
+    return !TRY(cudaMemGetInfo, &linalg->gpus[frame->gpu].free_bytes, &total_bytes);
 }
 
-static call begin(const spl_frame *frame)
+static call begin_in(const spl_frame *frame, int64_t index)
 {
     spl_linalg *linalg = frame->user;
     const spli_shape *s = frame->args[0];
     linalg->lanes->are_open = true;
-    return (call){
-        &linalg->failure, &linalg->lanes->at[frame->stream_index], s, {spli_ld(s, 0), spli_ld(s, 1), spli_ld(s, 2)}};
+    linalg->lanes->at[index].gpu = frame->gpu;
+    return (call){&linalg->failure, &linalg->lanes->at[index], s, {spli_ld(s, 0), spli_ld(s, 1), spli_ld(s, 2)}};
 }
 
-/* Each panel depends on the one before, so they share a handle and a workspace, whichever streams they are on. */
+static call begin(const spl_frame *frame)
+{
+    return begin_in(frame, frame->stream_index);
+}
+
+/* Each panel depends on the one before, so those of a GPU share a handle and a workspace, on any stream. */
 static call begin_panel(const spl_frame *frame)
 {
-    spli_lanes *lanes = ((spl_linalg *)frame->user)->lanes;
-    call c = begin(frame);
-    c.lane = &lanes->at[lanes->count - 1];
-    return c;
+    return begin_in(frame, ((spl_linalg *)frame->user)->lanes->count - 1 - frame->gpu);
 }
 
 static bool is_allocated(call c, const void *at)

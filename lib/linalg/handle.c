@@ -30,6 +30,7 @@ static spl_status read_desc(spl_linalg_desc *ours, const spl_linalg_desc *theirs
                         : ours->order > SPL_ORDER_SERIAL  ? "has an .order that is no spl_order"
                         : ours->format > SPL_TRACE        ? "has a .format that is no spl_format"
                         : ours->block > INT32_MAX         ? "has a .block over 2^31 - 1"
+                        : ours->gpus > SPLI_LA_MOST_GPUS  ? "has a .gpus over 8"
                         : !is_rate(ours->cpu_gflops)      ? "has a .cpu_gflops that is negative or not finite"
                         : !is_rate(ours->double_slowdown) ? "has a .double_slowdown that is negative or not finite"
                                                           : NULL;
@@ -53,15 +54,31 @@ spl_status spli_la_run_once(spl_context *context, const spl_graph *graph, spl_st
     return status;
 }
 
-spl_status spli_la_run_on_device(spl_linalg *linalg, spl_callback_desc callback)
+/* A host task has the first GPU current, and needs no stream. */
+static spl_status run_on_device(spl_linalg *linalg, int64_t gpu, spl_callback_desc callback)
 {
     spl_graph *graph = spl_graph_create();
     callback.user = linalg;
-    spl_host(graph, callback);
+    if (gpu)
+        callback.gpu = spl_on_gpu(gpu);
+    (gpu ? spl_call_add : spl_host_add)(graph, &callback, sizeof callback, NULL, 0);
     const spl_status status = spli_la_run_once(linalg->desc.context, graph, SPL_NO_STREAM);
     (void)spli_la_explain(&linalg->failure, status);
     spl_graph_destroy(graph);
     return status;
+}
+
+spl_status spli_la_run_on_devices(spl_linalg *linalg, spl_callback_desc callback)
+{
+    spl_status status = SPL_OK;
+    for (size_t gpu = 0; status == SPL_OK && gpu < linalg->desc.gpus; gpu++)
+        status = run_on_device(linalg, (int64_t)gpu, callback);
+    return status;
+}
+
+static size_t count_gpus(const spl_linalg *linalg)
+{
+    return (size_t)spl_machine_figure(spli_la_machine(linalg), SPL_FIGURE_GPUS);
 }
 
 static spl_status open_gpu(spl_linalg *linalg)
@@ -74,12 +91,14 @@ static spl_status open_gpu(spl_linalg *linalg)
             return status;
         desc->context = linalg->own_context;
     }
+    if (!desc->gpus || desc->gpus > count_gpus(linalg))
+        desc->gpus = count_gpus(linalg);
     linalg->lanes = spli_la_lanes_create(spl_context_streams(desc->context));
     if (!linalg->lanes)
         return spli_la_fail(SPL_NO_MEMORY, "out of host memory");
     if (desc->double_slowdown > 0)
         return SPL_OK;
-    return spli_la_run_on_device(linalg, SPL_CALLBACK(spli_la_ask_slowdown));
+    return spli_la_run_on_devices(linalg, SPL_CALLBACK(spli_la_ask_slowdown));
 }
 
 static spl_status open_dry_run(spl_linalg *linalg)
@@ -90,10 +109,11 @@ static spl_status open_dry_run(spl_linalg *linalg)
     desc->context = NULL;
     if (desc->double_slowdown == 0)
         desc->double_slowdown = 1;
-    if (desc->machine)
-        return SPL_OK;
-    const spl_status status = spl_machine_load(NULL, &linalg->own_machine);
-    desc->machine = linalg->own_machine;
+    const spl_status status = desc->machine ? SPL_OK : spl_machine_load(NULL, &linalg->own_machine);
+    if (!desc->machine)
+        desc->machine = linalg->own_machine;
+    if (!desc->gpus)
+        desc->gpus = count_gpus(linalg);
     return status;
 }
 
@@ -123,8 +143,9 @@ void spl_linalg_destroy(spl_linalg *linalg)
     spli_la_release_all(linalg);
     /* After a fault no task runs, and the handles' host memory must still go. */
     if (spli_la_lanes_are_open(linalg->lanes) &&
-        spli_la_run_on_device(linalg, SPL_CALLBACK(spli_la_lanes_close)) != SPL_OK)
-        (void)spli_la_lanes_close(&(spl_frame){.user = linalg});
+        spli_la_run_on_devices(linalg, SPL_CALLBACK(spli_la_lanes_close)) != SPL_OK)
+        for (size_t gpu = 0; gpu < linalg->desc.gpus; gpu++)
+            (void)spli_la_lanes_close(&(spl_frame){.user = linalg, .gpu = (int64_t)gpu});
     free(linalg->lanes);
     for (int which = 0; which < SPLI_SCRATCHES; which++)
         spl_host_free(linalg->scratch[which].at);

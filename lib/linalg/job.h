@@ -40,7 +40,8 @@ struct spli_la_job {
     double complex alpha, beta;
 
     /* What this graph is declared for. */
-    int64_t budget_bytes;
+    int64_t gpus;
+    int64_t budget_bytes; /* on each */
     bool cpu_panels;
     bool streams_kept; /* no kept matrix is to stay whole */
 
@@ -48,8 +49,9 @@ struct spli_la_job {
     spl_graph *graph;
     spl_status status;    /* a refusal that the graph knows nothing of */
     int64_t block, step;  /* the panels' width; the panel that tasks are named after */
+    int64_t gpu;          /* that calls are tied to: see spli_la_deal() */
     double cpu_panels_us; /* what the panels would take on the CPU, wherever they are */
-    double bulk_us;       /* of the updates that run beside the next panel */
+    double bulk_us;       /* of the updates that run beside the next panel, on an average GPU */
     bool weighs_cpu_panels;
 
     int info;
@@ -73,6 +75,12 @@ enum { SPLI_MOST_TASKS = 1 << 18, SPLI_MOST_TASKS_0_1 = 1 << 22 };
 /* These refuse the job, and give false, if so many tasks are too many, or so many bytes exceed the budget. */
 bool spli_la_allows_tasks(spli_la_job *job, double tasks, int most);
 bool spli_la_allows_bytes(spli_la_job *job, double bytes);
+
+/* The GPUs take numbered pieces of work in turn, as players take cards. The next calls belong to this piece. */
+static inline void spli_la_deal(spli_la_job *job, int64_t piece)
+{
+    job->gpu = piece % job->gpus;
+}
 
 static inline int64_t spli_least(int64_t a, int64_t b)
 {

@@ -25,6 +25,7 @@ static void factor_panel(spli_la_job *job, const spli_factoring *f, int64_t firs
     const spli_matrix panel = spli_la_block(f->device, first, first, SPLI_REST, job->block);
     const spli_matrix on_host = spli_la_block(f->host, first, first, SPLI_REST, job->block);
     const spl_region info = spli_la_info_of_step(job, f);
+    spli_la_deal_column(job, first);
     if (!job->cpu_panels) {
         const spl_task screened = spli_la_read_screen(job, f, first);
         spl_after(job->graph, spli_la_lu_panel(job, panel, pivots, info), screened);
@@ -47,6 +48,7 @@ static void update(spli_la_job *job, const spli_factoring *f, int64_t first, spl
         end = spli_la_piece_end(job, f, first, column);
         const spli_matrix piece = spli_la_block(f->device, first, column, SPLI_REST, end - column);
         const spli_matrix top = spli_la_block(piece, 0, 0, width, SPLI_REST);
+        spli_la_deal_column(job, column);
         spli_la_swap_rows(job, piece, pivots);
         spli_la_solve(job, SPLI_URGENT, diagonal, SPLI_UNIT_LOWER, top);
         spli_la_multiply(job, column == next ? SPLI_URGENT : SPLI_BULK, -1, below, top, 1,
@@ -58,10 +60,15 @@ static void update(spli_la_job *job, const spli_factoring *f, int64_t first, spl
 
 static void finish_block_row(spli_la_job *job, const spli_factoring *f, int64_t first, spl_region pivots)
 {
-    spli_la_swap_rows(job, spli_la_block(f->device, first, 0, SPLI_REST, first), pivots);
     const int64_t rows = first + job->block < spli_least(f->host.rows, f->host.columns) ? job->block : SPLI_REST;
-    spli_la_download(job, spli_la_block(f->host, first, 0, rows, SPLI_REST),
-                     spli_la_block(f->device, first, 0, rows, SPLI_REST));
+    const int64_t width = job->gpus == 1 ? f->device.columns : job->block;
+    for (int64_t column = 0; column < f->device.columns; column += width) {
+        spli_la_deal_column(job, column);
+        spli_la_swap_rows(job, spli_la_block(f->device, first, column, SPLI_REST, spli_least(width, first - column)),
+                          pivots);
+        spli_la_download(job, spli_la_block(f->host, first, column, rows, width),
+                         spli_la_block(f->device, first, column, rows, width));
+    }
 }
 
 static void factor_slab(spli_la_job *job, spli_factoring *f)
@@ -86,7 +93,8 @@ static void swap_earlier_columns(spli_la_job *job, const spli_factoring *f)
 {
     const int64_t block = job->block, m = f->host.rows, steps = spli_least(m, f->host.columns);
     const int64_t last = (steps - 1) / block * block;
-    for (int64_t column = 0, width; column < last; column += width) {
+    for (int64_t column = 0, pieces = 0, width; column < last; column += width) {
+        spli_la_deal(job, pieces++);
         const int64_t top = column + block;
         const int64_t panels = (f->slab / block + 1) * m / (m - top) / PIECES_UNDER_WAY;
         width = spli_least(spli_most(1, panels), (last - column) / block) * block;

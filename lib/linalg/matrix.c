@@ -37,13 +37,17 @@ static int do_nothing(const spl_frame *frame)
     return 0;
 }
 
-/* A task that reads the matrix as one range makes it stay as one. Each later routine finds it so, whatever its tiles.
- */
+/* A task that reads the matrix as one range makes it stay as one, on each GPU. Each later routine finds it so,
+ * whatever its tiles. */
 static void hold_whole(spli_la_job *job, spli_matrix matrix, spli_addresses span)
 {
     const int64_t bytes = (int64_t)(span.high - span.low);
-    spl_call(job->graph, SPL_CALLBACK(do_nothing, .name = "keep", .cost = {.us = 1}),
-             spl_in(spl_range(matrix.buffer, matrix.offset, bytes)));
+    spl_callback_desc desc = SPL_CALLBACK(do_nothing, .name = "keep", .cost = {.us = 1});
+    for (int64_t gpu = 0; gpu < job->gpus; gpu++) {
+        if (gpu)
+            desc.gpu = spl_on_gpu(gpu);
+        spl_call(job->graph, desc, spl_in(spl_range(matrix.buffer, matrix.offset, bytes)));
+    }
     job->budget_bytes -= bytes;
 }
 
@@ -98,6 +102,11 @@ static spli_matrix planned_matrix(spli_la_job *job, const char *name, spli_matri
 spli_matrix spli_la_device_matrix(spli_la_job *job, const char *name, spli_matrix like)
 {
     return planned_matrix(job, name, like, SPL_FIXED);
+}
+
+spli_matrix spli_la_shared_matrix(spli_la_job *job, const char *name, spli_matrix like)
+{
+    return planned_matrix(job, name, like, job->gpus == 1 ? SPL_FIXED : 0);
 }
 
 spli_matrix spli_la_divisible_matrix(spli_la_job *job, const char *name, spli_matrix like)

@@ -17,8 +17,10 @@ typedef struct {
 /* Declares the caller's matrices. Those that interleave, as blocks of one larger matrix do, share a buffer.
  * Kept ones that stay on the GPU whole are taken off the job's budget. */
 void spli_la_host_matrices(spli_la_job *job, spli_matrix matrices[SPLI_OPERANDS]);
-/* Planned memory for a matrix that is seen and stored as `like` is, with its columns aligned. */
+/* Planned memory for a matrix that is seen and stored as `like` is, with its columns aligned. It is on one GPU. */
 spli_matrix spli_la_device_matrix(spli_la_job *job, const char *name, spli_matrix like);
+/* Likewise, for tasks on any of the job's GPUs. The planner copies it to those that need it. */
+spli_matrix spli_la_shared_matrix(spli_la_job *job, const char *name, spli_matrix like);
 /* Likewise, but columns that no task uses together may lie apart, and free their memory apart. */
 spli_matrix spli_la_divisible_matrix(spli_la_job *job, const char *name, spli_matrix like);
 int64_t spli_la_device_ld(spli_matrix like);

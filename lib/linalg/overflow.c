@@ -43,6 +43,7 @@ static bool is_large(const spli_la_job *job, screen_name screen, int64_t column)
 
 static spl_task declare_screen(spli_la_job *job, const spli_factoring *f, screen_name screen, int64_t first)
 {
+    spli_la_deal_column(job, first);
     return spli_la_screen_columns(job, spli_la_block(f->device, 0, first, SPLI_REST, job->block),
                                   result_of(job, screen, first));
 }

@@ -3,10 +3,19 @@
  *
  * If all fits, the declared order hides the transfers. Within a slice the tiles are taken in growing squares, which
  * gives the most work for what has come up so far. The first slice is thin, and the old C is added last, so that the
- * GPU soon has more work than the link can bring. */
+ * GPU soon has more work than the link can bring.
+ *
+ * Several GPUs form a grid, which repeats over the tiles of C. With 2 by 3, each needs half of A and a third of B:
+ *
+ *     0 2 4 0 2 4
+ *     1 3 5 1 3 5
+ *     0 2 4 0 2 4
+ *     1 3 5 1 3 5
+ */
 #include <stdlib.h>
 
 #include "linalg/tasks.h"
+#include "linalg/tiles.h"
 
 enum {
     SMALL_BYTES = 1 << 23,
@@ -31,6 +40,7 @@ typedef struct {
     spli_matrix a, b, c;
     int64_t height, width; /* of a tile */
     int64_t slice;
+    int64_t grid_rows, grid_columns; /* of GPUs */
     bool fits;
     spli_matrix *sums; /* for each tile, if its old value is added last */
 } product;
@@ -50,21 +60,21 @@ static void cut_for_overlap(const spli_la_job *job, product *p, double bytes)
 {
     const int64_t m = p->c.rows, n = p->c.columns, k = p->a.columns, asked = (int64_t)job->linalg->desc.block;
     const double flops = 2 * (double)m * (double)n * (double)k;
-    p->height = asked ? asked : share_of(m, TILES_A_SIDE);
-    p->width = asked ? asked : share_of(n, TILES_A_SIDE);
+    p->height = asked ? asked : share_of(m, spli_la_fair_count(TILES_A_SIDE, p->grid_rows));
+    p->width = asked ? asked : share_of(n, spli_la_fair_count(TILES_A_SIDE, p->grid_columns));
     p->slice = k;
     if (!asked && bytes <= SMALL_BYTES) {
         p->height = m;
         p->width = n;
     } else if (k > 2 * spli_most(m, n)) { /* A and B are most of the traffic, so the slices make the pipeline */
         p->slice = share_of(k, DEEP_SLICES);
-        p->height = asked ? asked : m;
+        p->height = asked ? asked : spli_pieces(m, p->grid_rows);
     } else if (asked || spli_la_arithmetic_us(job, flops) > spli_la_upload_us(job, bytes)) {
         const int64_t grain = asked ? asked : GRAIN;
         p->slice = spli_pieces(k - k / THIN_SHARE, grain) * grain;
     } else if (m <= 2 * n) { /* the link sets the pace, and moves whole columns fastest */
-        p->height = m;
-        p->width = share_of(n, BLOCK_COLUMNS);
+        p->height = spli_pieces(m, p->grid_rows);
+        p->width = share_of(n, spli_la_fair_count(BLOCK_COLUMNS, p->grid_columns));
     }
 }
 
@@ -81,9 +91,26 @@ static void cut_for_budget(const spli_la_job *job, product *p)
     p->height = p->width = p->slice = tile;
 }
 
+/* That one GPU needs, if the grid has so many rows. */
+static double share_bytes(const spli_la_job *job, const product *p, int64_t grid_rows)
+{
+    const double of_a = spli_la_device_bytes(p->a) / (double)grid_rows;
+    return of_a + (spli_la_device_bytes(p->b) * (double)grid_rows + spli_la_device_bytes(p->c)) / (double)job->gpus;
+}
+
+static void choose_grid(const spli_la_job *job, product *p)
+{
+    p->grid_rows = 1;
+    for (int64_t rows = 2; rows <= job->gpus; rows++)
+        if (job->gpus % rows == 0 && share_bytes(job, p, rows) < share_bytes(job, p, p->grid_rows))
+            p->grid_rows = rows;
+    p->grid_columns = job->gpus / p->grid_rows;
+}
+
 static void choose_cuts(const spli_la_job *job, product *p)
 {
-    const double bytes = spli_la_device_bytes(p->a) + spli_la_device_bytes(p->b) + spli_la_device_bytes(p->c);
+    choose_grid(job, p);
+    const double bytes = share_bytes(job, p, p->grid_rows);
     cut_for_overlap(job, p, bytes);
     const double tiles = (double)spli_pieces(p->c.rows, p->height) * (double)spli_pieces(p->c.columns, p->width);
     p->fits = bytes + bytes_of(p->c, p->height, p->width) + tiles * ALIGNMENT_BYTES <=
@@ -100,6 +127,7 @@ static void multiply_tile(spli_la_job *job, const product *p, int64_t slice, int
     const spli_matrix b = spli_la_block(p->b, inner, column, p->slice, p->width);
     const spli_matrix c = spli_la_block(p->c, row, column, p->height, p->width);
     const bool is_first = inner + p->slice >= p->a.columns;
+    spli_la_deal(job, j * p->grid_rows + i % p->grid_rows);
     if (!p->sums) {
         spli_la_multiply(job, SPLI_BULK, job->alpha, a, b, is_first ? job->beta : 1, c);
         return;

@@ -11,6 +11,7 @@ enum { USUAL_BLOCK = 512 };
 static void factor_panel(spli_la_job *job, const spli_factoring *f, int64_t first, spl_region tau)
 {
     const spli_matrix panel = spli_la_block(f->device, first, first, SPLI_REST, job->block);
+    spli_la_deal_column(job, first);
     if (!job->cpu_panels) {
         spli_la_qr_panel(job, panel, tau);
         spli_la_download_columns(job, f, first, SPLI_REST, job->block);
@@ -30,9 +31,11 @@ static void update(spli_la_job *job, const spli_factoring *f, int64_t first, spl
     const int64_t next = first + job->block;
     const spli_matrix v =
         spli_la_factors(job, f, first, first, SPLI_REST, spli_least(job->block, f->host.rows - first));
+    spli_la_deal_column(job, first);
     const spli_matrix t = spli_la_transposed(spli_la_join_reflectors(job, v, tau));
     for (int64_t column = spli_most(next, f->start), end; column < f->device.columns; column = end) {
         end = spli_la_piece_end(job, f, first, column);
+        spli_la_deal_column(job, column);
         spli_la_reflect(job, column == next ? SPLI_URGENT : SPLI_BULK, v, t,
                         spli_la_block(f->device, first, column, SPLI_REST, end - column));
         if (next >= f->device.rows)

@@ -14,7 +14,18 @@ typedef struct {
     int64_t strip;    /* its width */
     spl_region slots; /* of scratch memory, which diagonal blocks take in turn */
     int64_t slots_taken;
+    double loads[SPLI_LA_MOST_GPUS]; /* the entries of C that each has been given */
 } update;
+
+/* Tiles on the diagonal are half the work, so taking turns would be unfair. */
+static void give_to_idlest(spli_la_job *job, update *u, spli_matrix tile, double share)
+{
+    job->gpu = 0;
+    for (int64_t gpu = 1; gpu < job->gpus; gpu++)
+        if (u->loads[gpu] < u->loads[job->gpu])
+            job->gpu = gpu;
+    u->loads[job->gpu] += share * (double)tile.rows * (double)tile.columns;
+}
 
 static spli_matrix slice_of(const spli_la_job *job, const update *u, int64_t row, int64_t first)
 {
@@ -40,6 +51,7 @@ static void update_diagonal_tile(spli_la_job *job, update *u, int64_t corner)
 {
     const spli_matrix tile = spli_la_block(u->c, corner, corner, job->block, job->block);
     const spli_matrix sum = spli_la_device_matrix(job, "diagonal tile", tile);
+    give_to_idlest(job, u, tile, 0.5);
     if (job->beta != 0)
         spli_la_upload(job, sum, tile);
     for (int64_t first = 0; first < u->a.columns; first += u->depth)
@@ -47,10 +59,11 @@ static void update_diagonal_tile(spli_la_job *job, update *u, int64_t corner)
     download_lower_triangle(job, u, spli_la_transposed_if(job->upper, tile), spli_la_transposed_if(job->upper, sum));
 }
 
-static void update_tile(spli_la_job *job, const update *u, int64_t row, int64_t column)
+static void update_tile(spli_la_job *job, update *u, int64_t row, int64_t column)
 {
     const spli_operation turn = job->hermitian ? SPLI_ADJOINT : SPLI_TRANSPOSE;
     const spli_matrix tile = spli_la_block(u->c, row, column, job->block, job->block);
+    give_to_idlest(job, u, tile, 1);
     for (int64_t first = 0; first < u->a.columns; first += u->depth)
         spli_la_multiply(job, SPLI_BULK, job->alpha, slice_of(job, u, row, first),
                          spli_la_operated(turn, slice_of(job, u, column, first)), first ? 1 : job->beta, tile);

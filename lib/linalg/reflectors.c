@@ -29,6 +29,8 @@ static void apply_panel(spli_la_job *job, const spli_factoring *f, int64_t i, bo
 {
     const int64_t width = panel_width(job), first = i * width;
     job->step = i;
+    if (f->moves_b)
+        spli_la_deal_column(job, first);
     const spli_matrix v = spli_la_factors(job, f, first, first, SPLI_REST, width);
     const spli_matrix t = spli_la_join_reflectors(job, v, spli_la_taus(f, first, width));
     spli_la_reflect(job, SPLI_BULK, v, spli_la_transposed_if(transposed, t), c);
@@ -76,8 +78,10 @@ static void declare_ormqr(spli_la_job *job)
     if (!begin(job, SPLI_C, &r))
         return;
     const bool transposed = (job->op_a != SPLI_AS_IS) != job->right;
-    for (int64_t column = 0; column < r.result.columns; column += r.width)
+    for (int64_t column = 0; column < r.result.columns; column += r.width) {
+        spli_la_deal(job, column / r.width);
         spli_la_apply_reflectors(job, &r.f, transposed, spli_la_block(r.result, 0, column, SPLI_REST, r.width));
+    }
 }
 
 /* Sets the matrix to the columns of the identity from `first` on. A fill sets bytes, and 1.0 has two that are not 0. */
@@ -103,6 +107,7 @@ static void declare_orgqr(spli_la_job *job)
     for (int64_t column = (r.result.columns - 1) / r.width * r.width; column >= 0; column -= r.width) {
         const spli_matrix on_host = spli_la_block(r.result, 0, column, SPLI_REST, r.width);
         const spli_matrix q = spli_la_device_matrix(job, "columns of Q", on_host);
+        spli_la_deal(job, column / r.width);
         fill_with_identity(job, q, column);
         const int64_t panels = spli_pieces(spli_least(r.f.host.columns, column + r.width), job->block);
         for (int64_t i = panels - 1; i >= 0; i--)

@@ -34,9 +34,12 @@ static double columns_bytes(const spli_factoring *f, int64_t columns)
     return spli_la_device_bytes(spli_la_block(upright(f->host), 0, 0, SPLI_REST, columns));
 }
 
-static double whole_bytes(const spli_factoring *f)
+/* On each GPU. Where there are several, the panels of the others pass by. */
+static double whole_bytes(const spli_la_job *job, const spli_factoring *f)
 {
-    return columns_bytes(f, SPLI_REST) + spli_la_device_bytes(f->host_b);
+    const double passing = job->gpus == 1 ? 0 : PASSING_PANELS * columns_bytes(f, job->block);
+    return columns_bytes(f, spli_la_share_of_a(job, f)) + passing +
+           spli_la_device_bytes(spli_la_block(f->host_b, 0, 0, SPLI_REST, spli_la_share_of_b(job, f)));
 }
 
 /* The most that must fit beside the matrices, if one task updates so many columns: the pivots or tau, the workspaces of
@@ -56,8 +59,8 @@ static double spare_bytes(const spli_la_job *job, const spli_factoring *f, spli_
 
 static bool fits_whole(const spli_la_job *job, const spli_factoring *f, spli_slab_needs needs)
 {
-    const double spare = spare_bytes(job, f, needs, spli_most(f->group, f->host_b.columns));
-    return whole_bytes(f) + spare <= (double)job->budget_bytes;
+    const double spare = spare_bytes(job, f, needs, spli_most(f->group, spli_la_share_of_b(job, f)));
+    return whole_bytes(job, f) + spare <= (double)job->budget_bytes;
 }
 
 /* What a slab of so many panels takes, with so many more that pass. B has slabs as wide. */
@@ -65,6 +68,12 @@ static double slab_bytes(const spli_la_job *job, const spli_factoring *f, spli_s
                          double passing)
 {
     return ((double)panels + passing) * columns_bytes(f, job->block) + spare_bytes(job, f, needs, panels * job->block);
+}
+
+/* Neighbouring block columns lie on different GPUs, if there are several. */
+static int64_t group_width(const spli_la_job *job, int64_t panels, int64_t groups)
+{
+    return (job->gpus == 1 ? spli_pieces(panels, groups) : 1) * job->block;
 }
 
 /* The spare bytes are generous. So where they leave no room for a slab, the matrices may still fit whole, and the
@@ -81,15 +90,19 @@ static bool choose_slab(spli_la_job *job, spli_factoring *f, spli_slab_needs nee
     const double least_bytes = slab_bytes(job, f, needs, 1, 1);
     if (least_bytes > budget) {
         job->block = whole_block;
-        f->is_whole = true;
-        return spli_la_allows_bytes(job, whole_bytes(f) <= budget ? whole_bytes(f) : least_bytes);
+        return spli_la_allows_bytes(job, whole_bytes(job, f) <= budget ? whole_bytes(job, f) : least_bytes);
+    }
+    if (job->gpus > 1) { /* narrower panels need less room to pass */
+        f->group = job->block;
+        if (fits_whole(job, f, needs))
+            return true;
     }
     const int64_t most = spli_pieces(spli_most(f->host.columns, f->host_b.columns), job->block);
     int64_t panels = 1;
     while (panels < most && slab_bytes(job, f, needs, panels + 1, PASSING_PANELS) <= budget)
         panels++;
     f->slab = panels * job->block;
-    f->group = spli_pieces(panels, SLAB_GROUPS) * job->block;
+    f->group = group_width(job, panels, SLAB_GROUPS);
     return true;
 }
 
@@ -99,7 +112,7 @@ static double count_tasks(const spli_la_job *job, const spli_factoring *f)
     const double panels = (double)spli_pieces(f->host.columns, job->block);
     const double steps = (double)spli_pieces(spli_least(f->host.rows, f->host.columns), job->block);
     const double slabs = f->slab ? (double)spli_pieces(f->host.columns + f->host_b.columns, f->slab) : 1;
-    return panels + steps * slabs * 4 * GROUPS;
+    return panels + steps * 4 * (job->gpus == 1 ? slabs * GROUPS : slabs + panels);
 }
 
 bool spli_la_begin_slabs(spli_la_job *job, spli_slab_needs needs, spli_factoring *f)
@@ -112,19 +125,20 @@ bool spli_la_begin_slabs(spli_la_job *job, spli_slab_needs needs, spli_factoring
     const int64_t widest = spli_least(n, INT32_MAX / spli_la_device_ld(upright(f->host)));
     job->block = spli_least(asked ? asked : block_for_speed(job, f->host, needs.usual_block), widest);
     job->weighs_cpu_panels = spli_most(f->host.rows, n) > SMALL;
-    f->group = spli_pieces(spli_pieces(n, job->block), GROUPS) * job->block;
-    f->is_whole = fits_whole(job, f, needs);
-    return (f->is_whole || choose_slab(job, f, needs)) &&
-           spli_la_allows_tasks(job, count_tasks(job, f), f->slab ? SPLI_MOST_TASKS : SPLI_MOST_TASKS_0_1);
+    f->group = group_width(job, spli_pieces(n, job->block), GROUPS);
+    if (!fits_whole(job, f, needs) && !choose_slab(job, f, needs))
+        return false;
+    f->is_whole = !f->slab && job->gpus == 1;
+    return spli_la_allows_tasks(job, count_tasks(job, f), !f->is_whole ? SPLI_MOST_TASKS : SPLI_MOST_TASKS_0_1);
 }
 
 static int64_t slab_end(const spli_la_job *job, const spli_factoring *f)
 {
-    const int64_t n = f->host.columns;
+    const int64_t n = f->host.columns, width = f->slab * job->gpus;
     if (!f->slab)
         return n;
-    const int64_t first_slab = (spli_pieces(n, job->block) * job->block - 1) % f->slab + 1;
-    return spli_least(n, f->start ? f->start + f->slab : first_slab);
+    const int64_t first_slab = (spli_pieces(n, job->block) * job->block - 1) % width + 1;
+    return spli_least(n, f->start ? f->start + width : first_slab);
 }
 
 bool spli_la_next_slab(spli_la_job *job, spli_factoring *f)
@@ -136,13 +150,15 @@ bool spli_la_next_slab(spli_la_job *job, spli_factoring *f)
     const int64_t end = slab_end(job, f);
     const spli_matrix columns = spli_la_block(upright(f->host), 0, f->start, SPLI_REST, end - f->start);
     f->device =
-        f->slab ? spli_la_divisible_matrix(job, "slab", columns) : spli_la_device_matrix(job, "factors", columns);
+        f->slab ? spli_la_divisible_matrix(job, "slab", columns) : spli_la_shared_matrix(job, "factors", columns);
     f->device.offset -= f->start * f->device.ld * job->element_bytes;
     f->device.columns = end;
     /* The CPU finds its first panel where it is. */
-    for (int64_t column = job->cpu_panels && !f->start ? job->block : f->start; column < end; column += job->block)
+    for (int64_t column = job->cpu_panels && !f->start ? job->block : f->start; column < end; column += job->block) {
+        spli_la_deal_column(job, column);
         spli_la_upload(job, spli_la_block(f->device, 0, column, SPLI_REST, job->block),
                        spli_la_block(f->host, 0, column, SPLI_REST, job->block));
+    }
     return true;
 }
 

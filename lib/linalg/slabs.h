@@ -9,7 +9,10 @@
  *     4 5 6       0, 1, 2, 3           4, 5, 6
  *
  * Two places are left for the panels that pass: one is used while the next comes up. The short slab is the first,
- * since 5 panels then pass, and 9 would if it were the last. */
+ * since 5 panels then pass, and 9 would if it were the last.
+ *
+ * Several GPUs take a slab's block columns in turn, so it is that many times as wide. Each factors and updates its own,
+ * and the planner copies each finished panel to the others. */
 #ifndef SPLI_LINALG_SLABS_H
 #define SPLI_LINALG_SLABS_H
 

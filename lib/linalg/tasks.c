@@ -61,7 +61,7 @@ double spli_la_upload_us(const spli_la_job *job, double bytes)
 static spl_cost gpu_cost(spli_la_job *job, spli_role role, double us)
 {
     if (role == SPLI_BULK)
-        job->bulk_us += us;
+        job->bulk_us += us / (double)job->gpus;
     const double sms = spl_machine_figure(spli_la_machine(job->linalg), SPL_FIGURE_SMS);
     return (spl_cost){.us = CALL_US + us, .sms = sms * (role == SPLI_BULK ? BULK_SHARE : URGENT_SHARE)};
 }
@@ -81,6 +81,8 @@ static spl_task add_task(spli_la_job *job, bool on_host, spl_callback_desc desc,
     (void)snprintf(name, sizeof name, "%s %lld", desc.name, (long long)job->step);
     desc.name = name;
     desc.user = job->linalg;
+    if (!on_host && job->gpus > 1)
+        desc.gpu = spl_on_gpu(job->gpu);
     desc.cost.us = fmin(desc.cost.us, LONGEST_US);
     shape.type = job->type;
     spl_arg args[1 + 2 * MOST_REGIONS];
@@ -268,7 +270,7 @@ bool spli_la_gpu_swaps_faster(int64_t columns)
 
 spli_matrix spli_la_join_reflectors(spli_la_job *job, spli_matrix v, spl_region tau)
 {
-    const spli_matrix t = spli_la_device_matrix(job, "T", spli_la_block(v, 0, 0, v.columns, v.columns));
+    const spli_matrix t = spli_la_shared_matrix(job, "T", spli_la_block(v, 0, 0, v.columns, v.columns));
     const spli_shape shape = {.m = (int)v.rows, .k = (int)v.columns};
     const spl_cost cost =
         gpu_cost(job, SPLI_URGENT, shape.k * (LARFT_COLUMN_US + spli_la_arithmetic_us(job, elements(v))));

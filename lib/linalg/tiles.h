@@ -5,6 +5,8 @@
 
 #include "linalg/job.h"
 
+/* The first count from `least` on that so many GPUs can share equally. */
+int64_t spli_la_fair_count(int64_t least, int64_t gpus);
 /* The length of the pieces of a `length` by `across` matrix, of which the budget is to hold `count`. */
 int64_t spli_la_piece_length(const spli_la_job *job, int64_t length, int64_t across, int64_t count);
 /* The side of the tiles of a square matrix, and the other side of the tiles beside those. The user's block wins. */

@@ -1,5 +1,8 @@
 /* trsm, potrs and getrs: substitution by tiles, on automatic buffers. B is taken a block column at a time.
- * X T = B is solved as T' X' = B', on transposed views. */
+ * X T = B is solved as T' X' = B', on transposed views.
+ *
+ * Several GPUs take B's block columns in turn. If there are too few, they take its block rows, and so share the
+ * triangle. */
 #include "linalg/factor.h"
 #include "linalg/operand.h"
 #include "linalg/tiles.h"
@@ -31,6 +34,14 @@ static spli_matrix block_column(const equations *e, int64_t first)
     return spli_la_block(e->b, 0, first, SPLI_REST, e->width);
 }
 
+static void substitute(spli_la_job *job, const equations *e, int64_t first, double complex alpha, spli_matrix t,
+                       spli_triangle triangle)
+{
+    const bool is_narrow = spli_pieces(e->b.columns, e->width) < job->gpus;
+    spli_la_deal(job, first / e->width);
+    spli_la_substitute_by_tiles(job, alpha, t, triangle, block_column(e, first), is_narrow);
+}
+
 static void declare_trsm(spli_la_job *job)
 {
     equations e;
@@ -40,8 +51,7 @@ static void declare_trsm(spli_la_job *job)
                         upper = job->unit ? SPLI_UNIT_UPPER : SPLI_UPPER;
     const double complex alpha = job->right ? conj(job->alpha) : job->alpha;
     for (int64_t first = 0; first < e.b.columns; first += e.width)
-        spli_la_substitute_by_tiles(job, alpha, e.a, job->upper != e.a.transposed ? upper : lower,
-                                    block_column(&e, first));
+        substitute(job, &e, first, alpha, e.a, job->upper != e.a.transposed ? upper : lower);
 }
 
 static void declare_potrs(spli_la_job *job)
@@ -51,8 +61,8 @@ static void declare_potrs(spli_la_job *job)
         return;
     const spli_matrix l = spli_la_transposed_if(job->upper, e.a);
     for (int64_t first = 0; first < e.b.columns; first += e.width) {
-        spli_la_substitute_by_tiles(job, 1, l, SPLI_LOWER, block_column(&e, first));
-        spli_la_substitute_by_tiles(job, 1, spli_la_transposed(l), SPLI_UPPER, block_column(&e, first));
+        substitute(job, &e, first, 1, l, SPLI_LOWER);
+        substitute(job, &e, first, 1, spli_la_transposed(l), SPLI_UPPER);
     }
 }
 
@@ -71,13 +81,14 @@ static void declare_getrs(spli_la_job *job)
         spl_h2d(job->graph, swaps);
     for (int64_t first = 0; first < e.b.columns; first += e.width) {
         const spli_matrix b = block_column(&e, first);
+        spli_la_deal(job, first / e.width);
         if (job->op_a == SPLI_AS_IS) {
             swap_rows(job, b, swaps);
-            spli_la_substitute_by_tiles(job, 1, e.a, SPLI_UNIT_LOWER, b);
-            spli_la_substitute_by_tiles(job, 1, e.a, SPLI_UPPER, b);
+            substitute(job, &e, first, 1, e.a, SPLI_UNIT_LOWER);
+            substitute(job, &e, first, 1, e.a, SPLI_UPPER);
         } else {
-            spli_la_substitute_by_tiles(job, 1, e.a, SPLI_LOWER, b);
-            spli_la_substitute_by_tiles(job, 1, e.a, SPLI_UNIT_UPPER, b);
+            substitute(job, &e, first, 1, e.a, SPLI_LOWER);
+            substitute(job, &e, first, 1, e.a, SPLI_UNIT_UPPER);
             swap_rows(job, b, swaps);
         }
     }

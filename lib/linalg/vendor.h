@@ -25,13 +25,14 @@ static inline int spli_ld(const spli_shape *shape, int region)
     return (int)(shape->pitches[region] / spli_element_bytes(shape->type));
 }
 
-/* ---- Calls. Each stream index has a lane: two handles and some device memory, made at their first use. */
+/* ---- Calls. Each stream index has a lane: two handles and some device memory, made at their first use, on
+ * that stream's GPU. */
 
 spli_lanes *spli_la_lanes_create(int64_t count); /* free() it once it is closed */
 bool spli_la_lanes_are_open(const spli_lanes *lanes);
-int spli_la_lanes_close(const spl_frame *frame);
-int spli_la_ask_slowdown(const spl_frame *frame);   /* into desc.double_slowdown */
-int spli_la_ask_free_bytes(const spl_frame *frame); /* into free_bytes */
+int spli_la_lanes_close(const spl_frame *frame);    /* those of the frame's GPU */
+int spli_la_ask_slowdown(const spl_frame *frame);   /* into desc.double_slowdown, if it is the worst so far */
+int spli_la_ask_free_bytes(const spl_frame *frame); /* into gpus */
 
 int spli_la_gemm(const spl_frame *frame);   /* A, B unless `b_is_a`, C */
 int spli_la_syrk(const spl_frame *frame);   /* A, C; herk if `hermitian` */

@@ -150,6 +150,15 @@ START_TEST(cholesky_holds_at_its_own_block_sizes)
 }
 END_TEST
 
-SUITE(lapack_accepts_the_cholesky_factor, posv_solves, cholesky_works_beyond_its_budget,
+START_TEST(cholesky_spreads_over_gpus)
+{
+    try_on_gpus(solves, 0, (const int[][3]){{51, 2}, {35, 30}}, 2);
+    try_on_gpus(solves, 12000, (const int[][3]){{59, 12}}, 1);
+    try_on_gpus(finds_the_minor, 0, (const int[][3]){{50, 33}}, 1);
+    try_large_on_gpus(solves, 1301, 300, 0);
+}
+END_TEST
+
+SUITE(cholesky_spreads_over_gpus, lapack_accepts_the_cholesky_factor, posv_solves, cholesky_works_beyond_its_budget,
       an_indefinite_matrix_gives_its_first_bad_minor_and_keeps_b, a_nan_counts_as_indefinite,
       the_other_triangle_and_an_imaginary_diagonal_do_no_harm, cholesky_holds_at_its_own_block_sizes)

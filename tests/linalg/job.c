@@ -52,6 +52,30 @@ START_TEST(every_routine_plans_without_a_driver_and_overlaps)
 }
 END_TEST
 
+START_TEST(several_gpus_gain_and_are_never_predicted_slower)
+{
+    for (int routine = 0; routine < ROUTINES; routine++) {
+        ck_assert_double_lt(1.1 * predicted_us((spl_linalg_desc){.gpus = 4}, routine, N),
+                            predicted_us((spl_linalg_desc){0}, routine, N));
+        for (int64_t n = 300; n < 5000; n *= 4)
+            ck_assert_double_le(predicted_us((spl_linalg_desc){.gpus = 3}, routine, n),
+                                predicted_us((spl_linalg_desc){0}, routine, n));
+    }
+    spl_linalg *linalg = NULL;
+    ck_assert_int_eq(spl_linalg_create(&(spl_linalg_desc){.gpus = 9}, sizeof(spl_linalg_desc), &linalg), SPL_INVALID);
+}
+END_TEST
+
+/* Each GPU has room for 40% of it. */
+START_TEST(a_matrix_that_fits_only_the_gpus_together_stays_on_them)
+{
+    const spl_linalg_desc tight = {.gpus = 4, .memory_bytes = sizeof(double) * N * N * 2 / 5, .block = 512};
+    for (int routine = 1; routine < 4; routine++)
+        ck_assert_double_lt(predicted_us(tight, routine, N),
+                            1.03 * predicted_us((spl_linalg_desc){.gpus = 4, .block = 512}, routine, N));
+}
+END_TEST
+
 /* The times are from doc/evidence/study/data-movement.tsv, to which the costs were fitted. */
 START_TEST(predictions_for_the_factorisations_are_within_15_percent_of_recorded_times)
 {
@@ -330,7 +354,8 @@ START_TEST(threads_with_a_handle_each_can_share_a_context)
 }
 END_TEST
 
-SUITE(predictions_for_the_factorisations_are_within_15_percent_of_recorded_times,
+SUITE(several_gpus_gain_and_are_never_predicted_slower, a_matrix_that_fits_only_the_gpus_together_stays_on_them,
+      predictions_for_the_factorisations_are_within_15_percent_of_recorded_times,
       threads_with_a_handle_each_can_share_a_context, every_routine_plans_without_a_driver_and_overlaps,
       a_small_problem_takes_the_plain_path, panels_go_where_they_are_predicted_to_be_faster,
       every_routine_keeps_to_a_quarter_of_a_matrix, a_larger_budget_never_turns_a_fit_into_a_refusal,

@@ -189,6 +189,23 @@ START_TEST(misuse_is_named_and_destroying_releases)
 }
 END_TEST
 
-SUITE(kept_matrices_take_turns_in_a_contexts_budget, a_kept_factor_goes_up_once,
+static void solves_doubles_many_times(const trial *t, int n, int percent_uploaded, int unused)
+{
+    if (t->type == SPLI_DOUBLE)
+        solves_many_times(t, n, percent_uploaded, unused);
+}
+
+START_TEST(kept_factors_stay_on_several_gpus)
+{
+    try_on_gpus(solves_many_times, 0, (const int[][3]){{50, 15}}, 1);
+    /* No GPU has room for the factor, and trying one alone must not push its share out. */
+    enum { BUDGET = 32000 };
+    const spl_linalg_desc desc = {.context = slow_context(4, true, BUDGET), .memory_bytes = BUDGET, .block = 16};
+    try_with(desc, solves_doubles_many_times, 96, 10, 0);
+    spl_context_destroy(desc.context);
+}
+END_TEST
+
+SUITE(kept_factors_stay_on_several_gpus, kept_matrices_take_turns_in_a_contexts_budget, a_kept_factor_goes_up_once,
       some_of_a_kept_factor_stays_if_it_exceeds_the_budget, routines_share_one_copy_whatever_their_tiles,
       the_gpus_copy_never_outlives_a_write, misuse_is_named_and_destroying_releases)

@@ -90,5 +90,14 @@ START_TEST(lu_holds_at_its_own_block_sizes)
 }
 END_TEST
 
-SUITE(lu_works_beyond_its_budget, lapack_accepts_the_lu_factors, gesv_solves,
+START_TEST(lu_spreads_over_gpus)
+{
+    try_on_gpus(factors, 0, (const int[][3]){{60, 37}, {29, 60}}, 2);
+    try_on_gpus(solves, 0, (const int[][3]){{51, 2}, {43, 30}, {50, 2, 34}}, 3);
+    try_on_gpus(solves, 24000, (const int[][3]){{75, 40}}, 1);
+    try_large_on_gpus(solves, 1301, 300, 0);
+}
+END_TEST
+
+SUITE(lu_spreads_over_gpus, lu_works_beyond_its_budget, lapack_accepts_the_lu_factors, gesv_solves,
       a_singular_matrix_gives_its_first_zero_pivot_with_whole_factors_and_keeps_b, lu_holds_at_its_own_block_sizes)

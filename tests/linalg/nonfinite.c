@@ -612,7 +612,15 @@ START_TEST(overflow_shows_at_larger_sizes)
 }
 END_TEST
 
-SUITE(the_largest_number_alone_is_no_overflow, a_minor_that_overflows_is_not_definite, overflow_in_qr_shows_in_tau,
+START_TEST(nonfinite_entries_show_on_several_gpus)
+{
+    try_on_gpus(lu_shows_it, 0, (const int[][3]){{35, 35, 2}}, 1);
+    try_on_gpus(lu_overflows, 0, (const int[][3]){{70, 69, 20}}, 1);
+}
+END_TEST
+
+SUITE(nonfinite_entries_show_on_several_gpus, the_largest_number_alone_is_no_overflow,
+      a_minor_that_overflows_is_not_definite, overflow_in_qr_shows_in_tau,
       overflow_in_trsm_spoils_its_own_solution_alone, overflow_shows_at_larger_sizes,
       a_nonfinite_entry_of_a_factor_shows_exactly_if_it_is_read, lu_keeps_a_nonfinite_entry_and_gesv_gives_nans,
       a_zero_pivot_before_the_nan_is_still_reported, overflow_in_lu_gives_nans,

@@ -115,6 +115,15 @@ START_TEST(gemm_matches_blas_at_its_own_tile_sizes)
 }
 END_TEST
 
-SUITE(gemm_matches_blas_on_ragged_and_empty_shapes, gemm_is_right_under_each_cut_that_it_chooses,
-      gemm_works_beyond_its_budget, gemm_takes_operands_that_interleave_or_coincide,
-      with_alpha_zero_a_and_b_are_not_read, gemm_matches_blas_at_its_own_tile_sizes)
+START_TEST(gemm_spreads_over_gpus)
+{
+    try_on_gpus(multiplies_once, 0, (const int[][3]){{27, 37, 20}, {37, 9, 20}}, 2);
+    try_on_gpus(multiplies_blocks_of_one_matrix, 6000, (const int[][3]){{19, 27, 12}}, 1);
+    try_large_on_gpus(multiplies_once, 1301, 1103, 700);
+}
+END_TEST
+
+SUITE(gemm_spreads_over_gpus, gemm_matches_blas_on_ragged_and_empty_shapes,
+      gemm_is_right_under_each_cut_that_it_chooses, gemm_works_beyond_its_budget,
+      gemm_takes_operands_that_interleave_or_coincide, with_alpha_zero_a_and_b_are_not_read,
+      gemm_matches_blas_at_its_own_tile_sizes)

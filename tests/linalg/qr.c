@@ -96,5 +96,15 @@ START_TEST(qr_holds_at_its_own_block_sizes)
 }
 END_TEST
 
-SUITE(qr_works_beyond_its_budget, lapack_accepts_the_qr_factors, gels_matches_lapack_for_tall_wide_and_transposed,
+START_TEST(qr_spreads_over_gpus)
+{
+    try_on_gpus(factors, 0, (const int[][3]){{29, 60}}, 1);
+    try_on_gpus(solves, 0, (const int[][3]){{51, 35, 2}, {35, 43, 20}}, 2);
+    try_on_gpus(solves, 28000, (const int[][3]){{75, 67, 3}}, 1);
+    try_large_on_gpus(solves, 1301, 900, 3);
+}
+END_TEST
+
+SUITE(qr_spreads_over_gpus, qr_works_beyond_its_budget, lapack_accepts_the_qr_factors,
+      gels_matches_lapack_for_tall_wide_and_transposed,
       a_deficient_rank_gives_info_and_keeps_b_but_a_zero_matrix_gives_zero, qr_holds_at_its_own_block_sizes)

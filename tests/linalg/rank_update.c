@@ -79,5 +79,11 @@ START_TEST(syrk_and_herk_hold_at_their_own_tile_sizes)
 }
 END_TEST
 
-SUITE(syrk_and_herk_match_blas_and_leave_the_other_triangle, syrk_and_herk_work_beyond_their_budget,
-      syrk_and_herk_hold_at_their_own_tile_sizes)
+START_TEST(syrk_and_herk_spread_over_gpus)
+{
+    try_on_gpus(updates, 0, (const int[][3]){{27, 11}}, 1);
+}
+END_TEST
+
+SUITE(syrk_and_herk_spread_over_gpus, syrk_and_herk_match_blas_and_leave_the_other_triangle,
+      syrk_and_herk_work_beyond_their_budget, syrk_and_herk_hold_at_their_own_tile_sizes)

@@ -72,4 +72,11 @@ START_TEST(q_holds_at_its_own_block_sizes)
 }
 END_TEST
 
-SUITE(ormqr_matches_lapack_on_both_sides, orgqr_matches_lapack, q_holds_at_its_own_block_sizes)
+START_TEST(q_spreads_over_gpus)
+{
+    try_on_gpus(applies, 16000, (const int[][3]){{30, 50, 20}}, 1);
+    try_on_gpus(forms, 24000, (const int[][3]){{50, 45, 30}}, 1);
+}
+END_TEST
+
+SUITE(q_spreads_over_gpus, ormqr_matches_lapack_on_both_sides, orgqr_matches_lapack, q_holds_at_its_own_block_sizes)

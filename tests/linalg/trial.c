@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "machine/machine.h"
 #include "support/random/scheduler.h"
 
 enum { THRESHOLD = 30, MOST_MATRICES = 256, PADDING_BYTE = 0xff /* a NaN in both precisions */ };
@@ -276,6 +277,80 @@ void try_beyond_budget(shaped_test *test, int doubles, const int (*shapes)[3], s
     spl_context_destroy(context);
     scheduler_end();
     print_worst();
+}
+
+spl_context *slow_context(int gpus, bool has_peers, size_t memory_bytes)
+{
+    (void)gpu_driver();
+    sim_set_device_count(4);
+    int devices[SIM_MAX_DEVICES] = {0};
+    for (int i = 0; i < gpus && !gpu_is_real(); i++)
+        devices[i] = i;
+    sim_set_peer_link(SIM_ALL_DEVICES, SIM_ALL_DEVICES, has_peers);
+    spl_machine slow = *spli_builtin_machine(NULL);
+    slow.gflops = 1e-4;
+    slow.peer.gb_per_s *= has_peers;
+    const spl_context_desc desc = {.machine = &slow,
+                                   .memory_bytes = memory_bytes,
+                                   .flags = SPL_NO_CACHE,
+                                   .devices = devices,
+                                   .device_count = (size_t)gpus};
+    spl_context *context = NULL;
+    assert_ok(spl_context_create(&desc, sizeof desc, &context));
+    return context;
+}
+
+static shaped_test *spread_test;
+static FILE *reports;
+
+static void run_and_find_spreading(const trial *t, int m, int n, int k)
+{
+    rewind(reports);
+    spread_test(t, m, n, k);
+    const long end = ftell(reports);
+    rewind(reports);
+    bool has_spread = false;
+    for (char line[256]; ftell(reports) < end && fgets(line, sizeof line, reports);)
+        has_spread |= strstr(line, "  GPUs ") == line && !strstr(line, " 1 of ");
+    ck_assert_msg(has_spread || spli_is_single(t->type), "%s: one GPU did all", t->label);
+}
+
+void try_on_gpus(shaped_test *test, size_t memory_bytes, const int (*shapes)[3], size_t count)
+{
+    static const struct {
+        int gpus;
+        bool has_peers;
+        size_t panels;
+    } settings[] = {{3, false, SPL_PANELS_GPU}, {4, true, SPL_PANELS_GPU}, {2, true, SPL_PANELS_CPU}};
+    (void)gpu_driver();
+    spread_test = test;
+    ck_assert((reports = tmpfile()));
+    scheduler_begin(count);
+    for (unsigned i = 0; i < COUNT(settings); i++) {
+        const spl_linalg_desc desc = {.context = slow_context(settings[i].gpus, settings[i].has_peers, 0),
+                                      .memory_bytes = memory_bytes,
+                                      .block = 8,
+                                      .panels = settings[i].panels,
+                                      .double_slowdown = 1000,
+                                      .report = reports,
+                                      .format = SPL_SUMMARY};
+        try_all(desc, i, gpu_is_real(), run_and_find_spreading, shapes, count);
+        spl_context_destroy(desc.context);
+    }
+    scheduler_end();
+    (void)fclose(reports);
+    ck_assert(gpu_is_real() || sim_count().live.device_bytes == 0);
+    print_worst();
+}
+
+void try_large_on_gpus(shaped_test *test, int m, int n, int k)
+{
+    if (!gpu_is_real())
+        return;
+    const spl_linalg_desc desc = {
+        .context = slow_context(3, true, 0), .block = 256, .panels = SPL_PANELS_GPU, .double_slowdown = 1000};
+    try_with(desc, test, m, n, k);
+    spl_context_destroy(desc.context);
 }
 
 void try_with(spl_linalg_desc desc, shaped_test *test, int m, int n, int k)

@@ -49,6 +49,13 @@ void try_shapes(shaped_test *test, const int (*shapes)[3], size_t count);
 /* With each shape in a budget of about a third of so many doubles, on GPU and CPU panels, with chosen and given blocks.
  */
 void try_beyond_budget(shaped_test *test, int doubles, const int (*shapes)[3], size_t count);
+/* With each shape on 2, 3 and 4 GPUs, with and without peer access, in small blocks and on GPU and CPU panels. Those
+ * in double precision must spread over several. A real GPU is listed that many times. `memory_bytes` may be 0. */
+void try_on_gpus(shaped_test *test, size_t memory_bytes, const int (*shapes)[3], size_t count);
+/* Only on a real GPU: one large shape on three, in blocks of 256. */
+void try_large_on_gpus(shaped_test *test, int m, int n, int k);
+/* Such a context, whose arithmetic is so slow that even small matrices are worth spreading. */
+spl_context *slow_context(int gpus, bool has_peers, size_t memory_bytes);
 /* With one descriptor, for all types. Here and above, complex doubles get twice the budget. */
 void try_with(spl_linalg_desc desc, shaped_test *test, int m, int n, int k);
 

@@ -166,6 +166,16 @@ START_TEST(substitution_holds_at_its_own_tile_sizes)
 }
 END_TEST
 
-SUITE(trsm_solves_in_every_form, with_alpha_zero_trsm_reads_nothing, potrs_solves_from_lapacks_factor,
-      getrs_solves_from_lapacks_factors, getrs_takes_any_pivots_in_range_and_refuses_others,
-      trsm_takes_operands_that_interleave, substitution_holds_at_its_own_tile_sizes)
+START_TEST(substitution_spreads_over_gpus)
+{
+    try_on_gpus(solves, 0, (const int[][3]){{27, 33, 7}}, 1);
+    try_on_gpus(solves_from_cholesky, 5000, (const int[][3]){{43, 2}}, 1);
+    try_on_gpus(solves_from_lu, 0, (const int[][3]){{43, 1}, {19, 33}}, 2);
+    try_large_on_gpus(solves_from_lu, 1101, 800, 0);
+}
+END_TEST
+
+SUITE(substitution_spreads_over_gpus, trsm_solves_in_every_form, with_alpha_zero_trsm_reads_nothing,
+      potrs_solves_from_lapacks_factor, getrs_solves_from_lapacks_factors,
+      getrs_takes_any_pivots_in_range_and_refuses_others, trsm_takes_operands_that_interleave,
+      substitution_holds_at_its_own_tile_sizes)

@@ -1,4 +1,6 @@
 /* Tests that make the vendor's calls and handles fail, which only the stand-ins can. */
+#include <cublas_v2.h>
+
 #include "linalg/standins/standins.h"
 #include "linalg/trial.h"
 
@@ -180,5 +182,39 @@ START_TEST(handles_are_made_once_for_each_cuda_context)
 }
 END_TEST
 
-SUITE(handles_are_made_once_for_each_cuda_context, a_failed_call_of_a_cuda_library_is_named_with_its_error,
-      a_failed_question_about_the_gpu_is_named_with_its_error)
+static cublasStatus_t square(cublasHandle_t handle, double *x)
+{
+    const double one = 1;
+    return cublasDgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &one, x, 1, x, 1, &one, x + 1, 1);
+}
+
+/* The tests on several GPUs rest on this. */
+START_TEST(the_standins_refuse_what_belongs_to_another_device)
+{
+    cublasHandle_t handles[2];
+    CUstream streams[2];
+    double *memory[2];
+    (void)gpu_driver();
+    for (int device = 0; device < 2; device++) {
+        gpu_enter(device);
+        ck_assert_int_eq(cublasCreate(&handles[device]), 0);
+        assert_cuda(StreamCreateWithPriority(&streams[device], CU_STREAM_NON_BLOCKING, 0));
+        ck_assert_int_eq(cublasSetStream(handles[device], streams[device]), 0);
+        memory[device] = gpu_alloc(2 * sizeof(double));
+        gpu_leave();
+    }
+    ck_assert_int_ne(cublasSetStream(handles[0], streams[1]), 0);
+    ck_assert_int_ne(square(handles[1], memory[0]), 0);
+    ck_assert_int_ne(square(handles[0], memory[1]), 0);
+    ck_assert_int_eq(square(handles[0], memory[0]), 0);
+    for (int device = 0; device < 2; device++) {
+        assert_cuda(StreamSynchronize(streams[device]));
+        assert_cuda(StreamDestroy(streams[device]));
+        gpu_free(memory[device]);
+        ck_assert_int_eq(cublasDestroy(handles[device]), 0);
+    }
+}
+END_TEST
+
+SUITE(the_standins_refuse_what_belongs_to_another_device, handles_are_made_once_for_each_cuda_context,
+      a_failed_call_of_a_cuda_library_is_named_with_its_error, a_failed_question_about_the_gpu_is_named_with_its_error)

@@ -44,7 +44,7 @@ bool standin_fails(const char *call)
     return true;
 }
 
-static _Atomic unsigned long long context_id = 1;
+static _Atomic unsigned long long resets;
 static _Atomic int64_t handles_made;
 
 int64_t standin_handles_made(void)
@@ -54,7 +54,28 @@ int64_t standin_handles_made(void)
 
 void standin_reset_device(void)
 {
-    context_id++;
+    resets++;
+}
+
+static int current_device(void)
+{
+    CUdevice device = -1;
+    (void)gpu_driver()->CtxGetDevice(&device);
+    return device;
+}
+
+static unsigned long long context_id(void)
+{
+    return resets * SIM_MAX_DEVICES + (unsigned)(1 + current_device());
+}
+
+static bool is_of_another_device(const void *at)
+{
+    unsigned type = 0;
+    int device = 0;
+    CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    return at && !gpu_driver()->PointerGetAttributes(2, asked, (void *[]){&type, &device}, (CUdeviceptr)at) &&
+           type == CU_MEMORYTYPE_DEVICE && device != current_device();
 }
 
 /* Making a handle allocates, which a capture may ban. */
@@ -71,7 +92,7 @@ unsigned standin_create(void *handle)
     if (!made)
         return NO_MEMORY;
     handles_made++;
-    made->context_id = context_id;
+    made->context_id = context_id();
     *(void **)handle = made;
     return 0;
 }
@@ -89,6 +110,9 @@ unsigned standin_destroy(void *handle)
 
 unsigned standin_set_stream(void *handle, CUstream stream)
 {
+    CUcontext its = NULL, current = NULL;
+    if (gpu_driver()->StreamGetCtx(stream, &its) || gpu_driver()->CtxGetCurrent(&current) || its != current)
+        return FAILED;
     ((standin_handle *)handle)->stream = stream;
     return 0;
 }
@@ -136,8 +160,11 @@ unsigned standin_enqueue(void *handle, standin_call call)
             return INVALID;
         if ((uintptr_t)all[i].at % (uintptr_t)spli_element_bytes(call.type)) /* a GPU would fault */
             return FAILED;
+        if (is_of_another_device(all[i].at))
+            return FAILED;
     }
-    if (((standin_handle *)handle)->context_id != context_id)
+    if (((standin_handle *)handle)->context_id != context_id() || is_of_another_device(call.vector) ||
+        is_of_another_device(call.info))
         return FAILED;
     return sim_enqueue(((standin_handle *)handle)->stream, run_checked, &call, sizeof call) ? FAILED : 0U;
 }
@@ -179,7 +206,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
 
 cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long *id)
 {
-    *id = context_id;
+    *id = context_id();
     return UNLESS_FAILING(stream == cudaStreamLegacy ? cudaSuccess : cudaErrorNotSupported);
 }
 

@@ -26,7 +26,7 @@ struct standin_call {
 /* Both libraries' handles. */
 typedef struct {
     CUstream stream;
-    unsigned long long context_id;
+    unsigned long long context_id; /* each device has its own */
 } standin_handle;
 
 /* The nth call from now of any of the three libraries fails, once; 1 is the next, 0 none. One that frees or waits still
@@ -47,7 +47,8 @@ int64_t standin_handles_made(void);
 unsigned standin_create(void *handle);
 unsigned standin_destroy(void *handle);
 unsigned standin_set_stream(void *handle, CUstream stream);
-/* Refuses what the vendor refuses. The work checks that the GPU reaches its memory, and spoils its workspace. */
+/* Refuses what the vendor refuses, and a handle or memory that is not the current device's, even with peer access.
+ * The work checks that the GPU reaches its memory, and spoils its workspace. */
 unsigned standin_enqueue(void *handle, standin_call call);
 
 double complex standin_get(const standin_call *call, standin_matrix m, int row, int column);
