@@ -234,6 +234,8 @@ START_TEST(seeds_that_once_failed_pass)
     const batch b = {.world = world_create()};
     for (size_t i = 0; i < sizeof seeds / sizeof *seeds; i++)
         run_in_one_context(&b, seeds[i], seeds[i] + 1);
+    /* The node that finds a function's GPU was refused for a compiled-in cluster of 16 blocks. */
+    run_in_one_context(&(batch){.world = b.world, .has_gpus = true}, 1079, 1080);
     world_destroy(b.world);
 }
 END_TEST

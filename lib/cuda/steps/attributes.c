@@ -91,14 +91,19 @@ static spl_status check_cluster_size(const spli_gpu *gpu, const spli_attributes 
     return SPL_OK;
 }
 
+spl_status spli_allow_cluster_of(CUfunction function, unsigned blocks)
+{
+    if (blocks <= PORTABLE_CLUSTER_BLOCKS)
+        return SPL_OK;
+    return SPLI_CU(FuncSetAttribute, function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+}
+
 /* `most_blocks` gets how many blocks the GPU holds at once in such clusters. */
 static spl_status allow_cluster(CUfunction function, const spli_work *work, const unsigned cluster[3],
                                 int64_t *most_blocks)
 {
     const unsigned blocks = cluster[0] * cluster[1] * cluster[2];
-    spl_status status = SPL_OK;
-    if (blocks > PORTABLE_CLUSTER_BLOCKS)
-        status = SPLI_CU(FuncSetAttribute, function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+    spl_status status = spli_allow_cluster_of(function, blocks);
     CUlaunchAttribute size = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
                               .value.clusterDim = {cluster[0], cluster[1], cluster[2]}};
     const CUlaunchConfig one = {cluster[0],     cluster[1],         cluster[2], work->block[0], work->block[1],

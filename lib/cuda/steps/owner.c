@@ -13,7 +13,7 @@ static spl_status read_from_node(const CUDA_KERNEL_NODE_PARAMS *given, CUcontext
     const CUresult result = spli_cu.GraphAddKernelNode(&node, graph, NULL, 0, given);
     if (result == CUDA_SUCCESS)
         status = SPLI_CU(GraphKernelNodeGetParams, node, &found);
-    else if (result != CUDA_ERROR_INVALID_VALUE)
+    else if (result != CUDA_ERROR_INVALID_VALUE && result != CUDA_ERROR_INVALID_CLUSTER_SIZE)
         status = spli_cuda_check(result, "cuGraphAddKernelNode");
     (void)spli_cu.GraphDestroy(graph);
     *owner = found.ctx;
@@ -38,7 +38,9 @@ spl_status spli_find_owner(CUfunction function, const spli_attributes *attribute
                                           .blockDimY = 1,
                                           .blockDimZ = 1,
                                           .kernelParams = parameters};
-    const spl_status status = read_from_node(&node, owner);
+    spl_status status = spli_allow_cluster_of(function, node.gridDimX * node.gridDimY * node.gridDimZ);
+    if (status == SPL_OK)
+        status = read_from_node(&node, owner);
     free((void *)parameters);
     return status;
 }
