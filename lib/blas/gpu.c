@@ -67,7 +67,7 @@ static const char *start(void)
     if (FIND(core, spl_context_create)(NULL, 0, &context) != SPL_OK)
         return give_up("no GPU", last_error());
 
-    /* Panels on the CPU would go to a LAPACK that is not the program's. */
+    /* Panels on the CPU may go to a LAPACK that is not the program's. Only those that cuSOLVER must not see do. */
     const spl_linalg_desc desc = {
         .context = context, .block = spli_blas_get_settings()->block, .panels = SPL_PANELS_GPU};
     linalg_library = dlopen("libstreamplan-linalg.so.0", RTLD_NOW | RTLD_LOCAL);

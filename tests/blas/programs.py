@@ -120,6 +120,15 @@ def numpy_runs_on_the_gpu() -> None:
     assert expected <= {name for name, _, _ in calls}, calls
 
 
+@test(**FORCED)
+def lu_hands_large_entries_and_nans_to_lapack() -> None:
+    a, b = matrix(13, 13), matrix(13, 2)
+    assert_close(product(a, np.linalg.solve(1e250 * a, 1e250 * b)), b)
+    a[3, 7] = np.nan
+    assert np.isnan(np.linalg.solve(a, b)).all()
+    assert places() == ["GPU"] * 2  # LAPACK's part comes back through this library, and must go straight on
+
+
 def numpy_results() -> list[bytes]:
     a, b = definite(300), matrix(300, 300)
     return [x.tobytes() for x in (a @ b, b[:5, :5] @ a[:5, :5], np.linalg.solve(b, a), np.linalg.qr(b[:, :50])[0])]
