@@ -204,6 +204,8 @@ static void note_word(prober *p, const char *word)
     if (has_word(&p->seen, word))
         return;
     PUSH(p->memory, p->seen, word);
+    if (!strcmp(word, "__COUNTER__"))
+        p->obstacle = "it uses __COUNTER__, which a second reading of its text would advance";
     const macro *m = is_word(word) ? find_macro(p, word) : NULL;
     if (m && is_trusted(m))
         hide(p, &p->trusted, word);

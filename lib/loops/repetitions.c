@@ -19,7 +19,7 @@
  */
 #include "loops/repetitions.h"
 
-#include <string.h>
+#include "loops/macros.h"
 
 static const char copy_prefix[] = "streamplan_as_written_";
 
@@ -44,10 +44,11 @@ static CXCursor named_by(const node *reference)
     return clang_getCanonicalCursor(clang_getCursorReferenced(spli_bare(reference)->cursor));
 }
 
-/* A copy would have static variables of its own, and another __func__. */
+/* A copy would have static variables of its own, and another __func__ or __builtin_FUNCTION(). */
 static bool means_the_same_in_a_copy(const node *at)
 {
     if (at->kind == CXCursor_StringLiteral || at->kind == CXCursor_NotImplemented || at->kind == CXCursor_GCCAsmStmt ||
+        (at->kind == CXCursor_UnexposedExpr && !at->children.count) ||
         (at->kind == CXCursor_VarDecl && !is_local(at->cursor)))
         return false;
     FOR_EACH (node, child, at->children)
@@ -92,11 +93,16 @@ void spli_note_nest_function(const source *file, const node *tree, const transla
     const span whole = spli_span_of(file, tree);
     if (body->kind != CXCursor_CompoundStmt || whole.to > file->length || file->bytes[whole.to - 1] != '}' ||
         spli_starts_macro(file, offset_of_name(tree)) || clang_Cursor_hasAttrs(tree->cursor) ||
-        clang_Cursor_getStorageClass(tree->cursor) == CX_SC_Extern || !can_be_copied(file, tree))
+        !can_be_copied(file, tree))
         return;
+    FOR_EACH (node, child, tree->children)
+        if (clang_isDeclaration(child->kind) && child->kind != CXCursor_ParmDecl)
+            return; /* the type of its result would be defined twice */
     FOR_EACH (node, child, body->children)
         if (!spli_nest_around(nests, count, child) && !is_straight(child))
             return;
+    if (spli_probe_macros(file->memory, file, whole, NULL, 0).obstacle)
+        return;
     nest_function *added = NEW(file->memory, nest_function);
     added->tree = tree;
     PUSH(file->memory, *list, added);
@@ -121,19 +127,22 @@ static nest_function *callee_of(const repetition *p, const node *call)
     return NULL;
 }
 
-/* The copy stands behind the function, where the same macros hold. */
+/* The copy stands behind the function, where the same macros hold. Its declaration makes it static, and gives it the
+ * prototype that an old-style definition lacks. A macro of its name says that no #if has dropped it. */
 static void copy_function(nest_function *f, splices *edits, arena *memory)
 {
+    if (f->is_copied)
+        return;
+    f->is_copied = true;
     const source *file = edits->file;
     const span whole = spli_span_of(file, f->tree);
-    const unsigned name = offset_of_name(f->tree);
-    const bool is_static = clang_Cursor_getStorageClass(f->tree->cursor) == CX_SC_Static;
-    if (!f->is_copied)
-        spli_wrap(edits, whole, 0, "",
-                  spli_format(memory, "\n#line %u\n__attribute__((unused)) %s%.*s%s%.*s",
-                              spli_line_at(file, whole.from), is_static ? "" : "static ", (int)(name - whole.from),
-                              file->bytes + whole.from, copy_prefix, (int)(whole.to - name), file->bytes + name));
-    f->is_copied = true;
+    const unsigned cut = offset_of_name(f->tree);
+    const char *name = spli_name_of(memory, f->tree->cursor), *copy = spli_format(memory, "%s%s", copy_prefix, name);
+    text c = {.memory = memory};
+    spli_append(&c, "\n#define %s %s\n__attribute__((unused)) static __typeof__(%s) %s;", copy, copy, name, copy);
+    spli_append(&c, "\n#line %u\n%.*s%s%.*s", spli_line_at(file, whole.from), (int)(cut - whole.from),
+                file->bytes + whole.from, copy_prefix, (int)(whole.to - cut), file->bytes + cut);
+    spli_wrap(edits, whole, 0, "", c.at);
 }
 
 /* ---- The loop */
@@ -228,16 +237,22 @@ static bool lies_in_openmp_loop(const source *file, const node *at)
 
 /* ---- The text */
 
+/* On its own line, for __LINE__. */
 static const char *text_of(const repetition *p, const node *at)
 {
     const span extent = spli_span_of(p->r->file, at);
-    return spli_format(p->r->memory, "%.*s", (int)(extent.to - extent.from), p->r->file->bytes + extent.from);
+    return spli_format(p->r->memory, "\n#line %u\n%.*s", spli_line_at(p->r->file, extent.from),
+                       (int)(extent.to - extent.from), p->r->file->bytes + extent.from);
 }
 
 static const char *copy_of_body(const repetition *p, span body)
 {
     const source *file = p->r->file;
     text copy = {.memory = p->r->memory};
+    FOR_EACH (node const, call, p->calls) {
+        const char *name = spli_name_of(p->r->memory, named_by(call->children.at[0]));
+        spli_append(&copy, "\n#ifndef %s%s\n#define %s%s %s\n#endif", copy_prefix, name, copy_prefix, name, name);
+    }
     spli_append(&copy, "\n#line %u\n", spli_line_at(file, body.from));
     FOR_EACH (node const, call, p->calls) {
         const unsigned name = spli_span_of(file, call).from;

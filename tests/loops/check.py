@@ -383,6 +383,15 @@ class Command(unittest.TestCase):
         report = translate(self.source, self.source.with_name("out"), "-Werror")
         self.assertEqual([entry["verdict"] for entry in report], ["streamed"])
 
+    def test_a_repeated_function_may_be_another_for_the_compiler(self) -> None:
+        function = f"static void f(int n, float *a) {{ {self.LOOP} }}\n"
+        repeats = "void g(int n, float *a) { for (int r = 0; r < 9; r++) f(n, a); }\n"
+        self.source.write_text(f"#ifndef OTHER\n{function}#else\n{function}#endif\n{repeats}")
+        translate(self.source, self.source.with_name("out"))
+        self.assertIn("as_written", self.source.with_name("out.c").read_text())
+        for flag in ("-DOTHER", "-UOTHER"):
+            must("gcc", flag, "-Wall", "-Wextra", "-Werror", "-fsyntax-only", self.source.with_name("out.c"))
+
     def test_wrong_calls_exit_with_2_and_bad_files_with_1(self) -> None:
         self.source.write_text("int x;\n")
         wrong: list[list[object]] = [[], [self.source, "--report", "xml"], [self.source, self.source], ["-DN=1"]]

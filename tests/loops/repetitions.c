@@ -5,6 +5,7 @@
 
 #define UNTIL_ZERO(count) while (count--)
 #define FADE(count, x) fade(count, 0.5f, x)
+#define NEXT __COUNTER__
 enum { ROUNDS = 5 };
 typedef struct { int count; float *at; } strip;
 int calls;
@@ -30,6 +31,22 @@ static void with_memory(int count, float *x) {
     static float last;
     const float before = last;
     for (int i = 0; i < count; i++) { x[i] += before; last = last > x[i] ? last : x[i]; } // streamed
+}
+void old_style(int, double, float *);
+void old_style(count, by, x) int count; double by; float *x; {
+    for (int i = 0; i < count; i++) x[i] += by; // streamed
+}
+static enum { DONE } defining_its_result(int count, float *x) {
+    for (int i = 0; i < count; i++) x[i] += 1; // streamed
+    return DONE;
+}
+static void knowing_its_name(int count, float *x) {
+    const int initial = *__builtin_FUNCTION();
+    for (int i = 0; i < count; i++) x[i] += initial; // streamed
+}
+static void numbered(int count, float *x) {
+    const int number = __COUNTER__;
+    for (int i = 0; i < count; i++) x[i] += number; // streamed
 }
 
 CASE(each_kind_of_loop) {
@@ -63,6 +80,18 @@ CASE(headers_that_cannot_run_ahead) {
     UNTIL_ZERO(left) fade(n, 0.5f, a); // kept
     for (int r = 0; r < 4; r++) FADE(n, b); // kept
     return *alias + left;
+}
+CASE(a_copy_means_the_same) {
+    enum { LINE = __LINE__ };
+    int rounds = 0;
+    for (; rounds < __LINE__ - LINE + 3; rounds++) /* as written */ // kept
+        old_style(n, 2, a);
+    for (int r = 0; r < 4; r++) defining_its_result(n, b); // kept
+    for (int r = 0; r < 4; r++) knowing_its_name(n, b); // kept
+    for (int r = 0; r < 4; r++) numbered(n, c); // kept
+    for (int r = 0; r < 4; r++) fade(n, __COUNTER__, c); // kept
+    for (int i = 0; i < n; i++) c[i] += NEXT; // kept: __COUNTER__
+    return rounds + 100 * __COUNTER__;
 }
 CASE(a_time_loop_decides_first) {
     int rounds = 9;
