@@ -295,6 +295,7 @@ static spl_graph *turns(uint64_t flags)
     spl_graph *g = spl_graph_create();
     const spl_region x = spl_buffer(g, .bytes = 4096, .flags = flags | SPL_PINNED);
     spl_h2d(g, x);
+    spl_call(g, CALL(.cost.us = 10), spl_inout(x));
     for (int64_t t = 0; t < 6; t++)
         spl_call(g, CALL(.cost.us = 10, .gpu = spl_on_gpu(t % 3)), spl_in(spl_range(x, t % 2 * 1024, 2048)),
                  spl_inout(spl_range(x, 3072 - t % 3 * 256, 1024)));
