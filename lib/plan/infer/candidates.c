@@ -69,9 +69,12 @@ static spl_status plan_with_copies(const spli_candidates *s, const spli_inferenc
     *plan = NULL;
     spl_status status = spli_expand(s->problem, &s->units, inference, &expansion);
     expansion.problem.is_tentative |= !s->is_last_resort;
+    if (s->compares_quickly && !s->is_last_resort)
+        expansion.problem.options.effort = SPL_QUICK;
     if (status == SPL_OK)
         status = spli_plan_as_it_is(&expansion.problem, recipe, plan);
     if (status == SPL_OK) {
+        (*plan)->options.effort = s->problem->options.effort;
         (*plan)->serial_ns = spli_serial_ns(&expansion.problem);
         status = spli_restore_plan(&expansion, plan) ? SPL_OK : SPL_NO_MEMORY;
     }
@@ -281,6 +284,15 @@ void spli_try_other_routes(spli_candidates *s)
         (void)spli_try_candidate(s, eviction, NULL);
 }
 
+void spli_try_full_effort(spli_candidates *s)
+{
+    if (!s->compares_quickly || s->is_last_resort)
+        return;
+    s->compares_quickly = false;
+    s->tried_count = 0;
+    (void)spli_try_candidate(s, s->best_eviction, NULL);
+}
+
 void spli_try_prefetching(spli_candidates *s)
 {
     if (!spli_may_prefetch(s->problem, s->best))
@@ -363,6 +375,7 @@ bool spli_candidates_start(const spli_problem *problem, spli_candidates *s)
     s->has_scratch = has_scratch(problem->program, &s->units);
     s->all_kept_hash = hash_of(s, &s->all_kept);
     s->streams_kept_data = streams_kept_data(s);
+    s->compares_quickly = problem->gpus > 1 && problem->options.effort == SPL_THOROUGH;
     if (problem->gpus > 1)
         return look_as_one_gpu(s);
     return spli_count_least_bytes(problem, &s->units, &s->all_kept.traffic.exact_bytes, s->least_bytes);

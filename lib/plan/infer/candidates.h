@@ -20,6 +20,7 @@ typedef struct {
     int64_t planned_tasks;
     bool has_scratch, has_spilled, reads_are_checked;
     bool is_last_resort;        /* only then is a candidate fitted in the slow ways too, and its refusal exact */
+    bool compares_quickly;      /* with several GPUs, `thorough` passes are only for the winner */
     bool streams_kept_data;     /* whatever the budget */
     int64_t unbounded_ns;       /* 0 until it is known */
     int64_t wanted_spill_bytes; /* the least with which a candidate fitted, if that is over the bound; else 0 */
@@ -49,6 +50,7 @@ bool spli_candidate_beats(const spl_plan *plan, const spl_plan *best);
 
 /* These need a best plan. */
 void spli_try_other_routes(spli_candidates *s);
+void spli_try_full_effort(spli_candidates *s);
 void spli_try_prefetching(spli_candidates *s);
 void spli_note_time_without_budget(spli_candidates *s);
 

@@ -359,8 +359,10 @@ static void try_candidates(spli_candidates *s)
     }
     if (s->best && s->has_spilled && s->problem->program->tasks.count <= FEW_TASKS)
         try_without_spilling(s, none_resident);
-    if (s->best)
+    if (s->best) {
         spli_try_other_routes(s);
+        spli_try_full_effort(s);
+    }
     if (s->best && !is_large(s->problem))
         spli_try_prefetching(s);
     if (!s->best && goes_on(s) && s->wanted_spill_bytes)
