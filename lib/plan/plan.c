@@ -124,21 +124,19 @@ int64_t spli_busy_ns(const spl_plan *plan, spli_resource_kind kind)
     return ns;
 }
 
-spli_memories spli_list_memories(uint32_t gpus)
+void spli_list_memories(uint32_t gpus, spli_memories *memories)
 {
-    spli_memories memories = {SPLI_IN_RESIDENT + 1,
-                              {[SPLI_IN_ARENA] = {.kind = SPLI_ARENA},
-                               [SPLI_IN_STAGING] = {.kind = SPLI_STAGING_POOL},
-                               [SPLI_IN_HOST] = {.kind = SPLI_HOST_BUFFERS},
-                               [SPLI_IN_EXTERNAL] = {.kind = SPLI_EXTERNAL_BUFFERS},
-                               [SPLI_IN_SPILL] = {.kind = SPLI_SPILL_AREA},
-                               [SPLI_IN_RESIDENT] = {.kind = SPLI_RESIDENT_DATA}}};
+    static const spli_memory first[] = {
+        [SPLI_IN_ARENA] = {.kind = SPLI_ARENA},       [SPLI_IN_STAGING] = {.kind = SPLI_STAGING_POOL},
+        [SPLI_IN_HOST] = {.kind = SPLI_HOST_BUFFERS}, [SPLI_IN_EXTERNAL] = {.kind = SPLI_EXTERNAL_BUFFERS},
+        [SPLI_IN_SPILL] = {.kind = SPLI_SPILL_AREA},  [SPLI_IN_RESIDENT] = {.kind = SPLI_RESIDENT_DATA}};
+    memcpy(memories->at, first, sizeof first);
+    memories->count = sizeof first / sizeof *first;
     for (uint32_t gpu = 1; gpu < gpus; gpu++) {
-        memories.at[memories.count++] = (spli_memory){.kind = SPLI_ARENA, .gpu = (uint8_t)gpu};
-        memories.at[memories.count++] = (spli_memory){.kind = SPLI_EXTERNAL_BUFFERS, .gpu = (uint8_t)gpu};
-        memories.at[memories.count++] = (spli_memory){.kind = SPLI_RESIDENT_DATA, .gpu = (uint8_t)gpu};
+        memories->at[memories->count++] = (spli_memory){.kind = SPLI_ARENA, .gpu = (uint8_t)gpu};
+        memories->at[memories->count++] = (spli_memory){.kind = SPLI_EXTERNAL_BUFFERS, .gpu = (uint8_t)gpu};
+        memories->at[memories->count++] = (spli_memory){.kind = SPLI_RESIDENT_DATA, .gpu = (uint8_t)gpu};
     }
-    return memories;
 }
 
 static int64_t longest_of_kind(const spl_plan *plan, spli_memory_kind kind)

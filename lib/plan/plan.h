@@ -182,6 +182,7 @@ typedef enum {
     SPLI_TILES_GPUS,    /* several GPUs share them (spread/loops.h) */
     SPLI_TILES_PORTIONS /* the regions of some stay on the GPU (infer/portions.h) */
 } spli_tile_reason;
+enum { SPLI_TILE_REASONS = SPLI_TILES_PORTIONS + 1 };
 
 typedef struct {
     uint32_t task, tiles;
@@ -191,10 +192,8 @@ typedef struct {
 
 /* Steps that each need the one before. */
 typedef struct {
-    int64_t ns;            /* if issued directly, without the issuing */
-    int64_t on_sms;        /* how many of them run there */
-    int64_t loop_work_ns;  /* of its loops on a GPU, without their gaps: further GPUs could share that */
-    int64_t whole_work_ns; /* of its other kernels, calls and host tasks */
+    int64_t ns;     /* if issued directly, without the issuing */
+    int64_t on_sms; /* how many of them run there */
 } spli_chain;
 
 enum { SPLI_BUNDLE_KERNELS = 16 };
@@ -248,8 +247,8 @@ typedef struct spli_lifetime {
     uint8_t gpu;
 } spli_lifetime;
 
-/* The table for so many GPUs, with no bytes yet. */
-spli_memories spli_list_memories(uint32_t gpus);
+/* Writes the rows for so many GPUs, with no bytes yet. */
+void spli_list_memories(uint32_t gpus, spli_memories *memories);
 /* Of the longest arena. */
 int64_t spli_arena_bytes(const spl_plan *plan);
 /* On the GPU that has most. Launches that overlap share these, while each has its own arena. */

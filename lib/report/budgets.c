@@ -279,7 +279,8 @@ static void fill_in(sweep *s)
 
 spl_status spli_trace_budgets(const spli_request *request, spli_budget_curve *curve)
 {
-    *curve = (spli_budget_curve){.machine = request->machine, .tasks = request->program->tasks.count};
+    *curve = (spli_budget_curve){
+        .machine = request->machine, .gpus = spli_gpus_of(request), .tasks = request->program->tasks.count};
     sweep s = {.request = *request, .curve = curve};
     const size_t most_bytes = request->options.memory_bytes;
     spli_budget_point ample;

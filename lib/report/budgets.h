@@ -17,6 +17,7 @@ typedef struct {
 
 typedef struct {
     const spl_machine *machine;
+    int64_t gpus;
     size_t tasks, count;
     spli_budget_point at[SPLI_MOST_BUDGETS + 1]; /* by budget; at least one */
     size_t enough;                               /* the first that is within 1% of the fastest */

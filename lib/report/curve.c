@@ -9,7 +9,7 @@
 
 static spli_phrase say_title(const spli_budget_curve *curve)
 {
-    return spli_say("Time against budget for %s: %s", spli_say_name(curve->machine->name, 40).text,
+    return spli_say("Time against budget for %s: %s", spli_say_machine(curve->machine, curve->gpus).text,
                     spli_say_count(curve->tasks, "task").text);
 }
 
@@ -66,6 +66,8 @@ static void put_json(spli_output *out, const spli_budget_curve *curve)
 {
     spli_put(out, "{\"streamplan\": %d, \"machine\": ", SPLI_FILE_VERSION);
     spli_put_json_string(out, "", curve->machine->name);
+    if (curve->gpus > 1)
+        spli_put(out, ", \"gpus\": %" PRId64, curve->gpus);
     spli_put(out, ", \"starts_at_least\": %s, \"enough_bytes\": %" PRId64 ",\n \"budgets\": [",
              curve->starts_at_least ? "true" : "false", curve->at[curve->enough].budget_bytes);
     for (const spli_budget_point *point = curve->at; point < curve->at + curve->count; point++) {

@@ -168,8 +168,9 @@ static void put_totals(spli_view *view)
         const char *key;
     } engines[] = {{SPLI_UPLOAD, "upload"},     {SPLI_DOWNLOAD, "download"}, {SPLI_SMS, "sms"},
                    {SPLI_HOST_THREADS, "host"}, {SPLI_STAGERS, "staging"},   {SPLI_ISSUER, "issue"}};
-    static const char *const reasons[] = {"asked",   "fastest", "budget", "grain",   "queue",
-                                          "no_gain", "serial",  "grid",   "clipped", "portions"};
+    static const char *const reasons[] = {"asked",  "fastest", "budget",  "grain", "queue",   "no_gain",
+                                          "serial", "grid",    "clipped", "gpus",  "portions"};
+    _Static_assert(sizeof reasons / sizeof *reasons == SPLI_TILE_REASONS, "each reason has a name");
     const spl_plan *plan = view->plan;
     spli_output *out = &view->out;
     spli_put(out, "{\"streamplan\": %d, \"machine\": ", SPLI_FILE_VERSION);

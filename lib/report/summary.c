@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "plan/spread/forced.h"
 #include "report/chart.h"
 #include "report/groups.h"
 #include "report/kept.h"
@@ -169,11 +170,17 @@ static uint32_t fullest_gpu(const spl_plan *plan)
     return gpu;
 }
 
+static const char *why_one_gpu(const spl_plan *plan)
+{
+    return plan->options.order == SPL_ORDER_SERIAL ? "the serial order overlaps nothing"
+                                                   : "no plan on more was found to gain 2%";
+}
+
 static void put_gpus(spli_view *view)
 {
     const spl_plan *plan = view->plan;
     const int64_t used = spl_plan_gpus(plan), peer_bytes = spli_peer_bytes(plan);
-    spli_phrase remark = spli_say("%s", used == 1 ? "more would not be faster" : "");
+    spli_phrase remark = spli_say("%s", used == 1 ? why_one_gpu(plan) : "");
     if (plan->one_gpu_ns && plan->makespan_ns)
         remark = spli_say("%.2fx the speed of one, which takes %s",
                           (double)plan->one_gpu_ns / (double)plan->makespan_ns, spli_say_time(plan->one_gpu_ns).text);
@@ -286,6 +293,27 @@ static void put_loops(spli_view *view)
                  spli_say_time(plan->uncut_ns).text);
 }
 
+/* A call that was written for one GPU stays there, which is easily overlooked. */
+static void put_ties(spli_view *view)
+{
+    const spli_program *program = view->plan->program;
+    spli_forced forced;
+    size_t count = 0;
+    bool has_plain_call = false;
+    const bool is_known = spli_find_forced(program, &forced) == SPL_OK;
+    for (uint32_t t = 0; is_known && t < program->tasks.count; t++) {
+        const spli_task *task = &program->tasks.at[t];
+        if (task->work == SPLI_NONE || task->kind == SPLI_HOST || task->empty || forced.gpus[t] == SPLI_ANY_GPU)
+            continue;
+        count++;
+        has_plain_call |= task->kind == SPLI_CALL && !task->movable && !task->gpu;
+    }
+    spli_forced_free(&forced);
+    if (count)
+        put_note(view, "%s cannot move to another GPU.%s", spli_say_count(count, "task").text,
+                 has_plain_call ? " A call moves only with SPL_MOVABLE." : "");
+}
+
 static void put_choices(spli_view *view)
 {
     const spl_plan *plan = view->plan;
@@ -293,6 +321,8 @@ static void put_choices(spli_view *view)
     if (plan->order_name)
         put_note(view, "Order: %s.", plan->order_name);
     put_note(view, "Recipe: %s.", spli_say_recipe(&plan->recipe).text);
+    if (plan->machine.gpus > 1)
+        put_ties(view);
     put_loops(view);
     if (!plan->pinned_ns)
         return;

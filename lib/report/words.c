@@ -90,11 +90,15 @@ spli_phrase spli_say_name(const char *name, size_t most_columns)
     return phrase;
 }
 
+spli_phrase spli_say_machine(const spl_machine *machine, int64_t gpus)
+{
+    const spli_phrase name = spli_say_name(machine->name, NAME_COLUMNS);
+    return gpus > 1 ? spli_say("%d x %s", (int)gpus, name.text) : name;
+}
+
 spli_phrase spli_say_plan(const spl_plan *plan)
 {
-    const spli_phrase name = spli_say_name(plan->machine.name, NAME_COLUMNS);
-    return spli_say("Plan for %s: %s in %s on %s",
-                    plan->machine.gpus > 1 ? spli_say("%d x %s", (int)plan->machine.gpus, name.text).text : name.text,
+    return spli_say("Plan for %s: %s in %s on %s", spli_say_machine(&plan->machine, plan->machine.gpus).text,
                     spli_say_count(plan->program->tasks.count, "task").text,
                     spli_say_count(plan->steps.count, "step").text, spli_say_count(plan->streams.count, "stream").text);
 }

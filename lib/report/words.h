@@ -21,6 +21,7 @@ spli_phrase spli_say_count(size_t count, const char *noun); /* "1 step", "2 step
 spli_phrase spli_say_name(const char *name, size_t most_columns);
 size_t spli_columns(const char *text); /* on a terminal */
 
+spli_phrase spli_say_machine(const spl_machine *machine, int64_t gpus);       /* as "4 x h200" */
 spli_phrase spli_say_plan(const spl_plan *plan);                              /* its title */
 spli_phrase spli_say_stream(const spl_plan *plan, const spli_stream *stream); /* "h2d", "gpu1 compute 0" */
 spli_phrase spli_say_memory(const spl_plan *plan, uint32_t gpu);

@@ -38,10 +38,10 @@ static void begin(void)
     launch.devices = (spli_devices){.count = 1, .at = {launch.models}};
     assert_ok(spli_machine_copy(spli_builtin_machine(NULL), &launch.machine));
     launch.plan = (spl_plan){.machine = *launch.machine,
-                             .memories = spli_list_memories(1),
                              .steps.at = launch.steps,
                              .moves.at = launch.moves,
                              .streams = {launch.streams, STREAMS + THREADS, 0}};
+    spli_list_memories(1, &launch.plan.memories);
     for (size_t i = 0; i < STREAMS + THREADS; i++)
         launch.streams[i].kind = i < STREAMS ? SPLI_STREAM_COMPUTE : SPLI_STREAM_HOST;
 }
@@ -50,7 +50,7 @@ static void begin(void)
 static void begin_on_several(void)
 {
     begin();
-    launch.plan.memories = spli_list_memories(GPUS);
+    spli_list_memories(GPUS, &launch.plan.memories);
     launch.devices.count = GPUS;
     for (int g = 0; g < GPUS; g++) {
         launch.devices.at[g] = &launch.models[g];

@@ -39,5 +39,34 @@ START_TEST(pictures_show_the_memory_of_each_gpu)
 }
 END_TEST
 
-SUITE(the_text_names_each_gpu_and_what_passes_between_them, json_gives_each_gpu_its_arena_and_its_streams,
+static void expect_part(const char *graph, spl_options options, spl_format format, const char *part)
+{
+    char *text = printed(graph, options, format);
+    assert_contains(text, part);
+    free(text);
+}
+
+START_TEST(the_summary_says_why_gpus_stay_unused)
+{
+    static const char calls[] = "{'streamplan': 1, 'buffers': [], 'tasks': [{'kind': 'call', 'cost_us': 500},"
+                                " {'kind': 'call', 'cost_us': 500}, {'kind': 'kernel', 'cost_us': 1}]}";
+    const spl_options best = {.gpus = 4}, serial = {.gpus = 4, .order = SPL_ORDER_SERIAL};
+    expect_part(calls, best, SPL_SUMMARY, "1 of 4    no plan on more was found to gain 2%");
+    expect_part(calls, best, SPL_SUMMARY, "2 tasks cannot move to another GPU. A call moves only with SPL_MOVABLE.");
+    expect_part(MAP_GRAPH("pinned"), serial, SPL_SUMMARY, "1 of 4    the serial order overlaps nothing");
+}
+END_TEST
+
+START_TEST(json_tells_a_loop_that_gpus_share_from_one_in_portions)
+{
+    static const char sweeps[] =
+        "{'streamplan': 1, 'buffers': [{'name': 'x', 'bytes': 4e7, 'host': 'pinned', 'auto': true, 'keep': true}],"
+        " 'tasks': [{'kind': 'kernel', 'cost_us': 400, 'items': 1e4, 'in': [{'buffer': 'x', 'each': 4000}]}]}";
+    expect_part(MAP_GRAPH("pinned"), (spl_options){.gpus = 4}, SPL_JSON, "\"reason\": \"gpus\"");
+    expect_part(sweeps, (spl_options){.memory_bytes = 30000000}, SPL_JSON, "\"reason\": \"portions\"");
+}
+END_TEST
+
+SUITE(the_summary_says_why_gpus_stay_unused, json_tells_a_loop_that_gpus_share_from_one_in_portions,
+      the_text_names_each_gpu_and_what_passes_between_them, json_gives_each_gpu_its_arena_and_its_streams,
       pictures_show_the_memory_of_each_gpu)

@@ -110,7 +110,7 @@ static void take_times(const spli_retimed *retimed, spl_plan *plan)
     }
     plan->makespan_ns = retimed->makespan_ns;
     plan->lower_bound_ns = retimed->lower_bound_ns;
-    memcpy(plan->busy_ns, retimed->busy_ns, sizeof plan->busy_ns);
+    memcpy(plan->busy_ns, retimed->busy_ns, plan->resources.count * sizeof *plan->busy_ns);
 }
 
 static bool try_bundles(const spli_problem *problem, spl_plan *plan, spli_retimed *bundled)

@@ -1,5 +1,7 @@
 #include "plan/emit/line.h"
 
+#include <string.h>
+
 #include "plan/model/costs.h"
 #include "plan/model/moves.h"
 
@@ -159,7 +161,6 @@ static spli_chain longest_chain(const spli_line *line, const uint32_t *sources)
         *chain = *before;
         chain->ns += line->nodes[t].ns;
         chain->on_sms += !spli_crosses_link(line->nodes[t].kind);
-        spli_add_work_to_chain(line->problem, &line->nodes[t], chain);
         if (chain->ns > longest->ns)
             longest = chain;
     }
@@ -191,8 +192,9 @@ static spl_plan *empty_plan(const spli_problem *problem)
     plan->options = problem->options;
     plan->recipe.one_stream = true;
     plan->order_name = "declared";
-    plan->memories = problem->hardware.memories;
-    plan->resources = problem->hardware.resources;
+    spli_list_memories(problem->gpus, &plan->memories);
+    plan->resources.count = problem->hardware.resources.count;
+    memcpy(plan->resources.at, problem->hardware.resources.at, plan->resources.count * sizeof *plan->resources.at);
     return plan;
 }
 

@@ -138,7 +138,7 @@ static void sum_up(const retimer *r, int64_t least_issuing_ns)
     const spli_problem *problem = r->problem;
     const spl_plan *plan = r->plan;
     spli_retimed *out = r->out;
-    memcpy(out->busy_ns, plan->busy_ns, sizeof out->busy_ns);
+    memcpy(out->busy_ns, plan->busy_ns, plan->resources.count * sizeof *out->busy_ns);
     for (uint32_t gpu = 0; gpu < problem->gpus; gpu++)
         out->busy_ns[problem->hardware.resource_for[gpu][SPLI_STEP_KERNEL]] = spli_max(
             r->gpus[gpu].sms_ns / problem->streams, spli_whole_ns(r->gpus[gpu].area_ns / problem->slots - 0.5));

@@ -46,16 +46,6 @@ static inline bool spli_is_guessed(const spli_problem *problem, const spli_node 
     return work != SPLI_NONE && problem->costs[work].source == SPLI_COST_ASSUMED;
 }
 
-static inline void spli_add_work_to_chain(const spli_problem *problem, const spli_node *node, spli_chain *chain)
-{
-    const bool on_gpu = spli_computes_on_gpu(node->kind);
-    if (!on_gpu && node->kind != SPLI_STEP_HOST)
-        return;
-    const bool is_loop = on_gpu && problem->has_loops && spli_work_of(problem->program, node->task)->items > 0;
-    int64_t *ns = is_loop ? &chain->loop_work_ns : &chain->whole_work_ns;
-    *ns = spli_min(*ns + node->ns - (on_gpu ? problem->gap_ns : 0), SPLI_LONGEST_NS);
-}
-
 /* The thread slots that a fill, or a copy within the device, holds. */
 uint32_t spli_copy_width(const spli_problem *problem, int64_t bytes);
 

@@ -195,7 +195,7 @@ spl_status spli_problem_create(const spli_request *request, spli_problem *proble
     const int64_t streams = options->order == SPL_ORDER_SERIAL ? 1 : (int64_t)options->streams;
     problem->streams = (uint32_t)(streams ? spli_min(streams, MOST_USEFUL_STREAMS) : MOST_USEFUL_STREAMS);
     problem->slots = (uint32_t)spli_min(spli_multiply_saturated(machine->sms, machine->threads_per_sm), INT32_MAX);
-    problem->gpus = (uint32_t)(options->gpus ? (int64_t)options->gpus : machine->gpus);
+    problem->gpus = spli_gpus_of(request);
     spli_describe_hardware(machine, problem->gpus, problem->slots, problem->streams, &problem->hardware);
     convert_times(problem);
 

@@ -65,6 +65,11 @@ typedef struct {
     spli_cost *owned_costs;
 } spli_problem;
 
+static inline uint32_t spli_gpus_of(const spli_request *request)
+{
+    return (uint32_t)(request->options.gpus ? (int64_t)request->options.gpus : request->machine->gpus);
+}
+
 /* What one arena may take. */
 int64_t spli_budget_of(const spli_request *request);
 

@@ -1,6 +1,7 @@
 #include "plan/model/resources.h"
 
 #include <math.h>
+#include <string.h>
 
 static uint8_t add_resource(spli_hardware *hardware, spli_resource_kind kind, uint32_t gpu, int64_t capacity,
                             int64_t streams)
@@ -47,7 +48,10 @@ static bool host_holds_back(const spl_machine *machine, uint32_t gpus)
 void spli_describe_hardware(const spl_machine *machine, uint32_t gpus, uint32_t slots, uint32_t streams,
                             spli_hardware *hardware)
 {
-    *hardware = (spli_hardware){.memories = spli_list_memories(gpus)};
+    spli_list_memories(gpus, &hardware->memories);
+    memset(hardware->resource_for, SPLI_NO_RESOURCE, sizeof hardware->resource_for);
+    memset(hardware->host_links, SPLI_NO_RESOURCE, sizeof hardware->host_links);
+    hardware->resources.count = hardware->first_queue_stream = 0;
     (void)add_resource(hardware, SPLI_IDLE, 0, 1, 0);
     for (uint32_t gpu = 0; gpu < gpus; gpu++)
         add_gpu(machine, gpu, gpus > 1 && machine->peer.gb_per_s > 0, slots, streams, hardware);

@@ -44,7 +44,6 @@ static spli_chain trace_longest_chain(const spli_problem *problem, const spli_da
     while (v < dag->count) {
         chain.ns = spli_add_saturated(chain.ns, dag->nodes[v].ns);
         chain.on_sms += spli_resource_of(problem, &dag->nodes[v])->kind == SPLI_SMS;
-        spli_add_work_to_chain(problem, &dag->nodes[v], &chain);
         uint32_t e = after.first[v];
         while (e < after.first[v + 1] && tails_ns[after.at[e]] + dag->nodes[after.at[e]].ns < tails_ns[v])
             e++;
@@ -151,36 +150,4 @@ spli_bounds spli_find_bounds(const spli_problem *problem, const spli_dag_index *
             bounds.least_ns = spli_max(bounds.least_ns, head_ns[r] + bounds.busy_ns[r] + tail_ns[r]);
     }
     return bounds;
-}
-
-/* Of the declared copies, or of the least that automatic buffers need. */
-static int64_t least_for_links(const spli_problem *problem, const spl_plan *plan)
-{
-    const spli_program *program = plan->program;
-    double bytes[SPLI_DIRECTIONS] = {0}, least_ns = 0;
-    for (size_t t = 0; t < program->tasks.count; t++) {
-        const spli_task *task = &program->tasks.at[t];
-        const uint8_t kind = spli_step_kind_of(task);
-        if (!task->empty && spli_crosses_link(kind))
-            bytes[spli_direction_of(kind)] += (double)spli_box_volume(&program->uses.at[task->first_use].box);
-    }
-    for (int way = 0; way < SPLI_DIRECTIONS; way++) {
-        const double all_links = problem->gpus * spli_link_of(problem, (uint8_t)way)->gb_per_s;
-        const double host = problem->machine->host_gb_per_s;
-        least_ns = fmax(least_ns, fmax(bytes[way], (double)plan->least_bytes[way]) /
-                                      (host > 0 ? fmin(host, all_links) : all_links));
-    }
-    return spli_whole_ns(least_ns);
-}
-
-int64_t spli_bound_on_any_gpus(const spli_problem *problem, const spl_plan *plan)
-{
-    int64_t sms_ns = 0;
-    for (uint32_t r = 0; r < plan->resources.count; r++)
-        if (plan->resources.at[r].kind == SPLI_SMS)
-            sms_ns = spli_add_saturated(sms_ns, plan->busy_ns[r]);
-    const spli_chain *chain = &plan->longest_chain;
-    const int64_t load_ns = spli_max(sms_ns / problem->gpus, spli_busy_ns(plan, SPLI_HOST_THREADS));
-    const int64_t chain_ns = chain->whole_work_ns + chain->loop_work_ns / problem->gpus;
-    return spli_min(plan->lower_bound_ns, spli_max(spli_max(load_ns, chain_ns), least_for_links(problem, plan)));
 }

@@ -25,10 +25,4 @@ typedef struct {
 spli_bounds spli_find_bounds(const spli_problem *problem, const spli_dag_index *dag, const spli_schedule *schedule,
                              int64_t *tails_ns);
 
-/* A plan's own bound holds only while each task stays on its GPU. This one holds for any way to spread the tasks over
- * the problem's GPUs, which may be more than the plan uses. The plan must have its declared program. It is the largest
- * of the kernels' load, shared evenly; the host tasks'; the work along the longest chain, with each loop on all GPUs;
- * and the bytes that any plan moves, over all links at once. */
-int64_t spli_bound_on_any_gpus(const spli_problem *problem, const spl_plan *plan);
-
 #endif

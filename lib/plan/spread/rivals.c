@@ -3,8 +3,8 @@
 #include "graph/hash.h"
 #include "plan/infer/infer.h"
 #include "plan/infer/resident.h"
-#include "plan/order/bounds.h"
 #include "plan/spread/assign.h"
+#include "plan/spread/bound.h"
 
 enum {
     STEPS_A_LOOP = 8,   /* about, with its tiles */
@@ -45,7 +45,9 @@ spl_status spli_rivals_start(const spli_problem *problem, spli_rivals *rivals)
     if (status != SPL_OK)
         return status;
     order_gpus(rivals);
-    return spli_find_common_inputs(problem, &rivals->inputs) ? SPL_OK : SPL_NO_MEMORY;
+    const bool ok = spli_bound_of_tasks(problem, &rivals->forced, &rivals->least_ns) &&
+                    spli_find_common_inputs(problem, &rivals->inputs);
+    return ok ? SPL_OK : SPL_NO_MEMORY;
 }
 
 void spli_rivals_free(spli_rivals *rivals)
@@ -63,14 +65,15 @@ spl_status spli_cuts_for(const spli_rivals *rivals, spli_spreading spreading, sp
 
 /* A plan's bounds are for its own assignment, and for the memory of its own GPUs. Each further GPU might save a budget
  * of kept data, and one of reloads (infer/least.h). */
-static void note_spreading(const spli_problem *problem, spli_spreading spreading, spl_plan *plan)
+static void note_spreading(const spli_rivals *rivals, spli_spreading spreading, spl_plan *plan)
 {
+    const spli_problem *problem = rivals->problem;
     const int64_t further = 2 * (int64_t)(problem->gpus - spli_plan_gpu_count(plan));
     const bool is_short = spli_planned_bytes(problem->program) > problem->budget_bytes;
     const int64_t saved_bytes = is_short ? spli_multiply_saturated(further, spli_shared_budget(problem)) : 0;
     for (int way = 0; way < SPLI_DIRECTIONS; way++)
         plan->least_bytes[way] = spli_max(0, plan->least_bytes[way] - saved_bytes);
-    plan->lower_bound_ns = spli_bound_on_any_gpus(problem, plan);
+    plan->lower_bound_ns = spli_bound_on_any_gpus(problem, plan, rivals->least_ns);
     plan->recipe.spreading = spreading;
 }
 
@@ -154,7 +157,7 @@ spl_status spli_plan_first_rival(spli_rivals *rivals, spli_spreading spreading, 
     if (status != SPL_OK)
         return status;
     make_best(rivals, plan);
-    note_spreading(rivals->problem, spreading, plan);
+    note_spreading(rivals, spreading, plan);
     rivals->alone_ns = plan->makespan_ns;
     rivals->alone_gpus = spl_plan_gpus(plan);
     return SPL_OK;
@@ -215,7 +218,7 @@ void spli_try_rival(spli_rivals *rivals, const spli_cuts *cuts, spli_spreading s
         rivals->failures_left--;
         return;
     }
-    note_spreading(rivals->problem, spreading, plan);
+    note_spreading(rivals, spreading, plan);
     if (!rivals->fastest_ns || plan->makespan_ns < rivals->fastest_ns) {
         rivals->fastest_ns = plan->makespan_ns;
         rivals->fastest_load_ns = load_of(plan);

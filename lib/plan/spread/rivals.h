@@ -19,6 +19,7 @@ typedef struct {
     spli_forced forced;
     spli_common_inputs inputs;
     uint8_t choices[SPLI_MAX_GPUS]; /* the GPUs, those with most forced work first */
+    int64_t least_ns;               /* what the tasks take on any GPUs (bound.h) */
     spl_plan *best;
     bool uploads_kept; /* the best does, in each launch */
     int64_t alone_ns;  /* of the first rival, which has one GPU take all free tasks; 0 if that does not fit */

@@ -1,6 +1,7 @@
 /* Planning a program for several GPUs. With one, it goes straight to infer/infer.h.
  *
  *     forced.h     what the planner may not choose                                   once
+ *     bound.h      the least time on any GPUs                                        once
  *     inputs.h     uploads that several GPUs make for themselves                     once
  *     cuts.h       loops in portions and transfers in pieces, with their flows.h     for each level of cutting
  *     assign.h     a GPU for each task, and a rough time                             for each rule

@@ -76,7 +76,8 @@ static void check_shapes(way how, uint8_t from_space, uint8_t to_space, int max_
     spl_context *context = gpu_context();
     context->gpus[0].device.max_pitch = max_pitch ? max_pitch : context->gpus[0].device.max_pitch;
     spli_bindings bindings = {.addresses = (void *[]){pinned, device}};
-    const spli_memories memories = spli_list_memories(1);
+    spli_memories memories;
+    spli_list_memories(1, &memories);
     const spli_bases memory = {
         .bindings = &bindings, .memories = &memories, .starts = {[SPLI_IN_ARENA] = device, [SPLI_IN_STAGING] = pinned}};
     for (size_t i = 0; i < BYTES; i++)
@@ -137,7 +138,8 @@ START_TEST(every_shape_may_lie_across_two_pieces_of_the_staging_pool)
 {
     enum { PIECE_BYTES = BYTES / 2 };
     char *pieces = aligned_alloc(PIECE_BYTES, BYTES);
-    const spli_memories memories = spli_list_memories(1);
+    spli_memories memories;
+    spli_list_memories(1, &memories);
     const spli_bases memory = {.memories = &memories,
                                .starts = {[SPLI_IN_ARENA] = gpu_alloc(BYTES), [SPLI_IN_STAGING] = pieces},
                                .staging_piece_bytes = PIECE_BYTES};
@@ -203,7 +205,8 @@ START_TEST(staging_copies_large_ranges_at_every_alignment)
         from[i] = (unsigned char)(1 + i % 233);
     void *host = from;
     spli_bindings bindings = {.addresses = &host};
-    const spli_memories memories = spli_list_memories(1);
+    spli_memories memories;
+    spli_list_memories(1, &memories);
     const spli_bases memory = {.bindings = &bindings, .memories = &memories, .starts = {[SPLI_IN_STAGING] = found}};
     for (int64_t lead = 0; lead <= 64; lead += 7) {
         spli_move move = {.from = {.at = 3, .memory = SPLI_IN_HOST},

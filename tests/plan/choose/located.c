@@ -3,6 +3,7 @@
 #include "plan/choose/search.h"
 #include "plan/common.h"
 #include "plan/order/search.h"
+#include "plan/spread/bound.h"
 
 enum { GPUS = 4, ITEMS = 1 << 20 };
 
@@ -139,8 +140,6 @@ START_TEST(a_peer_copy_takes_the_links_rate_and_latency)
     ck_assert_uint_eq(plan->steps.at[1].kind, SPLI_STEP_PEER);
     ck_assert_uint_eq(spli_step_gpu(plan, &plan->steps.at[1]), 2);
     ck_assert_int_eq(plan->makespan_ns, (10 + 7 + 50 + 10) * US);
-    /* On one GPU the copy would not be needed. */
-    ck_assert_int_eq(plan->longest_chain.whole_work_ns, 20 * US);
     spl_plan_destroy(plan);
     spl_graph_destroy(g);
 }
@@ -277,8 +276,8 @@ static spl_status plan_in_budgets(int64_t usual_bytes, int64_t second_bytes, spl
     const spl_status status = spli_best_plan(&problem, plan);
     if (status == SPL_OK) {
         const spli_problem larger = spli_with_gpus(&problem, 2 * GPUS);
-        ck_assert_int_eq(spli_bound_on_any_gpus(&problem, *plan), US * 256 * 4);
-        ck_assert_int_eq(spli_bound_on_any_gpus(&larger, *plan), US * 256 * 2);
+        ck_assert_int_eq(spli_bound_on_any_gpus(&problem, *plan, 0), US * 256 * 4);
+        ck_assert_int_eq(spli_bound_on_any_gpus(&larger, *plan, 0), US * 256 * 2);
     }
     spli_problem_free(&problem);
     spli_program_release(located);

@@ -23,7 +23,7 @@ static spl_plan two_gpus(spl_graph *g)
     spl_plan plan = handmade_plan(g, 0);
     plan.machine.gpus = 2;
     plan.machine.peer.gb_per_s = 100;
-    plan.memories = spli_list_memories(2);
+    spli_list_memories(2, &plan.memories);
     for (uint32_t gpu = 0; gpu < 2; gpu++)
         plan.memories.at[spli_arena_row(gpu)].bytes = 2 * BYTES;
     for (size_t i = 0; i < sizeof streams / sizeof *streams; i++)

@@ -15,7 +15,8 @@ spl_plan handmade_plan(spl_graph *graph, int64_t arena_bytes)
         [UP] = {0, SPLI_STREAM_H2D},         [DOWN] = {0, SPLI_STREAM_D2H},
         [FIRST] = {0, SPLI_STREAM_COMPUTE},  [SECOND] = {1, SPLI_STREAM_COMPUTE},
         [STAGER] = {0, SPLI_STREAM_STAGING}, [QUEUE] = {QUEUE_NUMBER, SPLI_STREAM_CALL_QUEUE}};
-    spl_plan plan = {.memories = spli_list_memories(1), .machine.staging_bytes = 4096};
+    spl_plan plan = {.machine.staging_bytes = 4096};
+    spli_list_memories(1, &plan.memories);
     plan.memories.at[SPLI_IN_ARENA].bytes = arena_bytes;
     plan.memories.at[SPLI_IN_STAGING].bytes = 4096;
     assert_ok(spli_graph_program(graph, &plan.program));
