@@ -114,7 +114,7 @@ spl_status spli_guess_for_devices(const spli_devices *devices, spl_machine *mach
 void spli_fit_to_devices(const spli_devices *devices, spl_machine *machine)
 {
     machine->gpus = devices->count;
-    if (devices->count == 1 || !devices->has_peer_access)
+    if (devices->count > 1 && !devices->has_peer_access)
         machine->peer = (spli_peer_link){0};
     for (uint32_t g = 0; devices->count > 1 && g < devices->count; g++)
         machine->memory_bytes =

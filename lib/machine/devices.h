@@ -32,7 +32,8 @@ const spli_device *spli_weakest_device(const spli_devices *devices);
 void spli_weaken(spl_machine *machine, const spl_machine *other);
 /* Turns a machine of the weakest device alone into a guess for them all. Fails only for lack of memory. */
 spl_status spli_guess_for_devices(const spli_devices *devices, spl_machine *machine);
-/* Takes from any machine the GPUs, memory and peer link that these lack. It may do without a link that they have. */
+/* Takes from any machine the GPUs, memory and peer link that these lack. It may do without a link that they have.
+ * One GPU never uses the link, so its machine keeps it for dry runs of several. */
 void spli_fit_to_devices(const spli_devices *devices, spl_machine *machine);
 
 #endif

@@ -292,13 +292,31 @@ START_TEST(several_gpus_start_from_what_one_has_taught_and_keep_their_figures_ap
     for (int i = 0; i < 3; i++) {
         machine = machine_of(others[i], true);
         ck_assert(machine->h2d.gb_per_s == 12 && machine->gpus == others[i].count);
-        ck_assert_int_eq(machine->peer.gb_per_s > 0, i == 0);
+        ck_assert_int_eq(machine->peer.gb_per_s > 0, i != 1);
         spl_machine_destroy(machine);
     }
 }
 END_TEST
 
-SUITE(several_gpus_are_guessed_as_the_weakest_and_entries_of_one_share_its_link,
+/* Release 0.1.0 knows none of the keys for several GPUs. */
+START_TEST(one_gpu_keeps_the_peer_link_of_its_built_in_and_its_file_says_nothing_of_it)
+{
+    if (ran_in_own_process(0))
+        return;
+    enter_folder();
+    spl_machine *machine = machine_of(one_gpu, true);
+    ck_assert_double_eq(machine->peer.gb_per_s, 360);
+    spli_cache_save(&one_gpu, machine);
+    spl_machine_destroy(machine);
+    char text[4096] = "";
+    FILE *file = fopen(saved_file, "re");
+    ck_assert(file && fread(text, 1, sizeof text - 1, file) && !fclose(file));
+    ck_assert(!strstr(text, "peer") && !strstr(text, "gpus") && !strstr(text, "host_gb_per_s"));
+}
+END_TEST
+
+SUITE(one_gpu_keeps_the_peer_link_of_its_built_in_and_its_file_says_nothing_of_it,
+      several_gpus_are_guessed_as_the_weakest_and_entries_of_one_share_its_link,
       several_gpus_start_from_what_one_has_taught_and_keep_their_figures_apart,
       the_first_releases_guess_gives_way_but_its_calibration_stands, a_new_gpu_gets_its_attributes_over_a_guess,
       threads_follow_the_cpu_affinity, a_saved_machine_is_found_for_its_model_alone,
