@@ -54,6 +54,8 @@ static spl_status write_command(const void *subject, FILE *file)
         (void)fprintf(file, " --streams %zu", options->streams);
     if (options->tiles)
         (void)fprintf(file, " --tiles %zu", options->tiles);
+    if (options->gpus)
+        (void)fprintf(file, " --gpus %zu", options->gpus);
     if (fputc('\n', file) == EOF || fflush(file) || ferror(file))
         return spli_fail(SPL_IO, "cannot write: %s", strerror(errno));
     return SPL_OK;

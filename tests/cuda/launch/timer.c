@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cuda/rig.h"
+#include "cuda/pairs.h"
 #include "cuda/run.h"
 
 enum { COUNT = 1024 };
@@ -68,6 +68,7 @@ static void plan_elsewhere(const char *folder, const spl_run *run, spl_options o
     for (size_t s = 0; s < plan->steps.count; s++) {
         ck_assert_uint_eq(plan->steps.at[s].task, there->steps.at[s].task);
         ck_assert_uint_eq(plan->steps.at[s].stream, there->steps.at[s].stream);
+        ck_assert_uint_eq(spli_step_gpu(plan, &plan->steps.at[s]), spli_step_gpu(there, &there->steps.at[s]));
         ck_assert_int_eq(plan->steps.at[s].end_ns, there->steps.at[s].end_ns);
     }
     spl_run *loaded = NULL;
@@ -150,5 +151,46 @@ START_TEST(saved_files_keep_the_occupancy_and_the_odd_times_that_only_the_run_kn
 }
 END_TEST
 
-SUITE(measuring_is_one_launch_and_times_every_step, a_saved_graph_and_machine_give_the_same_plan_elsewhere,
+/* Some tasks are free to move, and the others are tied for a reason that only the driver knows. */
+static void check_saving_ties(spl_context *context)
+{
+    enum { MANY = 1 << 18 };
+    char folder[] = "/tmp/streamplan-save-XXXXXX";
+    char command[256];
+    ck_assert_ptr_nonnull(mkdtemp(folder));
+    int *data = rig_pinned(MANY, 0), *device = pair_alloc(context, 1, 2 * sizeof(int)), *pointer = device + 1;
+    spl_graph *graph = spl_graph_create();
+    const spl_region x = spl_buffer(graph, .bytes = MANY * sizeof(int), .host = data, .flags = SPL_AUTO);
+    const spl_region own = spl_buffer(graph, .bytes = sizeof(int), .device = device);
+    spl_kernel_desc slow = pair_kernel(&kernel_store, -1);
+    slow.cost = (spl_cost){.us = 500, .sms = 1000};
+    pair_scale(graph, -1, x, x, 1, 1);
+    pair_scale(graph, -1, spl_range(x, 0, sizeof(int)), own, 1, 1);
+    spl_kernel(graph, slow, spl_value((const void *)&pointer, sizeof pointer), spl_int(1), spl_int(0));
+    for (int k = 0; k < 6; k++) {
+        slow.fn = k < 4 ? slow.fn : spl_function(gpu_function_on(&kernel_store, pair_device(context, 1)));
+        spl_kernel(graph, slow, spl_out(spl_buffer(graph, .bytes = 4)), spl_int(0), spl_int(0));
+    }
+    setenv("STREAMPLAN_SAVE", folder, 1);
+    spl_run *run = rig_prepare(context, graph, (spl_options){.gpus = 3});
+    ck_assert_int_eq(spl_plan_gpus(spl_run_plan(run)), 2);
+    plan_elsewhere(folder, run, (spl_options){.gpus = 2}, command);
+    assert_contains(command, " --gpus 2\n");
+    assert_ok(spl_measure(run));
+    plan_elsewhere(folder, run, (spl_options){.gpus = 2}, command);
+    unsetenv("STREAMPLAN_SAVE");
+    ck_assert_int_eq(rmdir(folder), 0);
+    spl_run_destroy(run);
+    gpu_free(device);
+    gpu_free_pinned(data);
+}
+
+START_TEST(saved_files_give_the_same_plan_for_several_gpus)
+{
+    with_each_pair(check_saving_ties);
+}
+END_TEST
+
+SUITE(saved_files_give_the_same_plan_for_several_gpus, measuring_is_one_launch_and_times_every_step,
+      a_saved_graph_and_machine_give_the_same_plan_elsewhere,
       saved_files_keep_the_occupancy_and_the_odd_times_that_only_the_run_knows)
