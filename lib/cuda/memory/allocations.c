@@ -217,30 +217,40 @@ spl_status spli_inspect_side(const spli_gpu *gpu, const spli_program *program, u
     return status;
 }
 
+static spl_status ask_from(const spli_gpu *gpu, CUdeviceptr address, pointer_facts *facts)
+{
+    spl_status status = spli_visit(gpu->visited);
+    if (status != SPL_OK)
+        return status;
+    status = ask(address, facts);
+    spli_depart(gpu->visited);
+    return status;
+}
+
+/* CUDA does not promise to answer for another device's memory, and some drivers have not. So a failure counts only if
+ * no GPU owns the address. */
 spl_status spli_find_gpus_of(const spli_gpu *gpus, CUdeviceptr address, spli_gpu_set *found)
 {
     spli_gpu_set reaching = 0;
-    for (const spli_gpu *gpu = gpus; gpu < gpus + gpus->count; gpu++) {
+    spl_status failure = SPL_OK;
+    for (const spli_gpu *gpu = gpus; gpu < gpus + gpus->count && spli_only_if_fatal(failure) == SPL_OK; gpu++) {
         if (spli_gpu_is_repeated(gpu))
             continue;
         pointer_facts facts;
-        spl_status status = spli_visit(gpu->visited);
-        if (status != SPL_OK)
-            return status;
-        status = ask(address, &facts);
-        spli_depart(gpu->visited);
-        if (status != SPL_OK)
-            return status;
-        if (facts.type == CU_MEMORYTYPE_DEVICE && !facts.managed && facts.device == gpu->ordinal) {
+        const spl_status status = ask_from(gpu, address, &facts);
+        if (status != SPL_OK) {
+            failure = status;
+        } else if (facts.type == CU_MEMORYTYPE_DEVICE && !facts.managed && facts.device == gpu->ordinal) {
             reaching = gpu->twins;
+            failure = SPL_OK;
             break;
-        }
-        if (facts.managed || facts.on_device == address ||
-            (facts.type && is_on_host(&facts) && gpu->device.pageable_access))
+        } else if (facts.managed || facts.on_device == address ||
+                   (facts.type && is_on_host(&facts) && gpu->device.pageable_access)) {
             reaching |= gpu->twins;
+        }
     }
     *found = !reaching || reaching == spli_gpus_below(gpus->count) ? SPLI_ANY_GPU : reaching;
-    return SPL_OK;
+    return failure;
 }
 
 spl_status spli_check_arena(const spli_gpu *gpu, spli_block arena)

@@ -120,8 +120,8 @@ static spl_status allow_cluster(CUfunction function, const spli_work *work, cons
     return status;
 }
 
-/* CUDA checks a graph's node as it does a launch, for half a microsecond. */
-static spl_status try_as_node(CUDA_KERNEL_NODE_PARAMS *launch, uint32_t parameter_count)
+/* CUDA checks a graph's node as it does a launch, for half a microsecond. `taken` is NULL, or gets the node back. */
+static spl_status try_as_node(CUDA_KERNEL_NODE_PARAMS *launch, uint32_t parameter_count, CUDA_KERNEL_NODE_PARAMS *taken)
 {
     static char zeros[MOST_PARAMETER_BYTES] = {0}; /* only read */
     launch->kernelParams = (void **)spli_allocate(parameter_count, sizeof(void *));
@@ -134,10 +134,43 @@ static spl_status try_as_node(CUDA_KERNEL_NODE_PARAMS *launch, uint32_t paramete
     spl_status status = SPLI_CU(GraphCreate, &graph, 0);
     if (status == SPL_OK) {
         status = SPLI_CU(GraphAddKernelNode, &node, graph, NULL, 0, launch);
+        if (status == SPL_OK && taken)
+            status = SPLI_CU(GraphKernelNodeGetParams, node, taken);
         (void)spli_cu.GraphDestroy(graph);
     }
     free((void *)launch->kernelParams);
     return status;
+}
+
+static bool is_bad_shape(int refusal)
+{
+    return refusal == CUDA_ERROR_INVALID_CLUSTER_SIZE || refusal == CUDA_ERROR_INVALID_VALUE;
+}
+
+/* One cluster of the task's blocks, or one block. */
+static CUDA_KERNEL_NODE_PARAMS least_launch(CUfunction function, const spli_work *work, const unsigned cluster[3])
+{
+    return (CUDA_KERNEL_NODE_PARAMS){.func = function,
+                                     .gridDimX = (unsigned)spli_max(1, cluster[0]),
+                                     .gridDimY = (unsigned)spli_max(1, cluster[1]),
+                                     .gridDimZ = (unsigned)spli_max(1, cluster[2]),
+                                     .blockDimX = work->block[0],
+                                     .blockDimY = work->block[1],
+                                     .blockDimZ = work->block[2]};
+}
+
+/* No call says so, and only a launch refuses another context's function. But a node is given the one to run in. */
+spl_status spli_find_owner(CUfunction function, const spli_attributes *attributes, const spli_work *work,
+                           uint32_t parameter_count, CUcontext *owner)
+{
+    unsigned cluster[3];
+    (void)cluster_of(attributes, work, cluster);
+    CUDA_KERNEL_NODE_PARAMS launch = least_launch(function, work, cluster);
+    CUDA_KERNEL_NODE_PARAMS taken = {0};
+    const spl_status status = try_as_node(&launch, parameter_count, &taken);
+    *owner = taken.ctx;
+    const int refusal = status == SPL_CUDA ? spl_cuda_error() : CUDA_SUCCESS;
+    return is_bad_shape(refusal) || refusal == CUDA_ERROR_NOT_SUPPORTED ? SPL_OK : status;
 }
 
 /* No attribute tells of a block size that is compiled in, or whether the grid then counts blocks or clusters. So CUDA
@@ -145,30 +178,23 @@ static spl_status try_as_node(CUDA_KERNEL_NODE_PARAMS *launch, uint32_t paramete
 static spl_status check_with_cuda(CUfunction function, const spli_work *work, const unsigned cluster[3],
                                   uint32_t parameter_count)
 {
-    unsigned grid[3];
+    CUDA_KERNEL_NODE_PARAMS launch = least_launch(function, work, cluster);
+    unsigned *const grid[] = {&launch.gridDimX, &launch.gridDimY, &launch.gridDimZ};
     int ragged = -1;
     for (int axis = 0; axis < 3; axis++) {
-        const int64_t unit = spli_max(1, cluster[axis]);
-        const int64_t remainder = blocks_along(work, axis) % unit;
-        grid[axis] = (unsigned)(unit + remainder);
+        const int64_t remainder = blocks_along(work, axis) % *grid[axis];
+        *grid[axis] += (unsigned)remainder;
         ragged = remainder ? axis : ragged;
     }
-    CUDA_KERNEL_NODE_PARAMS launch = {.func = function,
-                                      .gridDimX = grid[0],
-                                      .gridDimY = grid[1],
-                                      .gridDimZ = grid[2],
-                                      .blockDimX = work->block[0],
-                                      .blockDimY = work->block[1],
-                                      .blockDimZ = work->block[2],
-                                      .sharedMemBytes = work->shared_bytes};
-    const spl_status status = try_as_node(&launch, parameter_count);
+    launch.sharedMemBytes = work->shared_bytes;
+    const spl_status status = try_as_node(&launch, parameter_count, NULL);
     const int refusal = status == SPL_CUDA ? spl_cuda_error() : CUDA_SUCCESS;
     if (refusal == CUDA_ERROR_INVALID_CLUSTER_SIZE && ragged >= 0)
         return spli_fail(SPL_INVALID,
                          "it has %" PRId64 " blocks along %c, and its kernel requires clusters of %u; "
                          "make that a multiple",
                          blocks_along(work, ragged), "xyz"[ragged], cluster[ragged]);
-    if (refusal == CUDA_ERROR_INVALID_CLUSTER_SIZE || refusal == CUDA_ERROR_INVALID_VALUE)
+    if (is_bad_shape(refusal))
         return spli_fail(SPL_INVALID,
                          "CUDA refuses its kernel with blocks of %" PRIu32 " by %" PRIu32 " by %" PRIu32 " threads; "
                          "give the .block that it is compiled for (%s)",

@@ -19,6 +19,9 @@ typedef struct {
 spl_status spli_read_attributes(CUfunction function, spli_attributes *attributes);
 spl_status spli_read_node_attributes(CUfunction function, spli_node_attributes *attributes);
 
+/* The CUDA context of a function. Gives NULL if CUDA takes no graph node of it with the task's blocks. */
+spl_status spli_find_owner(CUfunction function, const spli_attributes *attributes, const spli_work *work,
+                           uint32_t parameter_count, CUcontext *owner);
 /* Refuses a task that CUDA would not launch, opts in to what it needs, and gives its occupancy. */
 spl_status spli_admit_launch(spli_gpu *gpu, CUfunction function, const spli_attributes *attributes,
                              const spli_work *work, uint32_t parameter_count, int *blocks_per_sm);

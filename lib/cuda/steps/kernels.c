@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cuda/steps/owner.h"
-
 static spl_status find_function(const spl_fn *fn, CUfunction *function)
 {
     void *handle = NULL;
@@ -44,16 +42,17 @@ static spl_status read_parameters(spli_kernels *kernels, spli_kernel *kernel)
     return SPL_OK;
 }
 
-static spl_status check_is_on(const spli_gpu *gpu, const spli_kernel *kernel)
+static spl_status check_is_on(const spli_gpu *gpu, const spli_work *work, const spli_kernel *kernel)
 {
     CUcontext owner = NULL;
-    const spl_status status = spli_find_owner(kernel->function, &kernel->attributes, kernel->parameter_count, &owner);
+    const spl_status status =
+        spli_find_owner(kernel->function, &kernel->attributes, work, kernel->parameter_count, &owner);
     if (status == SPL_OK && owner && owner != gpu->cuda)
         return spli_fail(SPL_INVALID, "its function belongs to no GPU of the context; load its module on one of them");
     return status;
 }
 
-static spl_status load_kernel(spli_kernels *kernels, const spli_gpu *gpu, spli_kernel *kernel)
+static spl_status load_kernel(spli_kernels *kernels, const spli_gpu *gpu, const spli_work *work, spli_kernel *kernel)
 {
     kernel->parameter_count = 0;
     spl_status status = find_function(&kernel->fn, &kernel->function);
@@ -64,7 +63,7 @@ static spl_status load_kernel(spli_kernels *kernels, const spli_gpu *gpu, spli_k
     if (status == SPL_OK)
         status = read_parameters(kernels, kernel);
     if (status == SPL_OK && kernel->fn.kind == SPL_FN_FUNCTION && kernels->able)
-        status = check_is_on(gpu, kernel);
+        status = check_is_on(gpu, work, kernel);
     kernel->is_absent = status != SPL_OK;
     if (kernel->is_absent)
         kernel->function = NULL;
@@ -147,9 +146,10 @@ static spl_status load_on(spli_kernels *kernels, const spli_program *program, co
     spl_status status = spli_visit(gpu->visited);
     if (status != SPL_OK)
         return status;
-    status = kernel->function ? SPL_OK : load_kernel(kernels, gpu, kernel);
+    const spli_work *work = &program->works.at[task->work];
+    status = kernel->function ? SPL_OK : load_kernel(kernels, gpu, work, kernel);
     if (status == SPL_OK)
-        status = check_arguments(program, &program->works.at[task->work], kernels, kernel);
+        status = check_arguments(program, work, kernels, kernel);
     if (status == SPL_OK && !task->empty)
         status = admit(gpu, program, task->work, kernel);
     if (status == SPL_OK && !kernels->blocks_per_sm[task->work])
@@ -171,6 +171,7 @@ static bool is_unsuited(spl_status status)
     enum { NO_SUCH_DEVICE_FUNCTION = 98 }; /* the runtime's, from cudaGetKernel */
     static const int refusals[] = {NO_SUCH_DEVICE_FUNCTION,
                                    CUDA_ERROR_INVALID_IMAGE,
+                                   CUDA_ERROR_INVALID_CONTEXT,
                                    CUDA_ERROR_NO_BINARY_FOR_GPU,
                                    CUDA_ERROR_INVALID_PTX,
                                    CUDA_ERROR_JIT_COMPILER_NOT_FOUND,

@@ -139,7 +139,7 @@ static spl_status claim_pointers(const tying *job, uint32_t task, claim *so_far)
     return status;
 }
 
-/* Where a function's GPU is unknown (owner.h), the task's other reasons decide. */
+/* Where a function's GPU is unknown (spli_find_owner()), the task's other reasons decide. */
 static spl_status claim_kernel(const tying *job, uint32_t task, claim *so_far)
 {
     const spli_program *program = job->ties->declared;

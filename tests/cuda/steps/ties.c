@@ -156,6 +156,46 @@ START_TEST(a_function_stays_on_its_device_and_a_library_kernel_goes_anywhere)
 }
 END_TEST
 
+START_TEST(a_function_with_its_block_size_compiled_in_stays_on_its_device_too)
+{
+    if (needs_simulator())
+        return;
+    static sim_kernel rigid;
+    rigid = kernel_store;
+    rigid.name = "rigid";
+    rigid.required_threads = 64;
+    spl_context *context = pair_context(PAIR_APART);
+    const spl_kernel_desc desc = {
+        .fn = spl_function(sim_function(&rigid, 1)), .grid = spl_dim1(1), .block = spl_dim1(64)};
+    ck_assert_uint_eq(run_jobs(context, desc), SECOND);
+    spl_context_destroy(context);
+}
+END_TEST
+
+START_TEST(memory_is_found_though_the_driver_will_not_speak_of_it_on_another_device)
+{
+    if (needs_simulator())
+        return;
+    spl_context *context = pair_context(PAIR_APART);
+    int *memory = pair_alloc(context, 1, sizeof(int));
+    spl_graph *graph = spl_graph_create();
+    const spl_region x = spl_buffer(graph, .bytes = sizeof(int), .device = memory);
+    const spl_task task = store(graph, pair_kernel(&kernel_store, -1), spl_out(x), 5);
+    spl_run *run = NULL;
+    sim_fail_only_on(1);
+    sim_fail_call("cuPointerGetAttributes", 1, CUDA_ERROR_NOT_FOUND);
+    ck_assert_int_eq(spl_prepare(context, graph, NULL, 0, &run), SPL_CUDA);
+    sim_fail_only_on(0);
+    sim_fail_call("cuPointerGetAttributes", 1, CUDA_ERROR_NOT_FOUND);
+    run = rig_prepare(context, graph, (spl_options){0});
+    ck_assert_ptr_nonnull(sim_failed_call());
+    ck_assert_uint_eq(pair_gpus_of(run, task), SECOND);
+    spl_run_destroy(run);
+    spl_context_destroy(context);
+    gpu_free(memory);
+}
+END_TEST
+
 START_TEST(a_kernel_stays_off_a_gpu_that_cannot_run_it)
 {
     if (needs_simulator())
@@ -282,7 +322,9 @@ START_TEST(memory_that_is_pinned_for_one_gpu_alone_is_staged)
 }
 END_TEST
 
-SUITE(an_external_buffer_takes_its_tasks_to_its_gpu_or_follows_them_within_a_device,
+SUITE(a_function_with_its_block_size_compiled_in_stays_on_its_device_too,
+      memory_is_found_though_the_driver_will_not_speak_of_it_on_another_device,
+      an_external_buffer_takes_its_tasks_to_its_gpu_or_follows_them_within_a_device,
       what_lies_on_different_gpus_is_refused_with_both_named, a_rebind_must_stay_on_the_buffers_gpu,
       a_function_stays_on_its_device_and_a_library_kernel_goes_anywhere, a_kernel_stays_off_a_gpu_that_cannot_run_it,
       a_pointer_that_is_passed_by_value_ties_a_task_that_may_move,
