@@ -1,5 +1,9 @@
 """Several GPUs in one context. The simulated driver has two."""
 
+import sys
+from contextlib import contextmanager
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -27,6 +31,36 @@ def test_a_call_is_told_its_gpu_and_finds_what_another_wrote(both, g):
     both.submit(g).wait()
     assert seen == [(0, 1, 1), (1, 0, 0), (0, 1, 1)]
     assert (array == np.arange(3, 1003)).all()
+
+
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_an_array_is_exported_with_its_own_gpu_current(both, g, monkeypatch, library):
+    current = [0]
+
+    @contextmanager
+    def use(device):
+        current.append(device)
+        yield
+        current.pop()
+
+    class Array:
+        def __init__(self, gpu):
+            self.own = simulator.DeviceArray(np.zeros(4, "uint8"), gpu)
+            self.device = gpu if library == "torch" else use(gpu)
+            self.__dlpack_device__ = self.own.__dlpack_device__
+
+        def __dlpack__(self, **options):
+            assert current[-1] == self.own.device
+            return self.own.__dlpack__(**options)
+
+    members = {"Tensor": Array, "cuda": SimpleNamespace(device=use)} if library == "torch" else {"ndarray": Array}
+    monkeypatch.setitem(sys.modules, library, SimpleNamespace(**members))
+    arrays = [Array(0), Array(1)]
+    for array in arrays:
+        g.fill(g.buffer(array), 7)
+    both.submit(g).wait()
+    assert current == [0]
+    assert all((array.own.values == 7).all() for array in arrays)
 
 
 def test_a_dry_run_spreads_only_the_calls_that_may_move():

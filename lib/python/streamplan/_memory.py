@@ -1,5 +1,7 @@
 """The application's memory: taken from its arrays, and kept alive."""
 
+import sys
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from . import _core, _elements
@@ -61,6 +63,14 @@ def _from_dlpack(array: Any, is_on_device: bool) -> Memory:
     return Memory(address, layout, is_on_device, is_read_only, owner)
 
 
+def _device_of(array: Any) -> Any:
+    """Unless the array's GPU is current, PyTorch refuses to export it, and CuPy orders another GPU's streams."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if torch and isinstance(array, getattr(torch, "Tensor", ())):
+        return torch.cuda.device(array.device)
+    return array.device if isinstance(array, getattr(cupy, "ndarray", ())) else nullcontext()
+
+
 def _from_cuda_array_interface(array: object, interface: dict[str, Any]) -> Memory:
     if interface.get("mask") is not None:
         raise InvalidError("the array has a mask; pass its data alone")
@@ -78,10 +88,10 @@ def _borrow(array: Any) -> Memory:
             raise InvalidError("the device memory has the address 0")
         return Memory(array.address, Layout.dense(_elements.BYTE, (array.bytes,)), True, False, _core.hold(array.owner))
     device_type, gpu = array.__dlpack_device__() if hasattr(array, "__dlpack_device__") else (None, None)
-    if device_type == DLPACK_CUDA:
-        return _from_dlpack(array, is_on_device=True)._replace(gpu=gpu)
-    if device_type == _DLPACK_MANAGED:
-        return _from_dlpack(array, is_on_device=True)
+    if device_type in (DLPACK_CUDA, _DLPACK_MANAGED):
+        with _device_of(array):
+            memory = _from_dlpack(array, is_on_device=True)
+        return memory._replace(gpu=gpu) if device_type == DLPACK_CUDA else memory
     if device_type not in (None, DLPACK_CPU, _DLPACK_PINNED):
         raise InvalidError(f"the array is on a device of DLPack's type {device_type}, neither the host nor a CUDA GPU")
     if device_type is None and (interface := getattr(array, "__cuda_array_interface__", None)):
