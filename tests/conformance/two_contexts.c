@@ -1,4 +1,6 @@
 /* CUDA's rules between contexts. They need no second GPU: see open_pair(). */
+#include <unistd.h>
+
 #include "conformance/pair.h"
 
 START_TEST(an_event_is_recorded_and_timed_in_its_own_context_and_awaited_in_any)
@@ -261,7 +263,160 @@ START_TEST(the_body_of_a_while_node_stays_in_its_context)
 }
 END_TEST
 
-SUITE(an_event_is_recorded_and_timed_in_its_own_context_and_awaited_in_any,
+START_TEST(streams_events_and_graphs_serve_while_another_context_is_current)
+{
+    member pair[2];
+    open_pair(pair);
+    float ms = 0;
+    CUcontext owner = NULL;
+    CUgraph graph = NULL;
+    CUgraphNode node = NULL;
+    CUgraphExec instance = NULL;
+    const CUDA_KERNEL_NODE_PARAMS body = one_thread(pair[1].store, (void *[]){&pair[1].memory, &(int){4}, &(int){0}});
+    use(&pair[1]);
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUevent event = new_event(CU_EVENT_DEFAULT);
+    accepted(GraphCreate(&graph, 0));
+    accepted(GraphAddKernelNode(&node, graph, NULL, 0, &body));
+    assert_cuda(GraphInstantiateWithFlags(&instance, graph, 0));
+    accepted(GraphLaunch(instance, stream));
+    use(&pair[0]);
+    accepted(StreamGetCtx(stream, &owner));
+    expect_equal(owner == pair[1].context, true);
+    accepted(EventRecord(event, stream));
+    accepted(StreamWaitEvent(pair[1].stream, event, 0));
+    accepted(EventRecord(pair[1].event, pair[1].stream));
+    accepted(StreamSynchronize(pair[1].stream));
+    accepted(StreamQuery(stream));
+    accepted(EventQuery(event));
+    accepted(EventElapsedTime(&ms, event, pair[1].event));
+    accepted(GraphExecDestroy(instance));
+    accepted(GraphDestroy(graph));
+    accepted(EventDestroy(event));
+    accepted(StreamDestroy(stream));
+    expect_equal(read_int(&pair[1], pair[1].memory), 4);
+    close_pair(pair);
+}
+END_TEST
+
+static CUresult unless_foreign(CUresult result)
+{
+    return result == CUDA_ERROR_INVALID_HANDLE || result == CUDA_ERROR_INVALID_CONTEXT ? CUDA_SUCCESS : result;
+}
+
+START_TEST(asking_about_a_function_of_another_context_does_it_no_harm)
+{
+    member pair[2];
+    open_pair(pair);
+    const gpu_calls *cuda = gpu_driver();
+    int threads = 0;
+    size_t offset = 0, bytes = 0;
+    CUfunction theirs = pair[1].store;
+    expect_equal(unless_foreign(cuda->FuncLoad(theirs)), CUDA_SUCCESS);
+    expect_equal(unless_foreign(cuda->FuncGetAttribute(&threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, theirs)),
+                 CUDA_SUCCESS);
+    expect_equal(unless_foreign(cuda->FuncGetParamInfo(theirs, 0, &offset, &bytes)), CUDA_SUCCESS);
+    use(&pair[1]);
+    expect_equal(launch_store(theirs, pair[1].stream, pair[1].memory, 2), CUDA_SUCCESS);
+    expect_equal(read_int(&pair[1], pair[1].memory), 2);
+    close_pair(pair);
+}
+END_TEST
+
+START_TEST(host_memory_serves_kernels_in_each_context_that_has_it_at_its_own_address)
+{
+    static _Alignas(4096) int pages[2][1024];
+    member pair[2];
+    open_pair(pair);
+    int *const cells[] = {new_ints(1), pages[0], pages[1]};
+    accepted(MemHostRegister(pages[0], sizeof *pages, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP));
+    accepted(MemHostRegister(pages[1], sizeof *pages, 0));
+    use(&pair[1]);
+    for (int c = 0; c < 3; c++) {
+        CUdeviceptr there = 0;
+        accepted(PointerGetAttributes(1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_DEVICE_POINTER},
+                                      (void *[]){&there}, (CUdeviceptr)cells[c]));
+        expect_equal(there == (CUdeviceptr)cells[c] || cells[c] == pages[1], true);
+        if (there != (CUdeviceptr)cells[c])
+            continue;
+        expect_equal(launch_store(pair[1].store, pair[1].stream, there, 1 + c), CUDA_SUCCESS);
+        accepted(StreamSynchronize(pair[1].stream));
+        expect_equal(*cells[c], 1 + c);
+    }
+    use(&pair[0]);
+    accepted(MemHostUnregister(pages[0]));
+    accepted(MemHostUnregister(pages[1]));
+    gpu_free_pinned(cells[0]);
+    close_pair(pair);
+}
+END_TEST
+
+START_TEST(each_context_has_its_own_legacy_stream_which_covers_its_blocking_streams)
+{
+    member pair[2];
+    open_pair(pair);
+    int *flag = new_ints(2), *cell = flag + 1;
+    CUfunction gate = NULL;
+    use(&pair[1]);
+    CUstream blocking = new_stream(0);
+    assert_cuda(KernelGetFunction(&gate, gpu_library_kernel(&kernel_gate)));
+    accepted(LaunchKernel(gate, 1, 1, 1, 1, 1, 1, 0, blocking, (void *[]){(void *)&flag}, NULL));
+    expect_equal(launch_store(pair[1].store, blocking, (CUdeviceptr)cell, 1), CUDA_SUCCESS);
+    expect(StreamQuery(NULL), CUDA_ERROR_NOT_READY);
+    accepted(EventRecord(pair[1].event, NULL));
+    use(&pair[0]);
+    accepted(StreamQuery(NULL));
+    accepted(StreamWaitEvent(pair[0].stream, pair[1].event, 0));
+    expect_equal(launch_store(pair[0].store, pair[0].stream, (CUdeviceptr)cell, 2), CUDA_SUCCESS);
+    expect(StreamQuery(pair[0].stream), CUDA_ERROR_NOT_READY);
+    gpu_open_gate(flag);
+    accepted(StreamSynchronize(pair[0].stream));
+    accepted(StreamSynchronize(blocking));
+    expect_equal(*cell, 2);
+    accepted(StreamDestroy(blocking));
+    gpu_free_pinned(flag);
+    close_pair(pair);
+}
+END_TEST
+
+/* The runtime counts on the first two findings. Without the last, freeing after a fault could wait for ever. */
+START_TEST(an_idle_stream_shows_a_fault_no_later_than_work_that_waited_for_it_ends)
+{
+    enum { POLLS = 50000, NAP_US = 100, NOWHERE = 256 };
+    if (ran_in_own_process(0))
+        return;
+    member pair[2];
+    open_pair(pair);
+    use(&pair[1]);
+    CUstream idle = new_stream(CU_STREAM_NON_BLOCKING);
+    expect_equal(gpu_driver()->LaunchKernel(pair[1].store, 1, 1, 1, 1, 1, 1, 0, pair[1].stream,
+                                            (void *[]){&(CUdeviceptr){NOWHERE}, &(int){1}, &(int){50000}}, NULL),
+                 CUDA_SUCCESS);
+    accepted(EventRecord(pair[1].event, pair[1].stream));
+    use(&pair[0]);
+    accepted(StreamWaitEvent(pair[0].stream, pair[1].event, 0));
+    accepted(EventRecord(pair[0].event, pair[0].stream));
+    CUresult waiter = CUDA_ERROR_NOT_READY, shown = CUDA_SUCCESS;
+    bool seemed_well = false;
+    for (int poll = 0; poll < POLLS && (waiter == CUDA_ERROR_NOT_READY || !shown); poll++) {
+        waiter = gpu_driver()->EventQuery(pair[0].event);
+        shown = gpu_driver()->StreamQuery(idle);
+        seemed_well |= !waiter && !shown;
+        (void)usleep(NAP_US);
+    }
+    expect_equal(shown, CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_equal(seemed_well, false);
+    expect_equal(waiter == CUDA_ERROR_NOT_READY, false);
+    abandon_pair(pair);
+}
+END_TEST
+
+SUITE(streams_events_and_graphs_serve_while_another_context_is_current,
+      asking_about_a_function_of_another_context_does_it_no_harm,
+      host_memory_serves_kernels_in_each_context_that_has_it_at_its_own_address,
+      each_context_has_its_own_legacy_stream_which_covers_its_blocking_streams,
+      an_idle_stream_shows_a_fault_no_later_than_work_that_waited_for_it_ends,
+      an_event_is_recorded_and_timed_in_its_own_context_and_awaited_in_any,
       a_function_is_launched_only_on_a_stream_of_its_context,
       a_node_tells_the_context_of_its_function_and_occupancy_does_not,
       a_kernel_has_a_function_with_its_own_attributes_in_each_context, a_pointer_names_its_owner_in_any_context,
