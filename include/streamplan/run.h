@@ -90,7 +90,10 @@ spl_status spl_calibrate(spl_context *context, void (*progress)(double done, voi
  *
  * A kernel may go to any GPU, and so may a call that is ::SPL_MOVABLE. But a task stays where its descriptor's `gpu`
  * says, where its external buffers are, and where its spl_function() belongs. If those differ, it is refused.
- * Sections and imported CUDA Graphs are on the first GPU. All tasks that use an ::SPL_FIXED buffer share one GPU. */
+ * Sections and imported CUDA Graphs are on the first GPU. All tasks that use an ::SPL_FIXED buffer share one GPU.
+ *
+ * For spl_launch() and spl_join(), a default stream such as 0 stands for that of every GPU. A plan that leaves the
+ * first GPU cannot be captured, and spl_rebind() cannot move a buffer to another GPU. */
 
 /** @defgroup spl_runs Runs
  * The launches of one run give the result of running them in order, at any depth, and so do the submits on one
@@ -130,8 +133,8 @@ spl_status spl_prepare(spl_context *context, const spl_graph *graph, const spl_o
  * that lacks room, or needs written data on the host, waits for the launches that are in its way, of any run.
  * @param run          Needs an address for each side that its tasks use: see spl_rebind().
  * @param after        Every step, host tasks too, starts after the work that this stream now has. 0 is the legacy
- *                     default stream, and ::SPL_NO_STREAM is none. The stream must be of the context's GPU. If it is
- *                     being captured, the run is [recorded](@ref spl_cuda_graphs) and not launched.
+ *                     default stream, and ::SPL_NO_STREAM is none. The stream must be of a GPU of the context. If it
+ *                     is being captured, the run is [recorded](@ref spl_cuda_graphs) and not launched.
  * @param[out] ticket  The launch's number, counted from 1, for spl_wait_for(). May be NULL.
  * @return ::SPL_OK; ::SPL_INVALID; ::SPL_CUDA; ::SPL_TASK_FAILED; ::SPL_NO_MEMORY. A failure means that
  * nothing was launched: a failure of the launch itself shows at the wait. If no call has yet reported an earlier
@@ -196,8 +199,8 @@ spl_status spl_rebind(spl_run *run, spl_region buffer, const void *host, void *d
 spl_status spl_measure(spl_run *run);
 
 /** The plan that @p run executes. It is the run's, and lasts until the run is destroyed, or planned again for
- * spl_measure() or for another kind of memory. If a launch takes a new plan for learned costs, or for lack of room,
- * this one lasts too. */
+ * spl_measure(), for another kind of memory, or for an spl_value_at() that points to another GPU. If a launch takes
+ * a new plan for learned costs, or for lack of room, this one lasts too. */
 const spl_plan *spl_run_plan(const spl_run *run);
 
 /** As spl_plan_print() for the run's plan; after spl_measure(), with measured times beside the predicted ones.

@@ -59,8 +59,9 @@ spl_task spl_section_add(spl_graph *graph, const spl_section_desc *desc, size_t 
  * Several sections may be open. One that needs the memory of an open one is refused: see spl_section_desc::inside.
  * @param run         It must have been launched.
  * @param section     From spl_section(), and later than any that this launch has entered.
- * @param stream      Of the context's GPU, and not capturing. It must last until the section is left or abandoned; for
- *                    `cudaStreamPerThread`, this thread must do that. Work on other streams must join it before then.
+ * @param stream      Of the context's first GPU, and not capturing. It must last until the section is left or
+ *                    abandoned; for `cudaStreamPerThread`, this thread must do that. Work on other streams must join it
+ *                    before then.
  * @param[out] frame  The addresses of the regions, which are yours until you leave. The frame is the run's, and lasts
  *                    until the section is next entered or asked for. It has no `stream_index`. May be NULL.
  * @return ::SPL_OK; ::SPL_INVALID, which changes nothing; or the launch's failure, which its wait reports too. */
