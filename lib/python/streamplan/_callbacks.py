@@ -17,7 +17,9 @@ def wrap(function: Callable[[Frame], object], signature: Signature) -> Callable[
     if not callable(function) or inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
         raise TypeError(f"a task needs a plain function that takes a Frame, not {function!r}")
 
-    def call(raw: tuple[Any, ...], stream: int, stream_index: int, first: int, items: int, ticket: int, gpu: int, device: int) -> None:
+    def call(
+        raw: tuple[Any, ...], stream: int, stream_index: int, first: int, items: int, ticket: int, gpu: int, device: int
+    ) -> None:
         frame = CallbackFrame.__new__(CallbackFrame)
         frame.stream_index, frame.first, frame.items, frame.ticket = stream_index, first, items, ticket
         frame.gpu = gpu

@@ -57,7 +57,14 @@ class Context(Closing):
         sizes = parse_limit("staging", staging), parse_limit("pool", pool)
         flags = 0 if cache else _core.NO_CACHE
         self._handle = _core.context_create(
-            array("i", self.devices).tobytes(), threads, *sizes, machine_handle(machine), flags, budget, address, self._arena
+            array("i", self.devices).tobytes(),
+            threads,
+            *sizes,
+            machine_handle(machine),
+            flags,
+            budget,
+            address,
+            self._arena,
         )
 
     @property

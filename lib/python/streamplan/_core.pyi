@@ -82,7 +82,15 @@ def pack_field(argument: bytes, offset: int, size: int, member_type: int, /) -> 
 def graph_create() -> Handle: ...
 def graph_load(path: bytes, /) -> Handle: ...
 def add_buffer(
-    graph: Handle, name: str | None, size: int, host: _Count, device: _Count, flags: int, data: Handle | None, gpu: _Count, /
+    graph: Handle,
+    name: str | None,
+    size: int,
+    host: _Count,
+    device: _Count,
+    flags: int,
+    data: Handle | None,
+    gpu: _Count,
+    /,
 ) -> bytes: ...
 def add_copy(graph: Handle, kind: int, to: bytes, source: bytes, name: str | None, /) -> int: ...
 def add_fill(graph: Handle, region: bytes, byte: int, name: str | None, /) -> int: ...

@@ -110,7 +110,9 @@ class Graph:
         host_address, device_address = (side.address if side else None for side in (buffer.host, buffer.device))
         self._kept += buffer, handle
         self._declarations += 1
-        buffer.packed = _core.add_buffer(self._handle, name, layout.nbytes, host_address, device_address, flags, handle, gpu)
+        buffer.packed = _core.add_buffer(
+            self._handle, name, layout.nbytes, host_address, device_address, flags, handle, gpu
+        )
         self._buffers[buffer] = layout
         return Region(buffer, 0, layout)
 

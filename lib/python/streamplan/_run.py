@@ -32,7 +32,9 @@ class Run(Closing):
     touch what it writes.
     """
 
-    def __init__(self, handle: _core.Handle, gpus: tuple[int, ...], kept: list[object], layouts: dict[Buffer, Layout]) -> None:
+    def __init__(
+        self, handle: _core.Handle, gpus: tuple[int, ...], kept: list[object], layouts: dict[Buffer, Layout]
+    ) -> None:
         self._handle = handle
         self._gpus = gpus
         self._layouts = layouts
@@ -136,7 +138,9 @@ class Run(Closing):
             raise _refuse_as_section(section)
         handle = stream if type(stream) is int else stream_handle(stream)
         signature = section._signature
-        frame = Frame(signature, _core.run_enter(self._handle, section._number, handle, signature.sizes), handle, self._gpus[0])
+        frame = Frame(
+            signature, _core.run_enter(self._handle, section._number, handle, signature.sizes), handle, self._gpus[0]
+        )
         self._open[section] = frame, stream
         return frame
 
