@@ -63,12 +63,15 @@ def _from_dlpack(array: Any, is_on_device: bool) -> Memory:
     return Memory(address, layout, is_on_device, is_read_only, owner)
 
 
+def _is_instance(array: object, module: str, name: str) -> bool:
+    return isinstance(array, getattr(sys.modules.get(module), name, ()))
+
+
 def _device_of(array: Any) -> Any:
     """Unless the array's GPU is current, PyTorch refuses to export it, and CuPy orders another GPU's streams."""
-    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
-    if torch and isinstance(array, getattr(torch, "Tensor", ())):
-        return torch.cuda.device(array.device)
-    return array.device if isinstance(array, getattr(cupy, "ndarray", ())) else nullcontext()
+    if _is_instance(array, "torch", "Tensor"):
+        return sys.modules["torch"].cuda.device(array.device)
+    return array.device if _is_instance(array, "cupy", "ndarray") else nullcontext()
 
 
 def _from_cuda_array_interface(array: object, interface: dict[str, Any]) -> Memory:

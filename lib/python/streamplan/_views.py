@@ -13,8 +13,7 @@ class Lender(Protocol):
 
     _is_over: bool
     _stream: int | None
-
-    def _device(self) -> int: ...
+    device: int
 
 
 class _View:
