@@ -15,10 +15,11 @@ spl_context *pair_context(pair_kind kind)
     spl_machine unlinked = *spli_builtin_machine(NULL);
     unlinked.peer.gb_per_s = 0;
     const int devices[] = {0, kind >= PAIR_PEERS};
-    const spl_context_desc desc = {.machine = kind == PAIR_UNLINKED ? &unlinked : NULL,
-                                   .flags = SPL_NO_CACHE,
-                                   .devices = devices,
-                                   .device_count = 2};
+    const spl_context_desc desc = {
+        .machine = kind == PAIR_UNLINKED || (kind == PAIR_APART && gpu_is_split()) ? &unlinked : NULL,
+        .flags = SPL_NO_CACHE,
+        .devices = devices,
+        .device_count = 2};
     spl_context *context = NULL;
     assert_ok(spl_context_create(&desc, sizeof desc, &context));
     return context;
@@ -26,7 +27,7 @@ spl_context *pair_context(pair_kind kind)
 
 void with_each_pair(void (*test)(spl_context *context))
 {
-    for (pair_kind kind = PAIR_TWICE; kind <= (gpu_is_real() ? PAIR_UNLINKED : PAIR_APART); kind++) {
+    for (pair_kind kind = PAIR_TWICE; kind <= (gpu_has_devices() ? PAIR_APART : PAIR_UNLINKED); kind++) {
         spl_context *context = pair_context(kind);
         test(context);
         spl_context_destroy(context);

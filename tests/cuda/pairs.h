@@ -1,4 +1,4 @@
-/* Contexts of two GPUs. A real GPU can be only the first two kinds. */
+/* Contexts of two GPUs. A real GPU can be only the first two kinds, unless it is split. */
 #ifndef TESTS_CUDA_PAIRS_H
 #define TESTS_CUDA_PAIRS_H
 

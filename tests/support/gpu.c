@@ -32,7 +32,7 @@ static void resolve(PFN_cuGetProcAddress_v12000 find, const char *name, int vers
 
 static void start(void)
 {
-    void *library = dlopen(gpu_is_real() ? "libcuda.so.1" : sim_path(), RTLD_NOW | RTLD_LOCAL);
+    void *library = dlopen(gpu_driver_path(), RTLD_NOW | RTLD_LOCAL);
     const void *symbol = library ? dlsym(library, "cuGetProcAddress_v2") : NULL;
     if (!symbol)
         return;
@@ -114,6 +114,13 @@ CUfunction gpu_function_on(const sim_kernel *kernel, int device)
     if (!gpu_is_real())
         return sim_function(kernel, device);
     CUfunction function = NULL;
+    if (gpu_is_split()) {
+        CUkernel anywhere = gpu_library_kernel(kernel);
+        gpu_enter(device);
+        require(cu->KernelGetFunction(&function, anywhere), kernel->name);
+        gpu_leave();
+        return function;
+    }
     require(cu->ModuleGetFunction(&function, code_of(kernel->file, false).module, kernel->name), kernel->name);
     return function;
 }

@@ -26,7 +26,7 @@ const gpu_calls *gpu_driver(void);
 #define assert_cuda(call) ck_assert_int_eq(gpu_driver()->call, CUDA_SUCCESS)
 
 CUfunction gpu_function(const sim_kernel *kernel);                /* of device 0 */
-CUfunction gpu_function_on(const sim_kernel *kernel, int device); /* a real GPU is always device 0 */
+CUfunction gpu_function_on(const sim_kernel *kernel, int device); /* a real GPU is device 0, unless it is split */
 CUkernel gpu_library_kernel(const sim_kernel *kernel);
 spl_fn gpu_fn(const sim_kernel *kernel);
 spl_context *gpu_context(void);                  /* a new one for device 0, with SPL_NO_CACHE; yours to destroy */

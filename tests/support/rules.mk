@@ -5,8 +5,11 @@ $(BUILD)/tests/%.ptx: tests/%/kernels.c $(wildcard tests/support/*.h tests/suppo
 	@mkdir -p $(@D)
 	$(call step,NVCC,$<) $(NVCC) -std=c++17 -arch=$(CUDA_ARCH) -Iinclude -Itests -x cu -ptx $< -o $@
 
+$(BUILD)/tests/libsplitcuda.so: $(BUILD)/obj/tests/split_driver.o
+	$(LINK) -shared $^ -ldl -pthread -o $@
+
 .PHONY: gpu-suites check-gpu check-sanitizer
-gpu-suites: $$(SUITES) $(TEST_PTX) $(BUILD)/streamplan ## Build all that the tests need on a real GPU
+gpu-suites: $$(SUITES) $(TEST_PTX) $(BUILD)/tests/libsplitcuda.so $(BUILD)/streamplan ## Build all that the tests need on a real GPU
 
 check-gpu: gpu-suites ## Run the tests on a real GPU
 	@$(SUITE_ENV) STREAMPLAN_TEST_GPU=1 .ci/run-suites $(SKIPPED_SUITES) $(SUITES)

@@ -26,6 +26,27 @@ bool gpu_is_real(void)
     return value && strcmp(value, "1") == 0;
 }
 
+bool gpu_is_split(void)
+{
+    return gpu_is_real() && getenv("STREAMPLAN_TEST_SPLIT");
+}
+
+bool gpu_has_devices(void)
+{
+    return !gpu_is_real() || gpu_is_split();
+}
+
+const char *gpu_driver_path(void)
+{
+    static char split[PATH_MAX];
+    if (!gpu_is_split())
+        return gpu_is_real() ? "libcuda.so.1" : sim_path();
+    if (!*split)
+        (void)snprintf(split, sizeof split, "%.*s/libsplitcuda.so", (int)(strrchr(sim_path(), '/') - sim_path()),
+                       sim_path());
+    return split;
+}
+
 const char *suite_test_name(void)
 {
     return tcase_name();
@@ -117,7 +138,7 @@ int main(void)
     skipped = mmap(NULL, sizeof *skipped, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (!runner || skipped == MAP_FAILED || (!parents_scratch && !mkdtemp(scratch)) ||
         setenv("STREAMPLAN_VERIFY", "1", 0) ||
-        (gpu_is_real() ? unsetenv("STREAMPLAN_DRIVER") : setenv("STREAMPLAN_DRIVER", sim_path(), 1))) {
+        (gpu_has_devices() ? setenv("STREAMPLAN_DRIVER", gpu_driver_path(), 1) : unsetenv("STREAMPLAN_DRIVER"))) {
         perror("cannot set up the tests");
         return EXIT_FAILURE;
     }

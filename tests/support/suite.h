@@ -10,6 +10,9 @@
 void suite_register(const char *file, const TTest *const *tests, size_t count);
 const char *suite_test_name(void); /* of the test that is running */
 bool gpu_is_real(void);
+bool gpu_is_split(void);    /* with STREAMPLAN_TEST_SPLIT=1 too: see split_driver.c */
+bool gpu_has_devices(void); /* several: the simulator's, or those of a split GPU */
+const char *gpu_driver_path(void);
 /* If the test crashes or times out from here on, libcheck gives this seed as its last line number. */
 #define suite_note_seed(seed) _mark_point("seed", (int)((seed) % INT_MAX))
 

@@ -110,7 +110,7 @@ static unsigned char *allocate(const spl_context *context, int gpu, int kind)
 {
     CUdeviceptr at = 0;
     gpu_enter(pair_device(context, gpu));
-    if (kind == 1)
+    if (kind == 1 && !gpu_is_split())
         assert_cuda(MemAllocAsync(&at, BYTES, NULL));
     else if (kind == 2)
         assert_cuda(MemAllocManaged(&at, BYTES, CU_MEM_ATTACH_GLOBAL));

@@ -15,7 +15,7 @@ gpu_list ties_choose_gpus(uint64_t seed)
 {
     dice d = dice_from(seed ^ 0x6905ULL << 48);
     gpu_list gpus = {.count = roll(&d, 2, SCRIPT_GPUS)};
-    if (gpu_is_real())
+    if (!gpu_has_devices())
         return gpus;
     sim_set_device_count(SCRIPT_GPUS);
     const bool may_repeat = chance(&d, 25);

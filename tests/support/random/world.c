@@ -45,7 +45,7 @@ void world_destroy(world *w)
 void world_choose_gpus(world *w, uint64_t seed)
 {
     w->gpus = ties_choose_gpus(seed);
-    for (memory_kind kind = IN_DEVICE + 1; kind < IN_MARKS && !gpu_is_real(); kind++) {
+    for (memory_kind kind = IN_DEVICE + 1; kind < IN_MARKS && gpu_has_devices(); kind++) {
         if (!w->slabs[kind].real)
             slab_create(&w->slabs[kind], kind, SLAB_BYTES);
         attributes_reset_on((int)(kind - IN_DEVICE));
