@@ -10,22 +10,25 @@
 /* These travel by value or lie inside a descriptor, so they can never change. */
 static_assert(sizeof(spl_region) == 96 && sizeof(spl_arg) == 128 && sizeof(spl_task) == 8, "handles");
 static_assert(sizeof(spl_dim) == 32 && sizeof(spl_dim_field) == 32 && sizeof(spl_loop) == 16, "sizes");
-static_assert(sizeof(spl_fn) == 32 && sizeof(spl_cost) == 64 && sizeof(spl_status) == 4, "others");
+static_assert(sizeof(spl_fn) == 32 && sizeof(spl_cost) == 64 && sizeof(spl_status) == 4 && sizeof(spl_gpu) == 16,
+              "others");
 
 /* A descriptor may grow, but its fields stay put. Tail padding would be read as a later field. */
 #define ENDS_WITH(type, field, offset, bytes) \
     static_assert(offsetof(type, field) == (offset) && sizeof(type) == (offset) + (bytes), #type)
 static_assert(offsetof(spl_buffer_desc, flags) == 32, "the last field of release 0.1.0");
-ENDS_WITH(spl_buffer_desc, data, 40, sizeof(void *));
+ENDS_WITH(spl_buffer_desc, gpu, 48, sizeof(spl_gpu));
 static_assert(offsetof(spl_kernel_desc, cluster) == 216, "the last field of release 0.1.0");
-ENDS_WITH(spl_kernel_desc, flags, 216 + sizeof(spl_dim), sizeof(uint64_t));
-ENDS_WITH(spl_callback_desc, flags, 128, sizeof(uint64_t));
+ENDS_WITH(spl_kernel_desc, gpu, 224 + sizeof(spl_dim), sizeof(spl_gpu));
+static_assert(offsetof(spl_callback_desc, flags) == 128, "the last field of release 0.1.0");
+ENDS_WITH(spl_callback_desc, gpu, 136, sizeof(spl_gpu));
 static_assert(offsetof(spl_options, flags) == 48, "the last field of release 0.1.0");
-ENDS_WITH(spl_options, spill_bytes, 64, sizeof(size_t));
+ENDS_WITH(spl_options, gpus, 72, sizeof(size_t));
 static_assert(offsetof(spl_context_desc, flags) == 40, "the last field of release 0.1.0");
-ENDS_WITH(spl_context_desc, arena, 56, sizeof(void *));
+ENDS_WITH(spl_context_desc, device_count, 72, sizeof(size_t));
 ENDS_WITH(spl_section_desc, inside, 72, sizeof(spl_task));
-ENDS_WITH(spl_frame, user, 56, sizeof(void *));
+static_assert(offsetof(spl_frame, user) == 56, "the last field of release 0.1.0");
+ENDS_WITH(spl_frame, device, 72, sizeof(int64_t));
 
 static int do_nothing(const spl_frame *frame)
 {

@@ -12,9 +12,9 @@ static void require(bool condition)
 spl_plan handmade_plan(spl_graph *graph, int64_t arena_bytes)
 {
     const spli_stream streams[] = {
-        [UP] = {0, SPLI_STREAM_H2D},         [DOWN] = {0, SPLI_STREAM_D2H},
-        [FIRST] = {0, SPLI_STREAM_COMPUTE},  [SECOND] = {1, SPLI_STREAM_COMPUTE},
-        [STAGER] = {0, SPLI_STREAM_STAGING}, [QUEUE] = {QUEUE_NUMBER, SPLI_STREAM_CALL_QUEUE}};
+        [UP] = {0, SPLI_STREAM_H2D, 0},         [DOWN] = {0, SPLI_STREAM_D2H, 0},
+        [FIRST] = {0, SPLI_STREAM_COMPUTE, 0},  [SECOND] = {1, SPLI_STREAM_COMPUTE, 0},
+        [STAGER] = {0, SPLI_STREAM_STAGING, 0}, [QUEUE] = {QUEUE_NUMBER, SPLI_STREAM_CALL_QUEUE, 0}};
     spl_plan plan = {.machine.staging_bytes = 4096};
     spli_list_memories(1, &plan.memories);
     plan.memories.at[SPLI_IN_ARENA].bytes = arena_bytes;
