@@ -66,7 +66,7 @@ typedef struct {
 } spli_eviction;
 
 typedef enum { SPLI_CUT_NOTHING, SPLI_CUT_TRANSFERS, SPLI_CUT_LONG_LOOPS, SPLI_CUT_ALL_LOOPS } spli_cut_level;
-typedef enum { SPLI_EACH_TASK, SPLI_EACH_CHAIN, SPLI_EACH_JOB, SPLI_EACH_STAGE } spli_team_rule;
+typedef enum { SPLI_EACH_TASK, SPLI_EACH_CHAIN, SPLI_EACH_JOB, SPLI_EACH_STAGE, SPLI_EACH_LAYER } spli_team_rule;
 
 /* How tasks get their GPUs (spread/spread.h). All zero: one GPU takes all that is not forced elsewhere. */
 typedef struct {

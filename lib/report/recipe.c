@@ -38,8 +38,11 @@ static spli_phrase say_residence(uint8_t half_slots)
     return spli_say("resident data leaves room for %s", spli_say_count(half_slots / 2, "task").text);
 }
 
-static const char *const team_names[] = {
-    [SPLI_EACH_TASK] = "task", [SPLI_EACH_CHAIN] = "chain", [SPLI_EACH_JOB] = "job", [SPLI_EACH_STAGE] = "stage"};
+static const char *const team_names[] = {[SPLI_EACH_TASK] = "task",
+                                         [SPLI_EACH_CHAIN] = "chain",
+                                         [SPLI_EACH_JOB] = "job",
+                                         [SPLI_EACH_STAGE] = "stage",
+                                         [SPLI_EACH_LAYER] = "layer"};
 
 static spli_phrase say_spreading(spli_spreading spreading)
 {

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "plan/spread/engines.h"
+#include "plan/spread/layers.h"
 
 enum { PLACES = SPLI_THE_HOST + 1 };
 
@@ -330,18 +331,22 @@ static void share_memory(assigner *a)
     a->keeps_all = (double)a->outlook->kept_bytes <= budget * (a->spreading.slack_percent ? count : 1);
 }
 
-static void assign_all(assigner *a)
+static bool assign_all(assigner *a)
 {
     const bool goes_by_rank = !a->spreading.slack_percent && a->problem->options.order == SPL_ORDER_BEST;
     start_tasks(a);
     if (a->spreading.teams == SPLI_EACH_STAGE)
         start_stages(a);
+    if (a->spreading.teams == SPLI_EACH_LAYER &&
+        !spli_pack_layers(a->outlook->cuts, a->choices, 1U + a->spreading.further_gpus, a->gpus))
+        return false;
     start_values(a);
     share_memory(a);
     for (uint32_t i = 0; i < a->program->tasks.count; i++)
         take_turn(a, goes_by_rank ? a->outlook->by_rank[i] : i);
     for (size_t t = a->program->tasks.count; t-- > 0;) /* an upload that only another overwrites */
         a->gpus[t] = a->gpus[t] == SPLI_ANY_GPU ? a->gpus[a->outlook->tasks[t].served] : a->gpus[t];
+    return true;
 }
 
 bool spli_assign_gpus(const spli_outlook *outlook, spli_spreading spreading, const uint8_t *choices, uint8_t *gpus,
@@ -362,9 +367,7 @@ bool spli_assign_gpus(const spli_outlook *outlook, spli_spreading spreading, con
                   .first_made = spli_allocate(tasks, sizeof *a.first_made),
                   .next_made = spli_allocate(values, sizeof *a.next_made)};
     a.gpus = gpus;
-    const bool ok = a.end_ns && a.team_of && a.teams && a.values && a.first_made && a.next_made;
-    if (ok)
-        assign_all(&a);
+    const bool ok = a.end_ns && a.team_of && a.teams && a.values && a.first_made && a.next_made && assign_all(&a);
     *ns = a.last_ns;
     free(a.end_ns);
     free(a.team_of);

@@ -64,6 +64,11 @@ static void try_sharing_memory(spli_rivals *rivals, const spli_outlook *outlook,
         base.slack_percent = slacks_percent[i];
         try_spreading(rivals, outlook, base, gpus);
     }
+    const bool may_keep_all = outlook->kept_bytes / rivals->problem->gpus < rivals->problem->budget_bytes;
+    base.teams = SPLI_EACH_LAYER;
+    base.slack_percent = slacks_percent[0];
+    if (rivals->uploads_kept && may_keep_all && is_held_back(rivals->best) && goes_on(rivals))
+        try_spreading(rivals, outlook, base, gpus);
 }
 
 /* `gpus` has room for the assignments of all rules. */

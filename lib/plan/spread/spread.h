@@ -8,7 +8,8 @@
  *     rivals.h     the plan of that tied program, given back to the declared one     for the promising ones
  *
  * 1. One GPU takes all that is not forced elsewhere. If that is close to the bound for all GPUs, it is the plan.
- * 2. Cut the long loops, and the transfers. If memory is short, share it out. Then try the rules, by their rough times.
+ * 2. Cut the long loops, and the transfers. If memory is short, share it out, and if kept data still streams, pack it
+ *    (layers.h). Then try the rules, by their rough times.
  * 3. Likewise with all loops cut, with only the transfers, and with nothing.
  * 4. For loops that lack memory, try stages. That comes before 2 if the data is more than all GPUs can hold.
  * 5. Try the fastest on half as many GPUs, unless their load alone would lose.

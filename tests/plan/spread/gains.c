@@ -108,6 +108,30 @@ START_TEST(kept_layers_that_fit_only_together_need_no_upload)
 }
 END_TEST
 
+/* A GPU holds a small layer and a large one, but not two large ones. Each is read twice. */
+START_TEST(unequal_layers_that_only_just_fit_need_no_upload)
+{
+    enum { LAYERS = 8 };
+    spl_graph *g = spl_graph_create();
+    spl_data *data[LAYERS];
+    spl_region layers[LAYERS];
+    const spl_region state = spl_buffer(g, .bytes = 256);
+    spl_fill(g, state, 0);
+    for (int i = 0; i < LAYERS; i++) {
+        const int64_t bytes = (i < LAYERS / 2 ? 3 : 5) * LAYER;
+        data[i] = spl_data_create((const void *)(uintptr_t)((i + 1) * 8 * LAYER), bytes);
+        layers[i] = spl_buffer(g, .bytes = (size_t)bytes, .data = data[i], .flags = SPL_AUTO | SPL_PINNED);
+    }
+    for (int i = 0; i < 2 * LAYERS; i++)
+        spl_call(g, COSTING(100, .flags = SPL_MOVABLE), spl_in(layers[i % LAYERS]), spl_inout(state));
+    spl_plan *plan = spread_plan(g, four_gpus(HAS_PEER), (spl_options){.memory_bytes = 81 * LAYER / 10});
+    ck_assert_int_eq(spli_moved_bytes(plan, SPLI_UP), 0);
+    spl_plan_destroy(plan);
+    for (int i = 0; i < LAYERS; i++)
+        spl_data_destroy(data[i]);
+}
+END_TEST
+
 START_TEST(no_more_gpus_are_used_than_gain)
 {
     spl_machine machine = four_gpus(HAS_PEER);
@@ -129,4 +153,4 @@ END_TEST
 SUITE(equal_jobs_take_the_best_time, unequal_jobs_are_balanced, a_long_loop_with_a_halo_gains_whatever_holds_it_up,
       sweeps_stay_on_their_gpus_and_exchange_only_halos, sweeps_over_more_than_all_memory_go_in_stages,
       a_tiled_cholesky_gains_threefold, a_tiled_product_gains, kept_layers_that_fit_only_together_need_no_upload,
-      no_more_gpus_are_used_than_gain)
+      unequal_layers_that_only_just_fit_need_no_upload, no_more_gpus_are_used_than_gain)
