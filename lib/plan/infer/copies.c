@@ -4,6 +4,15 @@
 
 #include "plan/infer/spill.h"
 
+enum { FREE_COPIES = 1 << 18, COPIES_A_USE = 8 };
+
+/* Where every task reads a little of what every other wrote, as in a transposition, the copies between GPUs grow with
+ * the square of the tasks. A rival (spread/rivals.h) is not worth that. */
+static bool are_too_many(const spli_problem *problem, size_t copies)
+{
+    return problem->is_tentative && copies > FREE_COPIES + COPIES_A_USE * problem->program->uses.count;
+}
+
 static bool follow_contents(const spli_problem *problem, const spli_units *units, spli_inference *inference)
 {
     const spli_evictions *evictions = &inference->evictions;
@@ -16,6 +25,7 @@ static bool follow_contents(const spli_problem *problem, const spli_units *units
             spli_contents_evict(&contents, evictions->at[next].index);
         ok = position < inference->order.count ? spli_contents_follow(&contents, inference->order.at[position])
                                                : spli_contents_finish(&contents);
+        ok = ok && !are_too_many(problem, inference->traffic.copies.count);
     }
     spli_contents_free(&contents);
     return ok;

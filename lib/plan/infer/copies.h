@@ -14,7 +14,7 @@
 #include "plan/infer/evict.h"
 
 /* Completes an inference whose evictions are chosen. That costs several times as much as choosing them, so candidates
- * are compared by their tallies first. False if memory runs out. */
+ * are compared by their tallies first. False if memory runs out, or a tentative problem needs too many. */
 bool spli_infer_copies(const spli_problem *problem, const spli_units *units, spli_inference *inference);
 
 #endif

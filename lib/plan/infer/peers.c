@@ -39,7 +39,7 @@ static bool list_offers(spli_peers *peers, const spli_unit_read *read)
         const bool has_same_grid = spli_same_grid(holder->grid, peers->units->at[read->unit].grid);
         for (uint32_t p = 0; p < peers->of_units[other].pieces.count; p++) {
             const spli_holding *piece = &peers->of_units[other].pieces.at[p];
-            if (!piece->on_gpu || (has_same_grid && !spli_any_meets(read->wanted, &piece->cuboid)))
+            if (!piece->on_gpu || (has_same_grid && !spli_any_meets(read->missing, &piece->cuboid)))
                 continue;
             const int64_t offset = spli_box_of_cuboid(holder->grid, &piece->cuboid).offset;
             if (!spli_push(&peers->offers, (offer){offset, peers->sent_bytes[holder->gpu], piece->turns, other, p}))

@@ -54,7 +54,8 @@ bool spli_bound_of_tasks(const spli_problem *problem, const spli_forced *forced,
     spli_flows flows = {0};
     int64_t *ends_ns = spli_allocate(problem->program->tasks.count, sizeof *ends_ns);
     const bool ok = ends_ns && spli_find_flows(problem, &flows);
-    *ns = ok ? spli_max(longest_chain(problem, &flows, ends_ns), most_forced_load(problem, forced)) : 0;
+    const int64_t chain_ns = ok && !flows.is_by_spans ? longest_chain(problem, &flows, ends_ns) : 0;
+    *ns = spli_max(chain_ns, most_forced_load(problem, forced));
     spli_flows_free(&flows);
     free(ends_ns);
     return ok;

@@ -137,6 +137,7 @@ static bool follow_write(finder *f, const spli_access *access, uint32_t nth)
 static bool follow_memory(finder *f, const uint32_t *list, uint32_t count)
 {
     bool ok = spli_find_cells(f->accesses.at, list, count, &f->cells) && spli_labels_reset(&f->labels, f->cells.count);
+    f->found->is_by_spans |= f->cells.by_spans;
     for (uint32_t i = 0; ok && i < count; i++) {
         const spli_access *access = &f->accesses.at[list[i]];
         ok = access->flags & SPLI_READS ? follow_read(f, access, i) : follow_write(f, access, i);

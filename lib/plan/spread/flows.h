@@ -35,6 +35,7 @@ typedef struct {
 typedef struct {
     SPLI_ARRAY(spli_value) values;    /* those of one buffer stand in the order in which they are made */
     SPLI_ARRAY(spli_data_flow) flows; /* by `to` */
+    bool is_by_spans;                 /* some regions were taken to cover their gaps, so a flow may be false */
     uint32_t *first;                  /* for each task, and one more: in `flows` */
 } spli_flows;
 

@@ -43,7 +43,8 @@ spl_status spli_cuts_for(const spli_rivals *rivals, spli_spreading spreading, sp
 
 /* Makes `best` the plan of one spreading, by the recipe if there is one. */
 spl_status spli_plan_first_rival(spli_rivals *rivals, spli_spreading spreading, const spli_recipe *recipe);
-/* `gpus` has one for each task of the cuts. A rival that repeats another, or fails, is only dropped. */
+/* `gpus` has one for each task of the cuts. A rival that repeats another, fails, or needs too many copies is only
+ * dropped. */
 void spli_try_rival(spli_rivals *rivals, const spli_cuts *cuts, spli_spreading spreading, const uint8_t *gpus);
 
 /* What planning it counts for. */

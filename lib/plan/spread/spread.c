@@ -10,9 +10,10 @@ enum {
     FREE_TASKS = 1 << 12, /* that all rivals together may plan, whatever they could gain; but not for one launch */
     QUICK_TASKS = 1 << 15,
     THOROUGH_TASKS = 1 << 18,
-    FIRST_FAILURES = 4, /* rivals of the first cuts that may fail to fit; of other cuts, one may */
-    NS_A_TASK = 4000,   /* to plan it */
-    CLOSE_ESTIMATE = 4, /* a rule is planned if its rough time is within this fraction of the least */
+    FIRST_FAILURES = 4,         /* rivals of the first cuts that may fail to fit; of other cuts, one may */
+    NS_A_TASK = 4000,           /* to plan it */
+    MOST_FLOWS_TRIED = 1 << 22, /* by all rules on all GPUs, beyond the first rule */
+    CLOSE_ESTIMATE = 4,         /* a rule is planned if its rough time is within this fraction of the least */
 };
 
 static const spli_spreading rules[] = {{.teams = SPLI_EACH_JOB, .thrift = 1},  {.teams = SPLI_EACH_CHAIN, .thrift = 1},
@@ -76,7 +77,8 @@ static void try_rules(spli_rivals *rivals, const spli_outlook *outlook, spli_spr
 {
     const size_t tasks = outlook->cuts->portioned->program.tasks.count;
     const bool is_large = rivals->problem->options.effort == SPL_QUICK && tasks > QUICK_TASKS / 2;
-    const size_t wanted = is_large ? LARGE_GRAPH_RULES : RULES;
+    const int64_t flows_tried = 1 + (int64_t)outlook->cuts->flows.flows.count * (1 + base.further_gpus);
+    const size_t wanted = (size_t)spli_min(is_large ? LARGE_GRAPH_RULES : RULES, 1 + MOST_FLOWS_TRIED / flows_tried);
     spli_spreading spreadings[RULES];
     spli_keyed estimates[RULES];
     size_t count = 0;
@@ -120,8 +122,9 @@ static size_t try_cuts(spli_rivals *rivals, spli_spreading spreading, bool is_se
 static void try_fewer_gpus(spli_rivals *rivals)
 {
     const spli_problem *problem = rivals->problem;
-    const bool is_free =
-        problem->options.effort == SPL_THOROUGH || (!problem->is_one_off && spli_tasks_to_plan(problem) <= QUICK_TASKS);
+    const bool all_lost = rivals->fastest_ns && !rivals->best->recipe.spreading.further_gpus;
+    const bool is_free = problem->options.effort == SPL_THOROUGH ||
+                         (!problem->is_one_off && !all_lost && spli_tasks_to_plan(problem) <= QUICK_TASKS);
     const spli_spreading usual = {.cuts = SPLI_CUT_LONG_LOOPS, .teams = SPLI_EACH_JOB};
     for (uint32_t count = (problem->gpus + 1) / 2; count > 1 && rivals->best; count = (count + 1) / 2) {
         const int64_t best_ns = rivals->best->makespan_ns, least_ns = rivals->fastest_load_ns / count;

@@ -78,6 +78,25 @@ START_TEST(results_that_fit_only_together_fit_and_more_are_refused)
 }
 END_TEST
 
+/* Each task of the second half changes a little of what each of the first wrote. */
+START_TEST(a_transposition_is_spread_unless_its_copies_are_too_many)
+{
+    enum { CELL = 256 };
+    for (int64_t side = 16; side <= 704; side *= 44) {
+        spl_graph *g = spl_graph_create();
+        const int64_t pitch = side * CELL;
+        const spl_region matrix = spl_buffer(g, .bytes = (size_t)(side * pitch));
+        for (int64_t i = 0; i < side; i++)
+            spl_call(g, MOVING(1000, .name = "row"), spl_out(spl_range(matrix, i * pitch, pitch)));
+        for (int64_t i = 0; i < side; i++)
+            spl_call(g, MOVING(1000, .name = "column"), spl_inout(spl_rect(matrix, i * CELL, CELL, side, pitch)));
+        spl_plan *plan = plan_on(g, four_gpus(HAS_PEER), (spl_options){0});
+        ck_assert_int_eq(spl_plan_gpus(plan), side == 16 ? 4 : 1);
+        destroy(g, plan);
+    }
+}
+END_TEST
+
 static spl_plan *plan_of_loop(const char *more, spl_options options)
 {
     spl_graph *g = sweeps_graph(BY_CALLS, 64000, 1, 4000, more);
@@ -182,7 +201,7 @@ START_TEST(the_cache_spreads_a_graph_of_another_size_by_its_recipe)
 END_TEST
 
 SUITE(transfers_go_with_their_tasks_and_forced_tasks_stay, one_gpu_keeps_a_graph_that_would_gain_under_two_percent,
-      results_that_fit_only_together_fit_and_more_are_refused,
+      results_that_fit_only_together_fit_and_more_are_refused, a_transposition_is_spread_unless_its_copies_are_too_many,
       portions_respect_the_grain_queues_the_tile_count_and_the_serial_order,
       portions_run_at_once_though_a_task_must_follow_them_and_take_turns_to_accumulate,
       pieces_follow_their_claims_and_add_up_to_the_transfer, the_cache_spreads_a_graph_of_another_size_by_its_recipe)
