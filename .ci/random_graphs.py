@@ -327,9 +327,7 @@ def tie_to_gpus(graph: Json, rng: random.Random) -> int:
     homes = {buffer["name"]: {buffer["name"]} for buffer in held}  # those that must share its GPU
     tasks = [task for task in graph["tasks"] if task["kind"] in ("kernel", "call")]
     anchors = [[region["buffer"] for region in regions_of(task) if region["buffer"] in homes] for task in tasks]
-    fixed = {buffer["name"] for buffer in held if buffer.get("fixed")}
-    copies = [[region["buffer"] for region in regions_of(task)] for task in graph["tasks"] if task["kind"] == "d2d"]
-    for names in anchors + [ends for ends in copies if ends[0] in fixed and ends[-1] in homes]:
+    for names in anchors:
         together = set().union(*(homes[name] for name in names))
         homes |= dict.fromkeys(together, together)
     gpu_of = {name: rng.randrange(gpus) for name in homes}

@@ -304,7 +304,7 @@ static bool follow_uses(spli_contents *c, uint32_t index, bool writing)
     return true;
 }
 
-/* With no link, a declared copy out of another GPU's external buffer goes through the spill area. */
+/* With no link, a declared copy out of another GPU's external or fixed buffer goes through the spill area. */
 static bool relay_if_needed(spli_contents *c, uint32_t index)
 {
     const spli_task *task = &c->program->tasks.at[index];
@@ -314,7 +314,9 @@ static bool relay_if_needed(spli_contents *c, uint32_t index)
     const spli_buffer *source = &c->program->buffers.at[from->buffer];
     spli_inferred_copy download = copy_for(c, SPLI_NONE, SPLI_DOWN, index, from->box);
     download.follows_task = false;
-    return !source->external || source->gpu == task->gpu || spli_push(&c->traffic->copies, download);
+    const uint32_t unit = c->units->unit_of[task->first_use];
+    const uint8_t gpu = unit == SPLI_NONE ? source->gpu : c->units->at[unit].gpu;
+    return gpu == task->gpu || spli_push(&c->traffic->copies, download);
 }
 
 /* A task reads before it writes. */

@@ -37,6 +37,7 @@ typedef struct {
     spli_keyed *victims;    /* a heap of uses, by next need. One counts only while it is its unit's last */
     spli_keyed *lent;       /* a heap of the uses that are for others, the soonest first */
     uint32_t victim_count, lent_count;
+    uint32_t gpu; /* in hand */
 } walk;
 
 static inline bool overwrites(const walk *w, uint32_t task, uint32_t index)
@@ -130,11 +131,11 @@ static int64_t room_if_streamed(const walk *w, uint32_t index)
     return use->each ? spli_min(room, w->budget_bytes / SPLI_TILED_SHARE) : room;
 }
 
-/* SPLI_NONE for a use that takes no room in the arena. */
+/* SPLI_NONE for a use that takes no room in this GPU's arena. */
 static uint32_t counted_unit(const walk *w, uint32_t use)
 {
     const uint32_t unit = w->units->unit_of[use];
-    return unit == SPLI_NONE || w->fates[unit] == SPLI_RESIDES ? SPLI_NONE : unit;
+    return unit == SPLI_NONE || w->fates[unit] == SPLI_RESIDES || w->units->at[unit].gpu != w->gpu ? SPLI_NONE : unit;
 }
 
 static void count_copy(const walk *w, const unit_state *state)
@@ -282,6 +283,7 @@ static bool count_gpu(const spli_problem *problem, uint32_t gpu, int64_t arena_b
 {
     w->budget_bytes = spli_max(0, arena_bytes);
     w->room_bytes = room_in(arena_bytes, w->eviction);
+    w->gpu = gpu;
     w->held_bytes = 0;
     w->own_count = w->offered_tasks = w->position = w->victim_count = w->lent_count = 0;
     for (size_t unit = 0; unit < w->units->count; unit++)

@@ -162,7 +162,8 @@ static int64_t slot_bytes(const chooser *c)
         int64_t whole_bytes = 0, tiled_bytes = 0;
         for (uint32_t u = task->first_use; u < task->first_use + task->use_count; u++) {
             const uint32_t unit = c->units->unit_of[u];
-            if (unit == SPLI_NONE || c->fates[unit] == SPLI_RESIDES || c->counted_for[unit] == t)
+            if (unit == SPLI_NONE || c->fates[unit] == SPLI_RESIDES || c->counted_for[unit] == t ||
+                c->units->at[unit].gpu != c->gpu)
                 continue;
             c->counted_for[unit] = t;
             int64_t *bytes = program->uses.at[u].each ? &tiled_bytes : &whole_bytes;

@@ -45,7 +45,19 @@ static void tie_regions(region *own, size_t count)
     }
 }
 
-static bool list_regions(const spli_program *program, const spli_units *units, regions *all)
+/* A device copy may read a fixed buffer from afar, so that lies where its other users are. Else any GPU will do. */
+static void find_fixed_homes(const spli_program *program, uint8_t *homes)
+{
+    for (int pass = 0; pass < 2; pass++)
+        for (const spli_task *task = program->tasks.at; task < program->tasks.at + program->tasks.count; task++)
+            for (uint32_t u = pass && task->kind == SPLI_D2D; u < task->use_count && !task->empty; u++) {
+                const spli_use *use = &program->uses.at[task->first_use + u];
+                if (!spli_use_on_host(task, u) && spli_box_volume(&use->box))
+                    homes[use->buffer] = task->gpu;
+            }
+}
+
+static bool list_regions(const spli_program *program, const uint8_t *homes, const spli_units *units, regions *all)
 {
     for (uint32_t t = 0; t < program->tasks.count; t++) {
         const spli_task *task = &program->tasks.at[t];
@@ -54,9 +66,11 @@ static bool list_regions(const spli_program *program, const spli_units *units, r
         for (uint32_t u = 0; u < task->use_count && !task->empty; u++) {
             const spli_use *use = &program->uses.at[task->first_use + u];
             const spli_box box = spli_touched_box(program, t, use);
+            const bool is_at_home = homes && program->buffers.at[use->buffer].fixed;
+            const uint8_t gpu = is_at_home ? homes[use->buffer] : spli_gpu_of_task(units, task);
             const region next = {.box = box,
                                  .reach = spli_box_end(&box),
-                                 .side = spli_side_on(units, use->buffer, spli_gpu_of_task(units, task)),
+                                 .side = spli_side_on(units, use->buffer, gpu),
                                  .use = task->first_use + u,
                                  .may_pack = use->packed || task->work == SPLI_NONE,
                                  .is_tied = use->depend};
@@ -234,7 +248,12 @@ bool spli_find_units(const spli_program *program, uint32_t gpus, spli_units *uni
         return false;
     memset(units->unit_of, 0xff, program->uses.count * sizeof *units->unit_of);
     regions all = {0};
-    const bool ok = list_regions(program, units, &all) && group_regions(program, &all, units);
+    uint8_t *homes = gpus > 1 ? spli_allocate_zeroed(program->buffers.count, sizeof *homes) : NULL;
+    if (homes)
+        find_fixed_homes(program, homes);
+    const bool ok =
+        (homes || gpus == 1) && list_regions(program, homes, units, &all) && group_regions(program, &all, units);
+    free(homes);
     spli_clear(&all);
     if (ok)
         note_host_uses(program, units);

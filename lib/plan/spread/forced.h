@@ -1,7 +1,7 @@
 /* What the planner may not choose.
  *
- * A task stays where it is tied, and where its external buffers are. Only a device copy may read one from afar. The
- * tasks that use a fixed buffer form a team, which shares one GPU, and teams with a common member are one:
+ * A task stays where it is tied, and where its external buffers are. The tasks that use a fixed buffer form a team,
+ * which shares one GPU, and teams with a common member are one. Only a device copy may read either kind from afar:
  *
  *     task 0    fixed f               \
  *     task 1    fixed f, fixed g       >  one team, which task 2 keeps on GPU 1

@@ -29,6 +29,7 @@ static void order_gpus(spli_rivals *rivals)
                 1 + (double)(task->work == SPLI_NONE ? 0 : problem->costs[task->work].ns);
         else if (source && source->external)
             forced_ns[source->gpu] += 1;
+        rivals->has_free_work |= task->work != SPLI_NONE && rivals->forced.gpus[t] == SPLI_ANY_GPU;
     }
     for (uint32_t gpu = 0; gpu < problem->gpus; gpu++) {
         uint32_t at = gpu;

@@ -19,6 +19,7 @@ typedef struct {
     spli_forced forced;
     spli_common_inputs inputs;
     uint8_t choices[SPLI_MAX_GPUS]; /* the GPUs, those with most forced work first */
+    bool has_free_work;             /* else rivals differ only in their transfers */
     int64_t least_ns;               /* what the tasks take on any GPUs (bound.h) */
     spl_plan *best;
     bool uploads_kept; /* the best does, in each launch */

@@ -40,6 +40,13 @@ static bool may_plan_more(const spli_rivals *rivals, int64_t gap_ns)
     return rivals->planned_tasks < spli_max(FREE_TASKS, spli_min(QUICK_TASKS, repaid));
 }
 
+/* Where all kernels and calls are tied, one rival shows what dividing the transfers gains. */
+static bool is_exhausted(const spli_rivals *rivals)
+{
+    const bool has_work = rivals->problem->program->works.count > 0;
+    return has_work && !rivals->has_free_work && rivals->fastest_ns && !is_held_back(rivals->best);
+}
+
 static bool goes_on(const spli_rivals *rivals)
 {
     const spl_plan *best = rivals->best;
@@ -48,7 +55,8 @@ static bool goes_on(const spli_rivals *rivals)
     const int64_t gap_ns = best->makespan_ns - best->lower_bound_ns;
     const bool may_gain = rivals->problem->options.order != SPL_ORDER_SERIAL || is_held_back(best);
     const bool may_keep = rivals->uploads_kept && is_held_back(best);
-    return may_gain && (may_keep || gap_ns > best->makespan_ns / SPLI_GPUS_GAIN) && may_plan_more(rivals, gap_ns);
+    return may_gain && !is_exhausted(rivals) && (may_keep || gap_ns > best->makespan_ns / SPLI_GPUS_GAIN) &&
+           may_plan_more(rivals, gap_ns);
 }
 
 static void try_spreading(spli_rivals *rivals, const spli_outlook *outlook, spli_spreading spreading, uint8_t *gpus)
@@ -126,7 +134,8 @@ static void try_fewer_gpus(spli_rivals *rivals)
     const bool is_free = problem->options.effort == SPL_THOROUGH ||
                          (!problem->is_one_off && !all_lost && spli_tasks_to_plan(problem) <= QUICK_TASKS);
     const spli_spreading usual = {.cuts = SPLI_CUT_LONG_LOOPS, .teams = SPLI_EACH_JOB};
-    for (uint32_t count = (problem->gpus + 1) / 2; count > 1 && rivals->best; count = (count + 1) / 2) {
+    for (uint32_t count = (problem->gpus + 1) / 2; count > 1 && rivals->best && !is_exhausted(rivals);
+         count = (count + 1) / 2) {
         const int64_t best_ns = rivals->best->makespan_ns, least_ns = rivals->fastest_load_ns / count;
         if (least_ns > best_ns + best_ns / SPLI_GPUS_GAIN || (!is_free && !may_plan_more(rivals, best_ns - least_ns)) ||
             (!rivals->fastest_ns && !(problem->has_loops && goes_on(rivals))))

@@ -1,4 +1,4 @@
-#include "plan/common.h"
+#include "plan/spread/graphs.h"
 
 static spl_region external_on(spl_graph *g, const char *name, int gpu)
 {
@@ -48,6 +48,25 @@ START_TEST(fixed_buffers_that_link_two_gpus_are_refused_with_the_task_that_holds
 }
 END_TEST
 
-SUITE(a_task_away_from_its_external_buffer_is_refused_with_both_gpus,
+START_TEST(a_copy_may_lead_from_a_fixed_buffer_to_any_of_another_gpu)
+{
+    for (int way = 0; way <= HAS_PEER; way += HAS_PEER) {
+        spl_graph *g = spl_graph_create();
+        const spl_region from = spl_buffer(g, .bytes = 8000, .flags = SPL_FIXED);
+        const spl_region to = spl_buffer(g, .bytes = 8000, .flags = SPL_FIXED);
+        spl_call(g, COSTING(10, .gpu = spl_on_gpu(1)), spl_out(from));
+        spl_d2d(g, to, from);
+        spl_d2d(g, spl_buffer(g, .bytes = 8000, .flags = SPL_EXTERNAL, .gpu = spl_on_gpu(3)), from);
+        spl_call(g, COSTING(10, .gpu = spl_on_gpu(2)), spl_in(to));
+        spl_plan *plan = plan_on(g, four_gpus(way), (spl_options){0});
+        ck_assert_uint_eq(steps_of_kind(plan, way ? SPLI_STEP_PEER : SPLI_STEP_H2D), 2);
+        spl_plan_destroy(plan);
+        spl_graph_destroy(g);
+    }
+}
+END_TEST
+
+SUITE(a_copy_may_lead_from_a_fixed_buffer_to_any_of_another_gpu,
+      a_task_away_from_its_external_buffer_is_refused_with_both_gpus,
       a_task_with_external_buffers_on_two_gpus_is_refused_with_both,
       fixed_buffers_that_link_two_gpus_are_refused_with_the_task_that_holds_them)

@@ -50,17 +50,17 @@ static const script_buffer *anchor_of(const script *s, const script_task *task)
     return NULL;
 }
 
-/* How many of its first shapes must be on the task's GPU. A copy may read an external buffer from afar. */
-static int shapes_on_its_gpu(const script *s, const script_task *task)
+/* How many of its first shapes must be on the task's GPU. A copy may read any buffer from afar. */
+static int shapes_on_its_gpu(const script_task *task)
 {
     if (task->kind == DO_D2D)
-        return s->buffers[task->shapes[1].buffer].fixed ? 2 : 1;
+        return 1;
     return runs_on_a_gpu(task) ? task->work.count : 0;
 }
 
 static void gather_anchors_of(script *s, const script_task *task)
 {
-    const int count = shapes_on_its_gpu(s, task);
+    const int count = shapes_on_its_gpu(task);
     for (const shape *one = task->shapes; one < task->shapes + count; one++)
         for (const shape *other = task->shapes; other < task->shapes + count; other++) {
             script_buffer *a = &s->buffers[one->buffer];
