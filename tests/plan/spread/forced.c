@@ -66,7 +66,31 @@ START_TEST(a_copy_may_lead_from_a_fixed_buffer_to_any_of_another_gpu)
 }
 END_TEST
 
-SUITE(a_copy_may_lead_from_a_fixed_buffer_to_any_of_another_gpu,
+/* The second kernel reaches both regions by one pointer, so their distance must hold on its GPU too. */
+START_TEST(sections_stay_on_the_first_gpu_and_regions_of_one_pointer_move_together)
+{
+    spl_graph *g = graph_from(
+        "{'streamplan': 1, 'buffers': [{'name': 'x', 'bytes': 9000}], 'tasks': ["
+        " {'kind': 'kernel', 'gpu': 1, 'out': ['x']}, {'kind': 'section', 'inout': [{'buffer': 'x', 'bytes': 1000}]},"
+        " {'kind': 'kernel', 'gpu': 2, 'inout': [{'buffer': 'x', 'bytes': 1000}],"
+        "  'in': [{'buffer': 'x', 'offset': 8000, 'depend': true}]}, {'kind': 'section', 'in': ['x']}]}");
+    for (int way = 0; way <= HAS_PEER; way += HAS_PEER) {
+        spl_plan *plan = plan_on(g, four_gpus(way), (spl_options){0});
+        for (const spli_step *step = plan->steps.at; step < plan->steps.at + plan->steps.count; step++) {
+            if (spli_step_has_moves(step))
+                continue;
+            const spli_place *places = &plan->places.at[step->first];
+            ck_assert_uint_eq(spli_step_gpu(plan, step), step->task % 2 ? 0 : 1 + step->task / 2);
+            ck_assert(step->task != 2 || llabs(places[0].at - places[1].at) == 8000);
+        }
+        spl_plan_destroy(plan);
+    }
+    spl_graph_destroy(g);
+}
+END_TEST
+
+SUITE(sections_stay_on_the_first_gpu_and_regions_of_one_pointer_move_together,
+      a_copy_may_lead_from_a_fixed_buffer_to_any_of_another_gpu,
       a_task_away_from_its_external_buffer_is_refused_with_both_gpus,
       a_task_with_external_buffers_on_two_gpus_is_refused_with_both,
       fixed_buffers_that_link_two_gpus_are_refused_with_the_task_that_holds_them)
