@@ -299,11 +299,16 @@ int blocks_per_sm(CUfunction function, int threads, size_t dynamic_bytes)
                 limits[CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR] / shared_bytes));
 }
 
+/* A function may be another context's. */
+static CUfunction for_occupancy(CUfunction function)
+{
+    return has_tag(function, TAG_FUNCTION) ? function : launchable(function, current_context()->device);
+}
+
 CUresult do_cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function, int threads,
                                                         size_t dynamic_bytes)
 {
-    if (!has_tag(function, TAG_FUNCTION)) /* which may be another context's */
-        function = launchable(function, current_context()->device);
+    function = for_occupancy(function);
     if (!function || threads <= 0)
         return function ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_INVALID_HANDLE;
     *blocks = blocks_per_sm(function, threads, dynamic_bytes);
@@ -348,7 +353,7 @@ CUresult do_cuOccupancyMaxActiveClusters(int *clusters, CUfunction function, con
     CUresult result =
         do_cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, threads, config->sharedMemBytes);
     if (!result)
-        result = settle_cluster(launchable(function, current_context()->device),
+        result = settle_cluster(for_occupancy(function),
                                 (sim_dim){config->gridDimX, config->gridDimY, config->gridDimZ}, &cluster);
     const int size = (int)(cluster.x * cluster.y * cluster.z);
     const int group_sms =

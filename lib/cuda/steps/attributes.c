@@ -91,7 +91,7 @@ static spl_status check_cluster_size(const spli_gpu *gpu, const spli_attributes 
     return SPL_OK;
 }
 
-spl_status spli_allow_cluster_of(CUfunction function, unsigned blocks)
+static spl_status allow_cluster_size(CUfunction function, unsigned blocks)
 {
     if (blocks <= PORTABLE_CLUSTER_BLOCKS)
         return SPL_OK;
@@ -103,7 +103,7 @@ static spl_status allow_cluster(CUfunction function, const spli_work *work, cons
                                 int64_t *most_blocks)
 {
     const unsigned blocks = cluster[0] * cluster[1] * cluster[2];
-    spl_status status = spli_allow_cluster_of(function, blocks);
+    spl_status status = allow_cluster_size(function, blocks);
     CUlaunchAttribute size = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
                               .value.clusterDim = {cluster[0], cluster[1], cluster[2]}};
     const CUlaunchConfig one = {cluster[0],     cluster[1],         cluster[2], work->block[0], work->block[1],
@@ -167,7 +167,9 @@ spl_status spli_find_owner(CUfunction function, const spli_attributes *attribute
     (void)cluster_of(attributes, work, cluster);
     CUDA_KERNEL_NODE_PARAMS launch = least_launch(function, work, cluster);
     CUDA_KERNEL_NODE_PARAMS taken = {0};
-    const spl_status status = try_as_node(&launch, parameter_count, &taken);
+    spl_status status = allow_cluster_size(function, cluster[0] * cluster[1] * cluster[2]);
+    if (status == SPL_OK)
+        status = try_as_node(&launch, parameter_count, &taken);
     *owner = taken.ctx;
     const int refusal = status == SPL_CUDA ? spl_cuda_error() : CUDA_SUCCESS;
     return is_bad_shape(refusal) || refusal == CUDA_ERROR_NOT_SUPPORTED ? SPL_OK : status;

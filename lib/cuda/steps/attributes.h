@@ -33,7 +33,4 @@ spl_status spli_allow_shared_memory(const spli_gpu *gpu, CUfunction function, co
 /* Has CUDA take now what it would take at the launch of a kernel with so much local memory. */
 spl_status spli_reserve_local_memory(spli_gpu *gpu, int thread_bytes);
 
-/* Lets it have clusters of so many blocks, where that is more than every GPU holds. */
-spl_status spli_allow_cluster_of(CUfunction function, unsigned blocks);
-
 #endif
