@@ -119,16 +119,6 @@ static spl_status check_reads(spli_candidates *s)
     return status;
 }
 
-static bool was_tried(spli_candidates *s, uint64_t hash)
-{
-    for (size_t i = 0; i < s->tried_count; i++)
-        if (s->tried[i] == hash)
-            return true;
-    if (s->tried_count < SPLI_MOST_CANDIDATES)
-        s->tried[s->tried_count++] = hash;
-    return false;
-}
-
 static bool is_same_eviction(spli_eviction a, spli_eviction b)
 {
     return !memcmp(&a, &b, sizeof a);
@@ -230,7 +220,7 @@ spli_verdict spli_try_candidate(spli_candidates *s, spli_eviction eviction, cons
         return SPLI_FAILS;
     }
     const uint64_t hash = hash_of(s, inference);
-    if (was_tried(s, hash) && eviction.rule != SPLI_KEEP_NOTHING)
+    if (spli_was_seen(&s->tried, hash) && eviction.rule != SPLI_KEEP_NOTHING)
         return SPLI_REPEATS;
     spl_plan *plan;
     s->status = plan_candidate(s, inference, recipe, &plan);
@@ -289,7 +279,7 @@ void spli_try_full_effort(spli_candidates *s)
     if (!s->compares_quickly || s->is_last_resort)
         return;
     s->compares_quickly = false;
-    s->tried_count = 0;
+    s->tried.count = 0;
     (void)spli_try_candidate(s, s->best_eviction, NULL);
 }
 
@@ -301,7 +291,7 @@ void spli_try_prefetching(spli_candidates *s)
     recipe.prefetches = true;
     recipe.issuing = SPLI_ANY_ISSUING;
     const int64_t uncut_ns = s->best->uncut_ns, unbounded_ns = s->best->unbounded_ns;
-    s->tried_count = 0;
+    s->tried.count = 0;
     if (spli_try_candidate(s, s->best_eviction, &recipe) == SPLI_WINS) {
         s->best->uncut_ns = uncut_ns;
         s->best->unbounded_ns = spli_min(unbounded_ns, s->best->makespan_ns);

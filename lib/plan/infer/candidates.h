@@ -4,9 +4,8 @@
 #ifndef SPLI_PLAN_INFER_CANDIDATES_H
 #define SPLI_PLAN_INFER_CANDIDATES_H
 
+#include "base/seen.h"
 #include "plan/infer/evict.h"
-
-enum { SPLI_MOST_CANDIDATES = 64 }; /* whose repeats are noticed */
 
 typedef struct {
     const spli_problem *problem;
@@ -15,8 +14,7 @@ typedef struct {
     spli_inference latest;
     uint64_t all_kept_hash;
     int64_t least_bytes[SPLI_DIRECTIONS];
-    uint64_t tried[SPLI_MOST_CANDIDATES]; /* hashes of their copies */
-    size_t tried_count;
+    spli_seen tried; /* hashes of their copies */
     int64_t planned_tasks;
     bool has_scratch, has_spilled, reads_are_checked;
     bool is_last_resort;        /* only then is a candidate fitted in the slow ways too, and its refusal exact */

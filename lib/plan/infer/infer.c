@@ -325,7 +325,7 @@ static void try_without_spilling(spli_candidates *s, uint8_t none_resident)
     s->best = NULL;
     s->has_scratch = s->is_last_resort = false;
     s->planned_tasks = 0;
-    s->tried_count = 0;
+    s->tried.count = 0;
     search(s, none_resident);
     const bool stays = !s->best || spli_candidate_beats(first, s->best);
     spl_plan_destroy(stays ? s->best : first);
@@ -354,7 +354,7 @@ static void try_candidates(spli_candidates *s)
     search(s, none_resident);
     if (!s->best && goes_on(s) && !s->problem->is_tentative) {
         s->is_last_resort = true;
-        s->tried_count = 0;
+        s->tried.count = 0;
         try_to_fit(s, none_resident);
     }
     if (s->best && s->has_spilled && s->problem->program->tasks.count <= FEW_TASKS)

@@ -102,13 +102,7 @@ static spl_status plan_tied(const spli_rivals *rivals, const spli_cuts *cuts, co
 
 static bool was_tried(spli_rivals *rivals, const uint8_t *gpus, size_t count)
 {
-    const uint64_t hash = spli_hash_bytes(count, gpus, count);
-    for (size_t i = 0; i < rivals->tried_count; i++)
-        if (rivals->tried[i] == hash)
-            return true;
-    if (rivals->tried_count < SPLI_MOST_RIVALS)
-        rivals->tried[rivals->tried_count++] = hash;
-    return false;
+    return spli_was_seen(&rivals->tried, spli_hash_bytes(count, gpus, count));
 }
 
 static spl_status assign_and_plan(spli_rivals *rivals, spli_spreading spreading, const spli_recipe *recipe,

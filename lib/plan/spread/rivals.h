@@ -9,10 +9,11 @@
 #ifndef SPLI_PLAN_SPREAD_RIVALS_H
 #define SPLI_PLAN_SPREAD_RIVALS_H
 
+#include "base/seen.h"
 #include "plan/spread/cuts.h"
 #include "plan/spread/inputs.h"
 
-enum { SPLI_GPUS_GAIN = 50, SPLI_MOST_RIVALS = 64 };
+enum { SPLI_GPUS_GAIN = 50 };
 
 typedef struct {
     const spli_problem *problem;
@@ -32,8 +33,7 @@ typedef struct {
     bool has_failed;       /* one of the others; the rest then skip the slow ways to fit */
     int failures_left;     /* finding that one does not fit is slow, so only so many more may */
     spl_count effort;      /* for their plans */
-    uint64_t tried[SPLI_MOST_RIVALS];
-    size_t tried_count;
+    spli_seen tried;
 } spli_rivals;
 
 /* Refuses what cannot be tied. Free them even on failure; that leaves `best` alone. */

@@ -161,7 +161,7 @@ static void plan_thoroughly(spli_rivals *rivals)
         return;
     const spli_spreading best = rivals->best->recipe.spreading;
     rivals->effort = SPL_THOROUGH;
-    rivals->tried_count = 0;
+    rivals->tried.count = 0;
     if (rivals->fastest_ns <= rivals->best->makespan_ns + rivals->best->makespan_ns / CLOSE_ESTIMATE)
         (void)try_cuts(rivals, best.further_gpus ? best : rivals->fastest, true, 0);
 }
