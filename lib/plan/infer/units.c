@@ -45,16 +45,24 @@ static void tie_regions(region *own, size_t count)
     }
 }
 
-/* A device copy may read a fixed buffer from afar, so that lies where its other users are. Else any GPU will do. */
+static void note_homes(const spli_program *program, bool counts_copied_from, uint8_t *homes)
+{
+    for (const spli_task *task = program->tasks.at; task < program->tasks.at + program->tasks.count; task++) {
+        const uint32_t first = task->kind == SPLI_D2D && !counts_copied_from ? 1 : 0;
+        for (uint32_t u = first; u < task->use_count && !task->empty; u++) {
+            const spli_use *use = &program->uses.at[task->first_use + u];
+            if (!spli_use_on_host(task, u) && spli_box_volume(&use->box))
+                homes[use->buffer] = task->gpu;
+        }
+    }
+}
+
+/* A fixed buffer lies where its users are. A device copy may read it from another GPU, so that counts only for a buffer
+ * with no other user: the second walk overrules the first. */
 static void find_fixed_homes(const spli_program *program, uint8_t *homes)
 {
-    for (int pass = 0; pass < 2; pass++)
-        for (const spli_task *task = program->tasks.at; task < program->tasks.at + program->tasks.count; task++)
-            for (uint32_t u = pass && task->kind == SPLI_D2D; u < task->use_count && !task->empty; u++) {
-                const spli_use *use = &program->uses.at[task->first_use + u];
-                if (!spli_use_on_host(task, u) && spli_box_volume(&use->box))
-                    homes[use->buffer] = task->gpu;
-            }
+    note_homes(program, true, homes);
+    note_homes(program, false, homes);
 }
 
 static bool list_regions(const spli_program *program, const uint8_t *homes, const spli_units *units, regions *all)

@@ -83,7 +83,7 @@ static spl_status join_team(const teams *all, uint32_t t, uint32_t buffer)
     return SPL_OK;
 }
 
-/* Whether it is a copy whose target cannot follow it. */
+/* Whether it is a device copy that must run where its target is, wherever its source lies. */
 static bool reads_from_afar(const spli_program *program, const spli_task *task)
 {
     const spli_buffer *target = task->kind == SPLI_D2D ? device_buffer_of(program, task, 1) : NULL;
@@ -100,7 +100,8 @@ static spl_status form_teams(const teams *all)
     for (uint32_t t = 0; status == SPL_OK && t < program->tasks.count; t++) {
         const spli_task *task = &program->tasks.at[t];
         all->forced->teams[t] = SPLI_NONE;
-        for (uint32_t u = reads_from_afar(program, task); status == SPL_OK && u < task->use_count; u++) {
+        const uint32_t first = reads_from_afar(program, task) ? 1 : 0; /* a copy's source is its first use */
+        for (uint32_t u = first; status == SPL_OK && u < task->use_count; u++) {
             const spli_buffer *buffer = device_buffer_of(program, task, u);
             if (buffer && buffer->fixed && !buffer->external)
                 status = join_team(all, t, program->uses.at[task->first_use + u].buffer);
