@@ -44,8 +44,7 @@ static void hold_whole(spli_la_job *job, spli_matrix matrix, spli_addresses span
     const int64_t bytes = (int64_t)(span.high - span.low);
     spl_callback_desc desc = SPL_CALLBACK(do_nothing, .name = "keep", .cost = {.us = 1});
     for (int64_t gpu = 0; gpu < job->gpus; gpu++) {
-        if (gpu)
-            desc.gpu = spl_on_gpu(gpu);
+        desc.gpu = spl_on_gpu(gpu);
         spl_call(job->graph, desc, spl_in(spl_range(matrix.buffer, matrix.offset, bytes)));
     }
     job->budget_bytes -= bytes;

@@ -81,7 +81,7 @@ static spl_task add_task(spli_la_job *job, bool on_host, spl_callback_desc desc,
     (void)snprintf(name, sizeof name, "%s %lld", desc.name, (long long)job->step);
     desc.name = name;
     desc.user = job->linalg;
-    if (!on_host && job->gpus > 1)
+    if (!on_host)
         desc.gpu = spl_on_gpu(job->gpu);
     desc.cost.us = fmin(desc.cost.us, LONGEST_US);
     shape.type = job->type;
