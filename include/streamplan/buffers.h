@@ -111,6 +111,10 @@ void *spl_host_alloc(size_t bytes);
 
 /** Frees what spl_host_alloc() gave, or nothing for NULL. No launch may still use it. It may wait for the GPU. */
 void spl_host_free(void *memory);
+
+/** A memcpy() that bypasses the CPU's caches where it can, as staging does. Use it in a host task that fills megabytes
+ * for the GPU to read. The ranges must not overlap. Any thread may call it, and it needs no GPU. */
+void spl_host_copy(void *to, const void *from, size_t bytes);
 /** @} */
 
 /** @defgroup spl_regions Regions

@@ -19,6 +19,9 @@
 //   shadow_copy.cuh  a private copy of an array that cannot be transferred in place
 //   context.cuh      the process's context, which reuses plans
 //   recovery.cuh     keeps the input, in case the GPU fails
+//   host_box.cuh       the bytes that a download overwrites
+//   backup.cuh         their old values
+//   backup_memory.cuh  where those are kept
 //   graph.cuh        declares the transfers and kernels
 //   tile.cuh         what a kernel knows of its tile
 //   record.cuh       how it reaches the members of structs
@@ -33,6 +36,8 @@
 // One that only repeats them may go on without the calls:
 //
 //   repetition.cuh   do the rounds that are left pay for starting CUDA?
+//
+// Allocations go through quiet_calls.cuh, since the program may use CUDA itself.
 #pragma once
 
 #include <streamplan/loops/copies.cuh>

@@ -1,5 +1,6 @@
 /* The public calls on a context. */
 #include "base/descriptor.h"
+#include "base/streaming.h"
 #include "cuda/calibrate/calibrate.h"
 #include "cuda/device/graph_memory.h"
 #include "cuda/device/host_memory.h"
@@ -100,4 +101,11 @@ void *spl_host_alloc(size_t bytes)
 void spl_host_free(void *memory)
 {
     spli_host_free(memory);
+}
+
+void spl_host_copy(void *to, const void *from, size_t bytes)
+{
+    if (bytes)
+        spli_stream_bytes(to, from, bytes);
+    spli_fence_streamed_bytes();
 }

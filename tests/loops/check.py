@@ -263,23 +263,51 @@ class Fallbacks(unittest.TestCase):
         for case, kernel in (("residual", "60"), ("swap", "9"), ("shown", "9")):
             self.assertIn("ILLEGAL_ADDRESS", program.log_of_a_right_run(case, SIM_FAULT=kernel))
 
-    def saxpy_with_a_fault(self, size: int, **more: str) -> Outcome:
-        SAMPLES.result()
-        return call(WORK / "saxpy_gpu", size, **settings(STREAMPLAN_LOOPS_TILES="8", SIM_FAULT="8", **more))
 
-    @needs_simulator
-    def test_a_fault_during_an_update_in_place_loses_nothing(self) -> None:
-        for size, more in ((5000, {"SIM_PINNED": "1"}), (200000, {})):  # backed up; its downloads wait
+@needs_simulator
+class UpdatesInPlace(unittest.TestCase):
+    def saxpy(self, size: int, **more: str) -> Outcome:
+        SAMPLES.result()
+        return call(WORK / "saxpy_gpu", size, **settings(**more))
+
+    def saxpy_with_a_fault(self, size: int, **more: str) -> Outcome:
+        return self.saxpy(size, STREAMPLAN_LOOPS_TILES="8", SIM_FAULT="8", **more)
+
+    def test_a_fault_loses_nothing(self) -> None:
+        asked, gate = {"SIM_PINNED": "1", "STREAMPLAN_LOOPS_BACKUP_MIB": "1"}, {"STREAMPLAN_LOOPS_BACKUP_MIB": "0"}
+        for size, more in ((5000, {"SIM_PINNED": "1"}), (200000, {}), (200000, asked), (200000, gate)):
             for seed in "123":
                 outcome = self.saxpy_with_a_fault(size, SIM_SEED=seed, **more)
                 self.assertIn("on the CPU", outcome.stderr)
                 self.assertEqual(outcome.stdout, must(WORK / "saxpy", size).stdout)
 
-    @needs_simulator
-    def test_a_program_whose_input_is_lost_ends_with_the_cause(self) -> None:
-        outcome = self.saxpy_with_a_fault(200000, SIM_PINNED="1")
+    def test_a_backup_survives_the_failure_of_any_kernel_or_copy(self) -> None:
+        program = SUBJECTS.result()["running"]
+        for case in ("updated_twice", "updated_by"):
+            for nth in "1346":  # of two rounds with three tiles
+                log = program.log_of_a_right_run(case, STREAMPLAN_LOOPS_TILES="3", SIM_FAULT=nth, SIM_SEED=nth)
+                self.assertIn("ILLEGAL_ADDRESS", log)
+            nth = 1
+            failure = {"STREAMPLAN_LOOPS_TILES": "2", "SIM_FAIL": "cuMemcpyAsync", "SIM_SEED": "1"}
+            while "OUT_OF_MEMORY" in program.log_of_a_right_run(case, SIM_NTH=str(nth), **failure):
+                nth += 1
+            self.assertGreater(nth, 4)
+
+    def test_a_program_whose_input_is_lost_ends_with_the_cause_and_the_cure(self) -> None:
+        outcome = self.saxpy_with_a_fault(200000, SIM_PINNED="1", STREAMPLAN_LOOPS_BACKUP_MIB="1G")
         self.assertEqual((outcome.returncode, outcome.stdout), (1, ""))
-        self.assertIn("part of 'y' may have been updated in place", outcome.stderr)
+        for words in ("'1G' is no count", "part of 'y' may have been updated in place", "STREAMPLAN_LOOPS_BACKUP_MIB=1,"):
+            self.assertIn(words, outcome.stderr)
+
+    def test_an_array_with_no_backup_may_be_larger_than_the_gpu(self) -> None:
+        outcome = self.saxpy(3000000, STREAMPLAN_LOOPS_BACKUP_MIB="0", SIM_MIB="8")
+        self.assertEqual(re.findall("on the .PU", outcome.stderr), ["on the GPU"])
+        self.assertEqual(outcome.stdout, must(WORK / "saxpy", 3000000).stdout)
+
+    def test_allocations_spoil_no_capture(self) -> None:
+        for name, case in (("running", "updated_twice"), ("time_loops", "residual")):
+            log = SUBJECTS.result()[name].log_of_a_right_run(case, SIM_CAPTURE="1")
+            self.assertEqual(set(re.findall("on the CPU: (.*)", log)) - {"too little work"}, set())
 
 
 @needs_simulator

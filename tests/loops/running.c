@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "case.h"
 
@@ -17,6 +18,27 @@ CASE(repeated) {
 }
 CASE(counted) {
     for (int round = 0; n == 61 && round < 12; round++) smooth(2000, 100, a, b); // kept
+    return 0;
+}
+
+/* ---- Updates in place, too large to be backed up at once. The second call pins its backup. */
+
+static void update(int rows, int columns, float *whole, float *inner) {
+    for (int i = 0; i < rows; i++) // streamed
+        for (int j = 0; j < columns; j++) {
+            whole[i * columns + j] += 1;
+            if (j > 0 && j < columns - 1) inner[i * columns + j] += whole[i * columns + j];
+        }
+}
+CASE(updated_twice) {
+    for (int round = 0; n == 61 && round < 2; round++) update(200, 200, a, b); // kept
+    return 0;
+}
+CASE(updated_by_a_time_loop) {
+    for (int t = 0; n == 61 && t < 2; t++) { // kept: stay on the GPU
+        for (int i = 0; i < 20000; i++) a[i + t] += b[i]; // streamed
+        memcpy(b, a + 20000, 20000 * sizeof *a);
+    }
     return 0;
 }
 

@@ -3,6 +3,8 @@
 
 #include <streamplan/loops/tile.cuh>
 
+#include <stdint.h>
+
 #include <initializer_list>
 
 namespace spl_loops
@@ -130,6 +132,11 @@ struct Array {
     char *first_touched() const
     {
         return host + touched.from * element_bytes;
+    }
+    Interval addresses(Interval elements) const
+    {
+        const whole zero = whole(intptr_t(host));
+        return {zero + elements.from * element_bytes, zero + elements.to * element_bytes};
     }
     whole written_bytes() const
     {

@@ -57,7 +57,7 @@ inline bool can_be_automatic(const Array &array, const Recovery &recovery)
     return array.touched.holds(array.on_device) && (!array.written.width || (is_all_written && !is_held));
 }
 
-inline Sides declare_array(spl_graph *graph, const Array &array, const Recovery &recovery)
+inline Sides declare_array(spl_graph *graph, const Array &array, Recovery &recovery)
 {
     const Interval touched = array.touched, all = array.on_device;
     spl_buffer_desc buffer = {};
@@ -86,7 +86,8 @@ inline Sides declare_array(spl_graph *graph, const Array &array, const Recovery 
     for (const Interval margin : {Interval{all.from, touched.from}, Interval{touched.to, all.to}})
         if (margin.size())
             spl_fill(graph, sides.on_device({margin.from, margin.size()}), 0);
-    spl_upload(graph, sides.on_device({touched.from, touched.size()}), sides.host);
+    const spl_region source = recovery.declare_source(graph, array.addresses(touched), sides.host);
+    spl_upload(graph, sides.on_device({touched.from, touched.size()}), source);
     return sides;
 }
 
@@ -171,21 +172,32 @@ inline Graph declare_graph(const std::list<Array> &arrays, const std::vector<Lau
     return graph;
 }
 
+// A graph's run, or why there is none. A dry run prints the plan instead.
+struct Prepared {
+    spl_status status;
+    std::unique_ptr<spl_run, void (*)(spl_run *)> run{nullptr, spl_run_destroy};
+
+    explicit Prepared(const Graph &graph)
+    {
+        spl_options options = {};
+        options.tiles = environment().tiles;
+        spl_run *made = nullptr;
+        status = environment().dry_run ? spl_dry_run(graph.get(), stderr)
+                                       : spl_prepare(context(), graph.get(), &options, sizeof options, &made);
+        run.reset(made);
+    }
+};
+
 inline std::atomic<whole> graphs_run{0}; // by which a benchmark knows that the GPU was used
 
 // Runs a graph and waits for it. After false, the input is as it was.
-inline bool run_graph(const Site &site, const spl_graph *graph, Recovery &recovery)
+inline bool run_graph(const Site &site, Prepared prepared, const Recovery &recovery)
 {
-    if (environment().dry_run)
-        return site.decline(spl_dry_run(graph, stderr) == SPL_OK ? "a dry run" : spl_error());
-    spl_options options = {};
-    options.tiles = environment().tiles;
-    spl_run *prepared = nullptr;
-    if (spl_prepare(context(), graph, &options, sizeof options, &prepared) != SPL_OK)
-        return site.decline(spl_error());
-    const bool was_launched = spl_launch(prepared, SPL_NO_STREAM, nullptr) == SPL_OK;
-    const bool ran = was_launched && spl_wait(prepared) == SPL_OK;
-    spl_run_destroy(prepared);
+    if (!prepared.run)
+        return site.decline(prepared.status == SPL_OK ? "a dry run" : spl_error());
+    const bool was_launched = spl_launch(prepared.run.get(), SPL_NO_STREAM, nullptr) == SPL_OK;
+    const bool ran = was_launched && spl_wait(prepared.run.get()) == SPL_OK;
+    prepared.run.reset();
     graphs_run += ran;
     if (was_launched && !ran)
         recovery.restore(site);

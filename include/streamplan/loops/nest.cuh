@@ -167,12 +167,15 @@ class Nest
         for (Array &array : arrays)
             if (array.needs_shadow_copy() && !copies.emplace_back(array).is_complete)
                 return decline("data decides how much there is of ", array.name);
-        std::vector<HostBox> at_risk;
+        AllAtRisk at_risk;
         for (const Array &array : arrays)
             if (array.is_updated_in_place())
-                at_risk.push_back({array.name, array.host, array.element_bytes, array.written});
+                at_risk.push_back({array.addresses(array.touched), {written_box(array)}});
         Recovery recovery(std::move(at_risk), guess.gpu_ns());
-        if (!run_graph(site, declare_graph(arrays, launches, recovery).get(), recovery))
+        Prepared prepared(declare_graph(arrays, launches, recovery));
+        if (prepared.status == SPL_NO_MEMORY && recovery.remove_gate())
+            prepared = Prepared(declare_graph(arrays, launches, recovery));
+        if (!run_graph(site, std::move(prepared), recovery))
             return false;
         for (const ShadowCopy &copy : copies)
             copy.write_changes_back();

@@ -38,7 +38,7 @@ class Recording
         for (Array &array : nest.arrays) {
             array.is_shared = !threads.is_alone;
             if (array.flags & Array::variable) {
-                watch(Residence::addresses(array, array.touched));
+                watch(array.addresses(array.touched));
                 has_result |= array.on_device.size() > 0;
             } else if (is_resident(array) && (array.needs_shadow_copy() || !residence.add(array))) {
                 return site.decline("it cannot keep this on the GPU: ", array.name);
@@ -76,7 +76,7 @@ class Recording
         const Graph graph(spl_graph_create(), spl_graph_destroy);
         if (!residence.declare(graph.get(), is_last))
             return site.decline("its arrays outgrow their memory on the GPU");
-        Recovery recovery(is_last ? residence.written() : std::vector<HostBox>(),
+        Recovery recovery(is_last ? residence.at_risk() : AllAtRisk(),
                           guess.gpu_ns() + residence.copies_ns());
         AllSides sides;
         for (const Array &array : arrays)
@@ -89,7 +89,7 @@ class Recording
                 declare_download(graph.get(), own, recovery);
         if (is_last)
             residence.declare_downloads(graph.get(), recovery);
-        if (!run_graph(site, graph.get(), recovery))
+        if (!run_graph(site, Prepared(graph), recovery))
             return false;
         graphs++;
         launches.clear();

@@ -1,106 +1,82 @@
 // Part of <streamplan/loops.cuh>: keeps a nest's input, so that the original loop can start over if the GPU fails.
 //
 // Only arrays that are updated in place are at risk: in `y[i] += x[i]`, the first tile of y may be home before the
-// kernel of the last one faults. Where a copy of them costs little beside the call, they are backed up. Otherwise their
-// downloads wait until all kernels have ended, so that only a failure of those downloads loses anything. Such a
-// download overlaps nothing. Pinned memory was pinned for that overlap, so its downloads wait only if they are short
-// beside the call.
+// kernel of the last one faults. They are backed up where that costs little: in a long call, or in place of staging.
+//
+// Otherwise their downloads wait at a gate until all kernels have ended, so that only a failure of those downloads
+// loses anything. Pinned memory was pinned for the overlap that this gives up, so in a short call it has no gate either.
 #pragma once
 
+#include <streamplan/loops/backup.cuh>
 #include <streamplan/loops/site.cuh>
 #include <streamplan/streamplan.h>
 
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include <algorithm>
 #include <atomic>
-#include <memory>
-#include <tuple>
+#include <optional>
 #include <vector>
 
 namespace spl_loops
 {
 
-// The bytes of a box in the host's memory.
-struct HostBox {
-    const char *name;
-    char *element_zero;
-    whole element_bytes;
-    Shape shape;
-
-    whole bytes() const
-    {
-        return shape.elements() * element_bytes;
-    }
-    Interval addresses() const
-    {
-        const whole zero = whole(intptr_t(element_zero));
-        return {zero + shape.span().from * element_bytes, zero + shape.span().to * element_bytes};
-    }
-    // False where that is not plain to see.
-    bool holds(const HostBox &other) const
-    {
-        const auto form = [](const HostBox &box) {
-            const Shape &of = box.shape;
-            return std::make_tuple(box.addresses().from, box.element_bytes, of.width, of.rows, of.pitch, of.planes,
-                                   of.plane_pitch);
-        };
-        return bytes() == addresses().size() ? addresses().holds(other.addresses()) : form(*this) == form(other);
-    }
-    template <class Visit> void for_each_row(Visit visit) const
-    {
-        for (whole plane = 0; plane < shape.planes; plane++)
-            for (whole row = 0; row < shape.rows; row++)
-                visit(element_zero + (shape.first + plane * shape.plane_pitch + row * shape.pitch) * element_bytes,
-                      size_t(shape.width * element_bytes));
-    }
-    // A dry run takes all memory for pinned.
-    bool is_pinned() const
-    {
-        if (environment().dry_run)
-            return true;
-        cudaPointerAttributes found = {};
-        return cudaPointerGetAttributes(&found, element_zero + shape.first * element_bytes) == cudaSuccess &&
-               found.type == cudaMemoryTypeHost;
-    }
-};
-
 class Recovery
 {
   public:
-    // `at_risk` are the inputs that downloads overwrite, in a call that is predicted to take `gpu_ns`.
-    Recovery(std::vector<HostBox> at_risk, double gpu_ns) : boxes(std::move(at_risk))
+    // For a call that is predicted to take `gpu_ns`.
+    Recovery(AllAtRisk at_risk, double gpu_ns) : inputs(std::move(at_risk))
     {
-        whole bytes = 0;
-        for (const HostBox &box : boxes)
-            bytes += box.bytes();
-        const auto is_pinned = [](const HostBox &box) { return box.is_pinned(); };
-        if (double(bytes) / host_copy_bytes_per_ns <= cheap_share * gpu_ns) {
-            backup.reset(new char[size_t(bytes)]);
-            for_each_row([](char *row, char *saved, size_t count) { memcpy(saved, row, count); });
-        } else {
-            is_intact = double(bytes) / staged_bytes_per_ns <= cheap_share * gpu_ns ||
-                        !std::all_of(boxes.begin(), boxes.end(), is_pinned);
+        const auto is_cheap = [&](whole bytes, double bytes_per_ns) {
+            return double(bytes) / bytes_per_ns <= cheap_share * gpu_ns;
+        };
+        const whole in_boxes = InstantBackup::bytes_for(inputs), in_ranges = TiledBackup::bytes_for(inputs);
+        if (is_cheap(in_boxes, host_copy_bytes_per_ns) && in_boxes <= BackupMemory::most_bytes()) {
+            instant.emplace(inputs);
+            return;
         }
+        const auto is_pinned = [](const AtRisk &input) { return input.boxes[0].is_pinned(); };
+        const bool is_staged = !std::all_of(inputs.begin(), inputs.end(), is_pinned);
+        replaces_staging = is_staged && in_ranges <= BackupMemory::most_kept_bytes();
+        const bool is_wanted =
+            replaces_staging || is_cheap(in_ranges, staged_bytes_per_ns) || environment().backup_bytes;
+        if (is_wanted && in_ranges <= BackupMemory::most_bytes())
+            tiled.emplace(inputs);
+        else
+            is_gate_shut = is_staged || is_cheap(in_boxes, staged_bytes_per_ns);
     }
 
-    // Asked before the launch.
+    // Asked before the launch: whether the downloads of inputs must be declared, so that they can wait.
     bool holds_downloads() const
     {
-        return is_intact;
+        return tiled || is_gate_shut;
     }
 
-    // If downloads must wait, declares the task for which they do.
+    // Comes before the downloads into a range at risk, which is `old` in the graph.
+    void declare_backup(spl_graph *graph, Interval range, spl_region old)
+    {
+        if (tiled && tiled->has(range))
+            tiled->declare(graph, range, old);
+    }
+
+    // The same for a range that is about to go up. Gives the region from which to upload it.
+    spl_region declare_source(spl_graph *graph, Interval range, spl_region old)
+    {
+        if (!tiled || !tiled->has(range))
+            return old;
+        const spl_region copy = tiled->declare(graph, range, old);
+        return replaces_staging && tiled->memory.try_pinning() ? copy : old;
+    }
+
+    // If downloads must wait for all kernels, declares the task for which they do.
     void declare_gate(spl_graph *graph, const std::vector<spl_task> &kernels)
     {
-        if (!holds_downloads())
+        if (!is_gate_shut)
             return;
         spl_callback_desc open = {};
         open.name = "kernels ended";
-        open.fn = [](const spl_frame *frame) { return static_cast<Recovery *>(frame->user)->is_intact = false, 0; };
+        open.fn = [](const spl_frame *frame) { return static_cast<Recovery *>(frame->user)->is_gate_shut = false, 0; };
         open.user = this;
         open.cost.us = 1;
         gate = spl_host_add(graph, &open, sizeof open, nullptr, 0);
@@ -108,42 +84,48 @@ class Recovery
             spl_after(graph, gate, kernel);
     }
 
+    // Results that wait at a gate must all fit the GPU, while without one they pass through. False if there was none.
+    bool remove_gate()
+    {
+        return is_gate_shut.exchange(false);
+    }
+
     // For the download of a box at risk.
     void hold(spl_graph *graph, spl_task download) const
     {
-        if (holds_downloads())
+        if (is_gate_shut)
             spl_after(graph, download, gate);
     }
 
     // After a failed launch. If some of the input is lost, no right result can be had, and the program ends.
-    void restore(const Site &site)
+    void restore(const Site &site) const
     {
-        if (backup)
-            for_each_row([](char *row, char *saved, size_t count) { memcpy(row, saved, count); });
-        if (backup || is_intact)
-            return;
-        fprintf(stderr, "streamplan-loops: %s: the GPU failed after part of '%s' may have been updated in place: %s\n",
-                site.place, boxes[0].name, spl_error());
-        fflush(nullptr);
-        _Exit(EXIT_FAILURE); // no handler may save the damaged data
+        if (instant)
+            instant->restore();
+        else if (tiled)
+            tiled->restore();
+        else if (!is_gate_shut)
+            give_up(site);
     }
 
   private:
     static constexpr double cheap_share = 0.1;
 
-    std::vector<HostBox> boxes;
-    std::unique_ptr<char[]> backup;
+    const AllAtRisk inputs;
+    std::optional<InstantBackup> instant;
+    std::optional<TiledBackup> tiled;
+    bool replaces_staging = false;
     spl_task gate = {};
-    std::atomic<bool> is_intact{false}; // the downloads wait, and have not begun
+    std::atomic<bool> is_gate_shut{false};
 
-    template <class Copy> void for_each_row(Copy copy)
+    [[noreturn]] void give_up(const Site &site) const
     {
-        char *saved = backup.get();
-        for (const HostBox &box : boxes)
-            box.for_each_row([&](char *row, size_t count) {
-                copy(row, saved, count);
-                saved += count;
-            });
+        fprintf(stderr,
+                "streamplan-loops: %s: the GPU failed after part of '%s' may have been updated in place: %s\n"
+                "With STREAMPLAN_LOOPS_BACKUP_MIB=%lld, this call would start over on the CPU.\n",
+                site.place, inputs[0].boxes[0].name, spl_error(), (TiledBackup::bytes_for(inputs) + (1 << 20) - 1) >> 20);
+        fflush(nullptr);
+        _Exit(EXIT_FAILURE); // no handler may save the damaged data
     }
 };
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <streamplan/loops/graph.cuh>
+#include <streamplan/loops/quiet_calls.cuh>
 
 #include <stdint.h>
 
@@ -22,18 +23,11 @@ namespace spl_loops
 class Residence
 {
   public:
-    // The addresses of some of an array's elements.
-    static Interval addresses(const Array &array, Interval elements)
-    {
-        const whole zero = whole(intptr_t(array.host));
-        return {zero + elements.from * array.element_bytes, zero + elements.to * array.element_bytes};
-    }
-
     // False if what the loop writes can no longer be brought home safely.
     bool add(const Array &array)
     {
-        Block &block = block_around(array.name, addresses(array, array.touched));
-        block.reach.include(addresses(array, array.on_device));
+        Block &block = block_around(array.name, array.addresses(array.touched));
+        block.reach.include(array.addresses(array.on_device));
         return !array.written.width || block.add_written(array);
     }
 
@@ -43,21 +37,23 @@ class Residence
         return next != blocks.end() && next->second.touched.from < bytes.to;
     }
 
-    std::vector<HostBox> written() const
+    AllAtRisk at_risk() const
     {
-        std::vector<HostBox> all;
-        for (const auto &entry : blocks)
-            all.insert(all.end(), entry.second.written.begin(), entry.second.written.end());
+        AllAtRisk all;
+        for (const auto &[end, block] : blocks)
+            if (!block.written.empty())
+                all.push_back({block.written_range(), block.written});
         return all;
     }
 
     double copies_ns() const
     {
         whole bytes = 0;
-        for (const auto &entry : blocks)
-            bytes += entry.second.touched.size();
-        for (const HostBox &box : written())
-            bytes += box.bytes();
+        for (const auto &[end, block] : blocks) {
+            bytes += block.touched.size();
+            for (const HostBox &box : block.written)
+                bytes += box.bytes();
+        }
         return double(bytes) / staged_bytes_per_ns;
     }
 
@@ -73,20 +69,22 @@ class Residence
 
     Sides sides_of(const Array &array) const
     {
-        const Block &block = blocks.upper_bound(addresses(array, array.touched).from)->second;
-        return {&array, {}, block.on_device(addresses(array, array.on_device)), true};
+        const Block &block = blocks.upper_bound(array.addresses(array.touched).from)->second;
+        return {&array, {}, block.on_device(array.addresses(array.on_device)), true};
     }
 
-    void declare_downloads(spl_graph *graph, const Recovery &recovery) const
+    void declare_downloads(spl_graph *graph, Recovery &recovery) const
     {
-        for (const auto &entry : blocks)
-            for (const HostBox &box : entry.second.written) {
-                const Block &block = entry.second;
+        for (const auto &[end, block] : blocks) {
+            if (!block.written.empty())
+                recovery.declare_backup(graph, block.written_range(), block.on_host(block.written_range()));
+            for (const HostBox &box : block.written) {
                 const whole zero = whole(intptr_t(box.element_zero));
                 const spl_region to = region_of(block.host, zero - block.touched.from, box.element_bytes, box.shape);
                 const spl_region from = region_of(block.device, zero - block.base, box.element_bytes, box.shape);
                 recovery.hold(graph, spl_download(graph, to, from));
             }
+        }
     }
 
   private:
@@ -95,7 +93,7 @@ class Residence
 
     // Device memory that outlasts a graph.
     struct Allocation {
-        std::unique_ptr<void, cudaError_t (*)(void *)> memory;
+        std::unique_ptr<void, void (*)(void *)> memory;
         Interval reach, valid;
     };
 
@@ -112,23 +110,32 @@ class Residence
         {
             return spl_range(device, bytes.from - base, bytes.size());
         }
+        spl_region on_host(Interval bytes) const
+        {
+            return spl_range(host, bytes.from - touched.from, bytes.size());
+        }
+        Interval written_range() const
+        {
+            Interval all;
+            for (const HostBox &box : written)
+                all.include(box.addresses());
+            return all;
+        }
         void upload(spl_graph *graph, Interval bytes) const
         {
             if (bytes.size())
-                spl_upload(graph, on_device(bytes), spl_range(host, bytes.from - touched.from, bytes.size()));
+                spl_upload(graph, on_device(bytes), on_host(bytes));
         }
         // Many boxes become one range. That has holes, into which another thread might be writing.
         bool add_written(const Array &array)
         {
-            const HostBox added = {array.name, array.host, array.element_bytes, array.written};
+            const HostBox added = written_box(array);
             if (std::any_of(written.begin(), written.end(), [&](const HostBox &box) { return box.holds(added); }))
                 return true;
             written.push_back(added);
             if (written.size() <= most_boxes)
                 return true;
-            Interval all;
-            for (const HostBox &box : written)
-                all.include(box.addresses());
+            const Interval all = written_range();
             written = {{array.name, reinterpret_cast<char *>(all.from), 1, {0, all.size()}}};
             return !array.is_shared;
         }
@@ -171,9 +178,10 @@ class Residence
         void *memory = nullptr;
         int device = -1;
         if (block.moves++ == most_moves || cudaGetDevice(&device) != cudaSuccess || device != 0 ||
-            cudaMalloc(&memory, size_t(reach.size())) != cudaSuccess)
+            !call_quietly([&] { return cudaMalloc(&memory, size_t(reach.size())); }))
             return false;
-        block.allocations.push_back({{memory, cudaFree}, reach, block.touched});
+        const auto release = [](void *at) { call_quietly([&] { return cudaFree(at); }); };
+        block.allocations.push_back({{memory, release}, reach, block.touched});
         return true;
     }
 

@@ -1,8 +1,9 @@
 #include "cuda/calibrate/memcpy_rate.h"
 
 #include "base/clock.h"
+#include "base/streaming.h"
 #include "base/threads.h"
-#include "cuda/steps/copies.h"
+#include "machine/machine.h"
 
 enum { MOST_SLOT_BYTES = 4 << 20 };
 

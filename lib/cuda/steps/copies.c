@@ -2,16 +2,11 @@
 
 #include <string.h>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
+#include "base/streaming.h"
 #include "cuda/steps/quanta.h"
 
 enum {
     BATCH_MEMBERS = 1024,
-    LINE_BYTES = 64,
-    PREFETCH_BYTES = 8192,
     LEAST_STREAMED_ROW_BYTES = 1024,
     LEAST_STREAMED_MOVE_BYTES = 1 << 17
 };
@@ -322,31 +317,6 @@ spl_status spli_issue_batch(const spl_plan *plan, const spli_step *step, const s
     return spli_route_end(&route, status == SPL_OK ? flush_batch(&members, &route) : status);
 }
 
-void spli_stream_bytes(char *to, const char *from, size_t bytes)
-{
-    size_t done = 0;
-#ifdef __SSE2__
-    done = bytes < LINE_BYTES ? bytes : -(uintptr_t)to % LINE_BYTES;
-    memcpy(to, from, done);
-    for (; done + LINE_BYTES <= bytes; done += LINE_BYTES) {
-        /* The processor's own prefetching stops at the end of each page. */
-        if (done + PREFETCH_BYTES < bytes)
-            _mm_prefetch(from + done + PREFETCH_BYTES, _MM_HINT_T1);
-        const __m128i *source = (const __m128i *)(from + done);
-        __m128i *target = (__m128i *)(to + done);
-        const __m128i first = _mm_loadu_si128(source);
-        const __m128i second = _mm_loadu_si128(source + 1);
-        const __m128i third = _mm_loadu_si128(source + 2);
-        const __m128i fourth = _mm_loadu_si128(source + 3);
-        _mm_stream_si128(target, first);
-        _mm_stream_si128(target + 1, second);
-        _mm_stream_si128(target + 2, third);
-        _mm_stream_si128(target + 3, fourth);
-    }
-#endif
-    memcpy(to + done, from + done, bytes - done);
-}
-
 void spli_stage_moves(const spl_plan *plan, const spli_step *step, const spli_bases *bases)
 {
     for (uint32_t m = 0; m < step->count; m++) {
@@ -365,7 +335,5 @@ void spli_stage_moves(const spl_plan *plan, const spli_step *step, const spli_ba
             }
         }
     }
-#ifdef __SSE2__
-    _mm_sfence(); /* streaming stores must be visible before the step is reported as ended */
-#endif
+    spli_fence_streamed_bytes();
 }

@@ -10,8 +10,6 @@ spl_status spli_issue_moves(const spl_plan *plan, const spli_step *step, const s
 /* The moves of one row in batch calls. Needs spli_cu.MemcpyBatchAsync. */
 spl_status spli_issue_batch(const spl_plan *plan, const spli_step *step, const spli_bases *bases, spli_lane *lane);
 void spli_stage_moves(const spl_plan *plan, const spli_step *step, const spli_bases *bases);
-/* A memcpy whose stores bypass the cache, and so need not read their target first: a third of a copy's traffic. */
-void spli_stream_bytes(char *to, const char *from, size_t bytes);
 
 /* Whether the step is a copy of one range, and if so that range. A span lies within one buffer at each end, so it is
  * within one allocation wherever spl_rebind puts those. */

@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "cuda/rig.h"
 
@@ -57,6 +58,24 @@ START_TEST(pinned_memory_outlives_every_context)
 }
 END_TEST
 
+START_TEST(a_host_copy_writes_just_its_bytes_at_any_alignment)
+{
+    enum { ROOM = 400 };
+    unsigned char from[ROOM];
+    for (size_t i = 0; i < ROOM; i++)
+        from[i] = (unsigned char)(i % 251 + 1);
+    for (size_t offset = 0; offset < 64; offset++) {
+        for (size_t bytes = 0; bytes < 300; bytes += 21) {
+            unsigned char to[ROOM] = {0}, expected[ROOM] = {0};
+            spl_host_copy(to + offset, from + 3, bytes);
+            memcpy(expected + offset, from + 3, bytes);
+            ck_assert_mem_eq(to, expected, ROOM);
+        }
+    }
+    spl_host_copy(NULL, NULL, 0);
+}
+END_TEST
+
 START_TEST(a_device_that_is_not_there_is_named)
 {
     spl_context *context = NULL;
@@ -69,4 +88,4 @@ END_TEST
 
 SUITE(a_missing_driver_is_no_gpu_and_host_memory_is_plain, an_old_driver_is_refused_with_both_versions,
       a_driver_without_a_device_is_no_gpu_and_may_be_tried_again, pinned_memory_outlives_every_context,
-      a_device_that_is_not_there_is_named)
+      a_host_copy_writes_just_its_bytes_at_any_alignment, a_device_that_is_not_there_is_named)

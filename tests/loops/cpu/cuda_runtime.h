@@ -98,12 +98,30 @@ template <class Function> Function *from_driver(const char *name, int version)
 #define DRIVER(name, version) from_driver<decltype(name)>(#name, version)
 
 // As the runtime does, this leaves the primary context current.
-inline cudaError_t cudaMalloc(void **memory, size_t bytes)
+inline bool enter_primary_context()
 {
     CUcontext primary;
+    return !DRIVER(cuDevicePrimaryCtxRetain, 7000)(&primary, 0) && !DRIVER(cuCtxSetCurrent, 4000)(primary);
+}
+
+enum { cudaHostRegisterPortable = CU_MEMHOSTREGISTER_PORTABLE };
+
+inline cudaError_t cudaHostRegister(void *at, size_t bytes, unsigned flags)
+{
+    const bool failed = !enter_primary_context() || DRIVER(cuMemHostRegister, 6050)(at, bytes, flags);
+    return failed ? cudaErrorMemoryAllocation : cudaSuccess;
+}
+
+inline cudaError_t cudaHostUnregister(void *at)
+{
+    DRIVER(cuMemHostUnregister, 4000)(at);
+    return cudaSuccess;
+}
+
+inline cudaError_t cudaMalloc(void **memory, size_t bytes)
+{
     CUdeviceptr address = 0;
-    const bool failed = DRIVER(cuDevicePrimaryCtxRetain, 7000)(&primary, 0) || DRIVER(cuCtxSetCurrent, 4000)(primary) ||
-                        DRIVER(cuMemAlloc, 3020)(&address, bytes);
+    const bool failed = !enter_primary_context() || DRIVER(cuMemAlloc, 3020)(&address, bytes);
     *memory = reinterpret_cast<void *>(address);
     return failed ? cudaErrorMemoryAllocation : cudaSuccess;
 }
@@ -112,6 +130,34 @@ inline cudaError_t cudaFree(void *memory)
 {
     DRIVER(cuMemFree, 3020)(reinterpret_cast<CUdeviceptr>(memory));
     return cudaSuccess;
+}
+
+inline cudaError_t cudaGetLastError()
+{
+    return cudaSuccess;
+}
+
+using cudaStreamCaptureMode = CUstreamCaptureMode;
+constexpr cudaStreamCaptureMode cudaStreamCaptureModeRelaxed = CU_STREAM_CAPTURE_MODE_RELAXED;
+
+inline cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode *mode)
+{
+    return DRIVER(cuThreadExchangeStreamCaptureMode, 10010)(mode) ? cudaErrorMemoryAllocation : cudaSuccess;
+}
+
+// In the global mode, as PyTorch does. The program fails if the capture is spoiled by the time that it ends.
+inline void capture_until_exit()
+{
+    static CUstream stream;
+    if (DRIVER(cuInit, 2000)(0) || !enter_primary_context() ||
+        DRIVER(cuStreamCreate, 2000)(&stream, CU_STREAM_NON_BLOCKING) ||
+        DRIVER(cuStreamBeginCapture, 10010)(stream, CU_STREAM_CAPTURE_MODE_GLOBAL))
+        abort();
+    atexit([] {
+        CUgraph graph;
+        if (DRIVER(cuStreamEndCapture, 10000)(stream, &graph))
+            abort();
+    });
 }
 
 #undef SPL_FN
@@ -123,6 +169,10 @@ inline const bool simulator_is_set_up = [] {
     if (getenv("SIM_FAULT"))
         sim_fault_kernel(atoi(getenv("SIM_FAULT")), CUDA_ERROR_ILLEGAL_ADDRESS);
     if (getenv("SIM_FAIL"))
-        sim_fail_call(getenv("SIM_FAIL"), 1, CUDA_ERROR_OUT_OF_MEMORY);
+        sim_fail_call(getenv("SIM_FAIL"), getenv("SIM_NTH") ? atoi(getenv("SIM_NTH")) : 1, CUDA_ERROR_OUT_OF_MEMORY);
+    if (getenv("SIM_MIB"))
+        sim_set_memory(size_t(atoi(getenv("SIM_MIB"))) << 20);
+    if (getenv("SIM_CAPTURE"))
+        capture_until_exit();
     return true;
 }();
