@@ -76,8 +76,7 @@ class Recording
         const Graph graph(spl_graph_create(), spl_graph_destroy);
         if (!residence.declare(graph.get(), is_last))
             return site.decline("its arrays outgrow their memory on the GPU");
-        Recovery recovery(is_last ? residence.at_risk() : AllAtRisk(),
-                          guess.gpu_ns() + residence.copies_ns());
+        Recovery recovery(is_last ? residence.at_risk() : AllAtRisk(), guess.gpu_ns() + residence.copies_ns());
         AllSides sides;
         for (const Array &array : arrays)
             if (array.on_device.size())

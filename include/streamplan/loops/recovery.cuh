@@ -4,7 +4,8 @@
 // kernel of the last one faults. They are backed up where that costs little: in a long call, or in place of staging.
 //
 // Otherwise their downloads wait at a gate until all kernels have ended, so that only a failure of those downloads
-// loses anything. Pinned memory was pinned for the overlap that this gives up, so in a short call it has no gate either.
+// loses anything. Pinned memory was pinned for the overlap that this gives up, so in a short call it has no gate
+// either.
 #pragma once
 
 #include <streamplan/loops/backup.cuh>
@@ -123,7 +124,8 @@ class Recovery
         fprintf(stderr,
                 "streamplan-loops: %s: the GPU failed after part of '%s' may have been updated in place: %s\n"
                 "With STREAMPLAN_LOOPS_BACKUP_MIB=%lld, this call would start over on the CPU.\n",
-                site.place, inputs[0].boxes[0].name, spl_error(), (TiledBackup::bytes_for(inputs) + (1 << 20) - 1) >> 20);
+                site.place, inputs[0].boxes[0].name, spl_error(),
+                (TiledBackup::bytes_for(inputs) + (1 << 20) - 1) >> 20);
         fflush(nullptr);
         _Exit(EXIT_FAILURE); // no handler may save the damaged data
     }

@@ -5,11 +5,7 @@
 #include "base/streaming.h"
 #include "cuda/steps/quanta.h"
 
-enum {
-    BATCH_MEMBERS = 1024,
-    LEAST_STREAMED_ROW_BYTES = 1024,
-    LEAST_STREAMED_MOVE_BYTES = 1 << 17
-};
+enum { BATCH_MEMBERS = 1024, LEAST_STREAMED_ROW_BYTES = 1024, LEAST_STREAMED_MOVE_BYTES = 1 << 17 };
 
 static CUdeviceptr row_of(const spli_bases *bases, const spli_place *place, int64_t plane, int64_t row)
 {
