@@ -177,6 +177,8 @@ static bool only_counts(repetition *p, const node *at)
     const node *target = spli_target_of(at);
     if (target && target->kind != CXCursor_DeclRefExpr)
         return false;
+    if (spli_is_operator(at, CXBinaryOperator_Assign) && !spli_refers_to(at->children.at[1], named_by(target)))
+        return false; /* as in `last = r++`, it may have no value yet that could be saved */
     if (target && !uses_counter(p, target))
         PUSH(p->r->memory, p->counters, named_by(target));
     FOR_EACH (node, child, at->children)

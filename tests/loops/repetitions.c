@@ -72,14 +72,16 @@ CASE(rounds_that_differ) {
     return calls;
 }
 CASE(headers_that_cannot_run_ahead) {
-    int rounds = 4, *alias = &rounds, left = 4;
+    int rounds = 4, *alias = &rounds, left = 4, last;
     k[0] = 4;
     while (k[0]--) fade(n, 0.5f, a); // kept
     while (rounds--) fade(n, 0.5f, b); // kept
     for (calls = 0; calls < 4; calls++) fade(n, 0.5f, c); // kept
     UNTIL_ZERO(left) fade(n, 0.5f, a); // kept
     for (int r = 0; r < 4; r++) FADE(n, b); // kept
-    return *alias + left;
+    for (int r = 0; r < 4; last = r++) fade(n, 0.5f, b); // kept
+    for (int r = 0; r < 4; r = r + 1) fade(n, 0.5f, b); /* as written */ // kept
+    return *alias + left + last;
 }
 CASE(a_copy_means_the_same) {
     enum { LINE = __LINE__ };
