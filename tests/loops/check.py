@@ -304,6 +304,12 @@ class UpdatesInPlace(unittest.TestCase):
         self.assertEqual(re.findall("on the .PU", outcome.stderr), ["on the GPU"])
         self.assertEqual(outcome.stdout, must(WORK / "saxpy", 3000000).stdout)
 
+    def test_backups_are_not_pinned_again_and_again(self) -> None:
+        for case, threads in (("updated_as_they_grow", 1), ("updated_in_threads", 3)):
+            with self.subTest(case):
+                log = SUBJECTS.result()["running"].log_of_a_right_run(case, SIM_LOG_PINS="1")
+                self.assertIn(log.count("pinning"), range(1, 2 * threads + 1))
+
     def test_allocations_spoil_no_capture(self) -> None:
         for name, case in (("running", "updated_twice"), ("time_loops", "residual")):
             log = SUBJECTS.result()[name].log_of_a_right_run(case, SIM_CAPTURE="1")

@@ -1,6 +1,7 @@
 /* What decides where a call runs: costs, the CPU's arithmetic, and math.h. The comments are as in cases.c. */
 /* clang-format off */
 #include <math.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,6 +40,29 @@ CASE(updated_by_a_time_loop) {
         for (int i = 0; i < 20000; i++) a[i + t] += b[i]; // streamed
         memcpy(b, a + 20000, 20000 * sizeof *a);
     }
+    return 0;
+}
+static void halve(int count, float *y) {
+    for (int i = 0; i < count; i++) y[i] /= 2; // streamed
+}
+static void *halve_more_and_more(void *array) {
+    float *y = array;
+    for (int call = 0; call < 20; call++) { // kept
+        const int count = 20000 + call / 2 * 100;
+        halve(count, y);
+    }
+    return NULL;
+}
+CASE(updated_as_they_grow) {
+    if (n == 61) halve_more_and_more(a);
+    return 0;
+}
+CASE(updated_in_threads) {
+    pthread_t threads[3];
+    float *arrays[] = {a, b, c};
+    for (int t = 0; n == 61 && t < 3; t++) // kept
+        if (pthread_create(&threads[t], NULL, halve_more_and_more, arrays[t])) abort();
+    for (int t = 0; n == 61 && t < 3; t++) pthread_join(threads[t], NULL); // kept
     return 0;
 }
 

@@ -84,7 +84,7 @@ class TiledBackup
 
     BackupMemory memory;
 
-    explicit TiledBackup(const AllAtRisk &all) : memory(size_t(bytes_for(all)))
+    explicit TiledBackup(const AllAtRisk &all) : memory(bytes_for(all))
     {
         char *copy = memory.at();
         for (const AtRisk &input : all) {

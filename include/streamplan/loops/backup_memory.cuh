@@ -1,5 +1,5 @@
 // Part of <streamplan/loops.cuh>: the host memory of a backup. Fresh pages cost more than copying into them, so the
-// process keeps one block from call to call.
+// process keeps its blocks from call to call: one for each of the calls that have run at once.
 #pragma once
 
 #include <streamplan/loops/environment.cuh>
@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <iterator>
 #include <mutex>
 #include <new>
 #include <utility>
@@ -40,22 +41,20 @@ class BackupMemory
     }
     static whole most_kept_bytes()
     {
-        return environment().backup_bytes.value_or(1 << 30);
+        return environment().backup_bytes.value_or(smaller(most_bytes(), whole(1) << 30));
     }
 
-    explicit BackupMemory(size_t bytes)
+    explicit BackupMemory(whole bytes) : block(take_spare())
     {
-        swap_with_spare();
         is_worth_pinning = block.bytes / 2 <= bytes && bytes <= block.bytes;
-        if (block.bytes < bytes)
-            allocate(bytes);
+        if (block.bytes < bytes) // with room to spare, or an array that grows would need a new one for each size
+            allocate(larger(bytes, smaller(block.bytes + block.bytes / 2, most_kept_bytes())));
     }
     BackupMemory(const BackupMemory &) = delete;
     ~BackupMemory()
     {
-        if (whole(block.bytes) <= most_kept_bytes())
-            swap_with_spare();
-        release();
+        if (!keep_as_spare(block))
+            release();
     }
 
     char *at() const
@@ -68,36 +67,50 @@ class BackupMemory
     {
         if (std::exchange(is_worth_pinning, false) && !block.is_pinned)
             block.is_pinned =
-                call_quietly([&] { return cudaHostRegister(block.at, block.bytes, cudaHostRegisterPortable); });
+                call_quietly([&] { return cudaHostRegister(block.at, size_t(block.bytes), cudaHostRegisterPortable); });
         return block.is_pinned;
     }
 
   private:
     struct Block {
         char *at;
-        size_t bytes;
+        whole bytes;
         bool is_pinned;
     };
 
-    static inline Block spare = {};
-    static inline std::mutex spare_lock;
-    Block block = {};
+    // No vector, which exit() would destroy while nests may still run.
+    static inline Block spares[64];
+    static inline size_t spare_count = 0;
+    static inline std::mutex spares_lock;
+    Block block;
     bool is_worth_pinning = false;
 
-    void swap_with_spare()
+    static Block take_spare()
     {
-        const std::lock_guard<std::mutex> held(spare_lock);
-        std::swap(block, spare);
+        const std::lock_guard<std::mutex> held(spares_lock);
+        return spare_count ? spares[--spare_count] : Block{};
     }
 
-    void allocate(size_t bytes)
+    static bool keep_as_spare(Block used)
+    {
+        const std::lock_guard<std::mutex> held(spares_lock);
+        whole bytes = used.bytes;
+        for (size_t i = 0; i < spare_count; i++)
+            bytes += spares[i].bytes;
+        if (spare_count == std::size(spares) || bytes > most_kept_bytes())
+            return false;
+        spares[spare_count++] = used;
+        return true;
+    }
+
+    void allocate(whole bytes)
     {
         release();
-        void *const mapped = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        void *const mapped = mmap(nullptr, size_t(bytes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (mapped == MAP_FAILED)
             throw std::bad_alloc();
-        madvise(mapped, bytes, MADV_HUGEPAGE);
-        madvise(mapped, bytes, MADV_WIPEONFORK); // a fork would copy pinned pages at once
+        madvise(mapped, size_t(bytes), MADV_HUGEPAGE);
+        madvise(mapped, size_t(bytes), MADV_WIPEONFORK); // a fork would copy pinned pages at once
         block = {static_cast<char *>(mapped), bytes, false};
     }
 
@@ -106,7 +119,7 @@ class BackupMemory
         if (block.is_pinned)
             call_quietly([&] { return cudaHostUnregister(block.at); });
         if (block.at)
-            munmap(block.at, block.bytes);
+            munmap(block.at, size_t(block.bytes));
         block = {};
     }
 };

@@ -57,7 +57,7 @@ class Recovery
     // Comes before the downloads into a range at risk, which is `old` in the graph.
     void declare_backup(spl_graph *graph, Interval range, spl_region old)
     {
-        if (tiled && tiled->has(range))
+        if (tiled)
             tiled->declare(graph, range, old);
     }
 

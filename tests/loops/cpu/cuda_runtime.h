@@ -5,6 +5,7 @@
 #include <streamplan/streamplan.h>
 
 #include <atomic>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 #include <utility>
@@ -108,6 +109,8 @@ enum { cudaHostRegisterPortable = CU_MEMHOSTREGISTER_PORTABLE };
 
 inline cudaError_t cudaHostRegister(void *at, size_t bytes, unsigned flags)
 {
+    if (getenv("SIM_LOG_PINS"))
+        fprintf(stderr, "pinning %zu bytes\n", bytes);
     const bool failed = !enter_primary_context() || DRIVER(cuMemHostRegister, 6050)(at, bytes, flags);
     return failed ? cudaErrorMemoryAllocation : cudaSuccess;
 }
