@@ -284,8 +284,8 @@ class UpdatesInPlace(unittest.TestCase):
     def test_a_backup_survives_the_failure_of_any_kernel_or_copy(self) -> None:
         program = SUBJECTS.result()["running"]
         for case in ("updated_twice", "updated_by"):
-            for nth in "1346":  # of two rounds with three tiles
-                log = program.log_of_a_right_run(case, STREAMPLAN_LOOPS_TILES="3", SIM_FAULT=nth, SIM_SEED=nth)
+            for kernel in "1346":  # of two rounds with three tiles
+                log = program.log_of_a_right_run(case, STREAMPLAN_LOOPS_TILES="3", SIM_FAULT=kernel, SIM_SEED=kernel)
                 self.assertIn("ILLEGAL_ADDRESS", log)
             nth = 1
             failure = {"STREAMPLAN_LOOPS_TILES": "2", "SIM_FAIL": "cuMemcpyAsync", "SIM_SEED": "1"}
