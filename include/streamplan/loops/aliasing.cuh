@@ -25,10 +25,10 @@ inline const char *find_alias(const std::list<Array> &arrays, const std::vector<
 {
     std::vector<AddressRange> ranges = scalars;
     for (const Array &array : arrays)
-        if (array.touched.size() && array.is_on_host() && !(array.flags & Array::unplaced))
-            ranges.push_back({array.name, uintptr_t(array.first_touched()),
-                              uintptr_t(array.host) + uintptr_t(array.touched.to * array.element_bytes),
-                              array.written.width > 0});
+        if (array.touched.size() && array.is_on_host() && !(array.flags & Array::unplaced)) {
+            const Interval bytes = array.addresses(array.touched);
+            ranges.push_back({array.name, uintptr_t(bytes.from), uintptr_t(bytes.to), array.written.width > 0});
+        }
     std::sort(ranges.begin(), ranges.end(),
               [](const AddressRange &a, const AddressRange &b) { return a.from < b.from; });
     // In that order, a range overlaps an earlier one if it starts before the farthest end so far.
